@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.21)
+project(assay VERSION 0.1.0 LANGUAGES CXX)
+
+option(ASSAY_BUILD_TESTS "Build the tests of assay itself" ON)
+option(ASSAY_WERROR "Treat compiler warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Toolchain)
+include(Dependencies)
+include(Layers)
+enable_testing()
+
+add_subdirectory(reports)
+add_subdirectory(harness)
+add_subdirectory(fixtures)
+add_subdirectory(suites)
+if(ASSAY_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()
+include(Conformance)

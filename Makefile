@@ -1,0 +1,36 @@
+# A thin front for ci/setup.sh and the CMake presets. docs/building.md lists the variables.
+BUILD ?= build
+PRESET ?= default
+JOBS ?= $(shell nproc)
+TOOLS ?= $(BUILD)/tools
+export LIBTORCH PYTHON
+
+.PHONY: run build test test-long lint format configure tools
+
+run: build
+	"$(BUILD)/bin/assay" run $(ARGS)
+
+build: configure
+	cmake --build "$(BUILD)" --parallel $(JOBS) --target assay assay-worker
+
+configure:
+	ci/setup.sh "$(BUILD)"
+	cmake --preset $(PRESET) -B "$(BUILD)" -C "$(BUILD)/setup.cmake" --log-level=NOTICE
+
+tools:
+	ci/setup-tools.sh "$(TOOLS)"
+
+test test-long: export PATH := $(abspath $(TOOLS))/bin:$(PATH)
+test: configure tools
+	cmake --build "$(BUILD)" --parallel $(JOBS)
+	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error $(CTEST_ARGS)
+
+test-long: configure tools
+	cmake --build "$(BUILD)" --parallel $(JOBS)
+	ASSAY_BIN="$(abspath $(BUILD))/bin" pytest tests/long
+
+lint: configure tools
+	ci/lint.sh "$(BUILD)" "$(TOOLS)"
+
+format: tools
+	ci/lint.sh --format "$(TOOLS)"

@@ -1,0 +1,40 @@
+# --- Without LibTorch: shared by both programs, then the supervisor.
+add_library(assay_common STATIC
+  data/mnist.cpp probe/devices.cpp probe/environment.cpp probe/host.cpp probe/requirements.cpp probe/version.cpp
+  protocol/channel.cpp protocol/messages.cpp)
+target_link_libraries(assay_common PUBLIC assay_harness_headers assay_reports Threads::Threads
+                                   PRIVATE ZLIB::ZLIB)
+
+add_library(assay_runner STATIC
+  runner/causes.cpp runner/group.cpp runner/inquiry.cpp runner/interrupt.cpp
+  runner/known_defects.cpp runner/plan.cpp runner/process.cpp runner/progress.cpp runner/run.cpp
+  runner/scheduler.cpp runner/triage.cpp runner/worker_host.cpp)
+target_link_libraries(assay_runner PUBLIC assay_common)
+target_compile_definitions(assay_runner PUBLIC ASSAY_VERSION="${PROJECT_VERSION}")
+
+add_executable(assay cli/command_line.cpp cli/commands.cpp cli/ctest.cpp cli/main.cpp)
+target_link_libraries(assay PRIVATE assay_runner CLI11::CLI11)
+
+# --- With LibTorch.
+add_library(assay_pch STATIC compat/torch_info.cpp)
+target_link_libraries(assay_pch PUBLIC assay_common LibTorch::LibTorch GTest::gtest ${CMAKE_DL_LIBS})
+target_include_directories(assay_pch SYSTEM PUBLIC compat/stubs)
+target_precompile_headers(assay_pch PRIVATE compat/pch.h)
+
+file(GLOB sources CONFIGURE_DEPENDS oracle/*.cpp worker/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+assay_torch_library(assay_worker_core ${sources})
+
+file(GLOB sources CONFIGURE_DEPENDS training/*.cpp)
+assay_torch_library(assay_training ${sources})
+
+assay_torch_library(assay_backends
+  backends/backend.cpp backends/communicator.cpp backends/memory_ledger.cpp
+  backends/native_group.cpp
+  backends/cpu/cpu_backend.cpp backends/hpu/hpu_backend.cpp)
+if(TARGET LibTorch::CUDA)
+  target_sources(assay_backends PRIVATE backends/cuda/cuda_backend.cpp)
+  target_link_libraries(assay_backends PRIVATE LibTorch::CUDA)
+else()
+  target_sources(assay_backends PRIVATE backends/cuda/cuda_absent.cpp)
+endif()

@@ -1,0 +1,63 @@
+#include "harness/backends/backend.h"
+
+#include <stdexcept>
+
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+struct Entry {
+  std::unique_ptr<Backend> backend;
+  bool simulated = false;
+};
+
+std::map<std::string, Entry>& registry() {
+  static std::map<std::string, Entry> entries;
+  return entries;
+}
+
+}  // namespace
+
+BackendRegistration::BackendRegistration(const char* name, std::unique_ptr<Backend> backend, bool simulated) {
+  registry()[name] = {std::move(backend), simulated};
+}
+
+std::vector<std::string> backend_names(bool simulated) {
+  std::vector<std::string> names;
+  for (const auto& [name, entry] : registry()) {
+    if (entry.simulated == simulated) names.push_back(name);
+  }
+  return names;
+}
+
+Backend& find_backend(const std::string& name) { return *registry().at(name).backend; }
+
+BackendInfo probe_backend(const std::string& name) {
+  const auto& [backend, simulated] = registry().at(name);
+  BackendInfo info;
+  try {
+    info = backend->probe();
+  } catch (const std::exception& error) {
+    info = {.reason = "its probe threw: " + first_line(error.what()), .probe_failed = true};
+  }
+  info.name = name;
+  info.simulated = simulated;
+  info.device_type = c10::DeviceTypeName(backend->device_type(), /*lower_case=*/true);
+  info.available = info.reason.empty() && !info.devices.empty();
+  if (!info.available && info.reason.empty()) info.reason = "it has no device";
+  return info;
+}
+
+BackendInfo AbsentBackend::probe() {
+  const int on_bus = count_on_bus_("/sys");
+  return {.reason = std::string(reason_) + (on_bus == 0 ? ", and no such device is on the PCI bus" : ""), .on_bus = on_bus};
+}
+
+Communicator AbsentBackend::connect(const Rendezvous& /*rendezvous*/, at::Device /*device*/) {
+  throw std::runtime_error(reason_);
+}
+
+MemoryStats AbsentBackend::memory_stats(at::Device /*device*/) { throw std::runtime_error(reason_); }
+
+}  // namespace assay

@@ -1,0 +1,69 @@
+// A c10d process group, behind a header that is quick to compile.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "harness/compat/aten.h"
+
+namespace assay {
+
+/// Where the ranks of one group meet: in a file on one machine, or at a TCP address.
+struct Rendezvous {
+  int rank = 0;
+  int size = 1;
+  std::string file;
+  std::string address;
+  int port = 0;
+  bool launcher_hosts_store = false;  ///< Otherwise rank 0 listens at the address.
+
+  /// The ranks then listen on loopback only.
+  [[nodiscard]] bool one_machine() const { return !file.empty() || address == "127.0.0.1" || address == "localhost"; }
+};
+
+enum class Reduction : uint8_t { kSum, kProduct, kMin, kMax, kAverage, kAnd, kOr, kXor };
+
+/// A collective in flight.
+class [[nodiscard]] Pending {
+ public:
+  explicit Pending(std::function<void()> wait) : wait_(std::move(wait)) {}
+  void wait() const { wait_(); }
+
+ private:
+  std::function<void()> wait_;
+};
+
+struct NativeGroup;
+
+/// Copies refer to the same group. Every call goes through c10d's dispatcher to the real backend,
+/// with the tensors exactly as given.
+class Communicator {
+ public:
+  using Tensors = std::vector<at::Tensor>;
+
+  explicit Communicator(std::shared_ptr<NativeGroup> group) : group_(std::move(group)) {}
+
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] int size() const;
+  /// Defined in native_group.h.
+  [[nodiscard]] NativeGroup& native() const { return *group_; }
+
+  Pending all_reduce(const at::Tensor& tensor, Reduction reduction = Reduction::kSum) const;
+  Pending broadcast(const at::Tensor& tensor, int root = 0) const;
+  Pending all_gather(const Tensors& outputs, const at::Tensor& input) const;
+
+  /// Every rank's tensor, stacked by rank.
+  [[nodiscard]] at::Tensor stack(const at::Tensor& tensor) const;
+
+ private:
+  std::shared_ptr<NativeGroup> group_;
+};
+
+/// Blocks until every rank has connected. The group also answers for `staged_type`, whose tensors
+/// must reach it as host tensors.
+Communicator connect_gloo(const Rendezvous& rendezvous, at::DeviceType staged_type = at::kCPU);
+
+}  // namespace assay

@@ -1,0 +1,132 @@
+// NVIDIA GPUs, through the CUDA runtime and NCCL.
+#include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAGuard.h>
+#include <cuda_runtime_api.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cstdlib>
+#include <span>
+#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+
+#include "harness/backends/backend.h"
+#include "harness/backends/cuda/nvidia_bus.h"
+#include "harness/backends/native_group.h"
+#include "reports/files.h"
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+std::string cuda_release(int number) { return fmt::format("{}.{}", number / 1000, number % 1000 / 10); }
+
+/// As nvidia-smi prints it.
+std::string uuid_text(const cudaUUID_t& uuid) {
+  const auto bytes = std::bit_cast<std::array<unsigned char, sizeof uuid>>(uuid);
+  const auto hex = [&](size_t first, size_t count) { return fmt::format("{:02x}", fmt::join(std::span(bytes).subspan(first, count), "")); };
+  return fmt::format("GPU-{}-{}-{}-{}-{}", hex(0, 4), hex(4, 2), hex(6, 2), hex(8, 2), hex(10, 6));
+}
+
+DeviceInfo describe_device(int index) {
+  cudaDeviceProp properties{};
+  C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, index));
+  const int capability = (10 * properties.major) + properties.minor;
+  return {.index = index,
+          .name = std::data(properties.name),
+          .uuid = uuid_text(properties.uuid),
+          .bus_id = fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID, properties.pciDeviceID),
+          .memory_bytes = static_cast<int64_t>(properties.totalGlobalMem),
+          .fp16 = capability >= 53 ? Support::kNative : Support::kEmulated,
+          .bf16 = capability >= 80 ? Support::kNative : Support::kEmulated,
+          .fp64 = Support::kNative};
+}
+
+std::map<std::string, std::string> versions() {
+  std::map<std::string, std::string> found;
+  int number = 0;
+  if (cudaDriverGetVersion(&number) == cudaSuccess && number > 0) found["driver_cuda"] = cuda_release(number);
+  if (const auto driver = read_file("/sys/module/nvidia/version")) found["driver"] = trimmed(*driver);
+  found["cuda"] = cuda_release(cudaRuntimeGetVersion(&number) == cudaSuccess ? number : CUDART_VERSION);
+  const auto& hooks = at::detail::getCUDAHooks();
+  if (hooks.compiledWithCuDNN()) {
+    const auto cudnn = hooks.versionCuDNN();
+    found["cudnn"] = fmt::format("{}.{}.{}", cudnn / 10000, cudnn % 10000 / 100, cudnn % 100);
+  }
+  // Major, minor and patch, in 16 bits each.
+  const uint64_t nccl = torch::cuda::nccl::version();
+  found["nccl"] = fmt::format("{}.{}.{}", nccl >> 32U, (nccl >> 16U) & 0xFFFFU, nccl & 0xFFFFU);
+  return found;
+}
+
+class CudaBackend final : public Backend {
+ public:
+  [[nodiscard]] at::DeviceType device_type() const override { return at::kCUDA; }
+
+  BackendInfo probe() override {
+    BackendInfo info{.on_bus = count_nvidia_gpus("/sys"), .amp = true, .collectives = {"nccl"}, .versions = versions()};
+    int count = 0;
+    const auto status = cudaGetDeviceCount(&count);
+    if (!info.versions.contains("driver_cuda")) {
+      info.reason = "no NVIDIA driver was found (libcuda.so.1)";
+    } else if (status != cudaSuccess) {
+      info.reason = fmt::format("{} ({})", cudaGetErrorString(status), cudaGetErrorName(status));
+    } else {
+      for (int index = 0; index < count; ++index) info.devices.push_back(describe_device(index));
+    }
+    return info;
+  }
+
+  /// The error bounds hold a device to the precision that each format promises, which these
+  /// switches trade away, some of them by default.
+  void prepare() override {
+    auto& context = at::globalContext();
+    context.setAllowTF32CuBLAS(false);
+    context.setAllowTF32CuDNN(false);
+    context.setAllowFP16ReductionCuBLAS(false);
+    context.setAllowBF16ReductionCuBLAS(false);
+    context.setBenchmarkCuDNN(false);
+    context.setDeterministicCuDNN(true);
+  }
+
+  void set_device(at::Device device) override {
+    at::globalContext().lazyInitDevice(at::kCUDA);
+    c10::cuda::set_device(device.index());
+  }
+
+  void synchronize(at::Device device) override {
+    const c10::cuda::CUDAGuard guard(device);
+    c10::cuda::device_synchronize();
+  }
+
+  Communicator connect(const Rendezvous& rendezvous, at::Device device) override {
+    if (rendezvous.one_machine()) {
+      // NCCL would listen on the first network interface, and its RAS service on a fixed port.
+      setenv("NCCL_SOCKET_IFNAME", "=lo", 1);
+      setenv("NCCL_RAS_ENABLE", "0", 1);
+    }
+    const auto store = open_store(rendezvous);
+    const auto nccl = c10::make_intrusive<c10d::ProcessGroupNCCL>(store, rendezvous.rank, rendezvous.size);
+    auto group = wrap_backend(store, {at::kCUDA}, c10d::ProcessGroup::NCCL, nccl);
+    // Otherwise a barrier guesses the device from the rank.
+    nccl->setBoundDeviceId(device);
+    return group;
+  }
+
+  MemoryStats memory_stats(at::Device device) override {
+    const auto stats = c10::cuda::CUDACachingAllocator::getDeviceStats(device.index());
+    const auto& bytes = stats.allocated_bytes.front();
+    const auto& blocks = stats.allocation.front();
+    const auto& segments = stats.segment.front();
+    return {{{"Limit", describe_device(device.index()).memory_bytes},
+             {"InUse", bytes.current}, {"MaxInUse", bytes.peak},
+             {"NumAllocs", blocks.allocated}, {"NumFrees", blocks.freed}, {"ActiveAllocs", blocks.current},
+             {"TotalSystemAllocs", segments.allocated}, {"TotalSystemFrees", segments.freed},
+             {"TotalActiveAllocs", segments.current}},
+            {"MaxAllocSize"}};
+  }
+};
+
+const BackendRegistration kCuda("cuda", std::make_unique<CudaBackend>());
+
+}  // namespace
+}  // namespace assay

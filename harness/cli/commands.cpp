@@ -1,0 +1,162 @@
+#include "harness/cli/commands.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "harness/cli/ctest.h"
+#include "harness/data/mnist.h"
+#include "harness/probe/host.h"
+#include "harness/runner/inquiry.h"
+#include "harness/runner/plan.h"
+#include "harness/runner/progress.h"
+#include "harness/runner/run.h"
+#include "reports/errors.h"
+#include "reports/files.h"
+#include "reports/json.h"
+#include "reports/merge.h"
+#include "reports/report_folder.h"
+#include "reports/report_json.h"
+#include "reports/terminal.h"
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+void print(const std::string& text) try {
+  write_all(STDOUT_FILENO, text);
+} catch (const std::system_error& error) {
+  // A reader such as `head` that has seen enough is no fault.
+  if (error.code() != std::errc::broken_pipe) throw Incomplete("cannot write to standard output: " + error.code().message());
+}
+
+/// The hardware that was asked for, or why it is not to be had.
+struct Choice {
+  std::optional<Target> target;
+  std::string obstacle;
+
+  Choice(const std::vector<BackendInfo>& backends, const Options& options) {
+    try {
+      target = choose_devices(choose_backend(backends, options.backend), options.devices);
+    } catch (const Incomplete& error) {
+      obstacle = error.what();
+    }
+  }
+};
+
+int probe(const Command& command) {
+  const auto& options = command.options;
+  const WorkerHost host(options.environment);
+  const Inquiry inquiry(host, Seconds(options.probe_timeout));
+  inquiry.check_backend_name(options.backend);
+  auto machine = probe_host(options.environment);
+  machine.torch = inquiry.description().torch;
+  machine.backends = inquiry.probe_backends(options.backend);
+
+  const Choice choice(machine.backends, options);
+  if (!command.ctest_resources.empty()) write_ctest_resources(command.ctest_resources, choice.target);
+  print(command.json ? to_json(machine) : to_terminal(machine));
+  if (!choice.target) throw Incomplete(choice.obstacle);
+  return kExitPass;
+}
+
+struct ListedCase {
+  std::string id;
+  Params params;
+  Level level = Level::kSmoke;
+  CaseKind kind = CaseKind::kCompute;
+  std::vector<std::string> requirements;
+  bool would_run = false;
+  std::string reason;
+
+  static void fields(auto& self, auto&& field) {
+    field("id", self.id);
+    field("params", self.params);
+    field("level", self.level);
+    field("kind", self.kind);
+    field("requires", self.requirements);
+    field("would_run", self.would_run);
+    field("reason", self.reason);
+  }
+};
+
+ListedCase listed(const CaseSpec& spec, const Choice& choice, const std::string& torch_version) {
+  auto reason = choice.obstacle;
+  if (choice.target) {
+    const auto tasks = plan({spec}, *choice.target, torch_version);
+    reason = std::ranges::min(tasks, {}, &Task::skip_reason).skip_reason;
+  }
+  return {spec.id, spec.params, spec.level, spec.kind, describe(spec.needs), reason.empty(), reason};
+}
+
+std::string table(const std::vector<ListedCase>& cases) {
+  std::string text;
+  for (const auto& entry : cases) {
+    const auto needs = entry.would_run ? fmt::format("{}", fmt::join(entry.requirements, ", ")) : entry.reason;
+    text += trimmed(fmt::format("{:<64} {:<8} {:<4}  {}", entry.id, name_of(entry.level), entry.would_run ? "runs" : "skip", needs));
+    text += '\n';
+  }
+  return printable(text);
+}
+
+int list(const Command& command) {
+  const auto& options = command.options;
+  const WorkerHost host(options.environment);
+  const Inquiry inquiry(host, Seconds(options.probe_timeout));
+  inquiry.check_backend_name(options.backend);
+  const auto specs = inquiry.select(options.selection);
+  const Choice choice(inquiry.probe_backends(options.backend), options);
+  if (!command.ctest_folder.empty()) {
+    // Missing hardware must show as failing tests, not as a ctest run without any.
+    print(ctest_script(specs, choice.target, options, absolute(command.ctest_folder)));
+    return kExitPass;
+  }
+  std::vector<ListedCase> cases;
+  cases.reserve(specs.size());
+  for (const auto& spec : specs) cases.push_back(listed(spec, choice, inquiry.description().torch.version));
+  print(command.json ? json::dump(json::encode(cases), 2) + "\n" : table(cases));
+  if (!choice.target) throw Incomplete(choice.obstacle);
+  return kExitPass;
+}
+
+int conclude(const Report& report, const Options& options) {
+  const auto summary = summarize(report);
+  auto text = to_terminal(report, summary, wants_color(options.environment));
+  if (exists(options.out / "report.json")) text += printable(fmt::format("Reports: {}\n", options.out.string()));
+  try {
+    print(text);
+  } catch (const Incomplete&) {
+    if (summary.verdict != Verdict::kFail) throw;
+  }
+  return exit_code(summary.verdict);
+}
+
+int run(const Command& command) {
+  auto options = command.options;
+  if (command.under_ctest) {
+    if (auto granted = ctest_devices(options.environment)) options.devices = std::move(*granted);
+  }
+  if (!options.data.empty()) read_mnist(options.data);
+  if (command.in_process) run_in_process(options);
+  const auto report = run_cases(options);
+  const int code = conclude(report, options);
+  const bool all_skipped = report.run.problems.empty() && std::ranges::all_of(report.cases, [](const auto& result) { return result.status == Status::kSkip; });
+  return command.under_ctest && all_skipped ? kCtestSkipCode : code;
+}
+
+int merge(const Command& command) {
+  const auto report = merge_parts(command.parts, command.total_parts);
+  ReportFolder(command.options.out).write(report, summarize(report));
+  return conclude(report, command.options);
+}
+
+}  // namespace
+
+int execute(const Command& command) {
+  if (command.name == "probe") return probe(command);
+  if (command.name == "list") return list(command);
+  return command.name == "merge" ? merge(command) : run(command);
+}
+
+}  // namespace assay

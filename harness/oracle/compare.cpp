@@ -1,0 +1,60 @@
+#include "harness/oracle/compare.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace assay {
+namespace {
+
+double margin_of(double actual, const Approx& expected, NonFinite non_finite) {
+  if (!std::isfinite(expected.value)) {
+    const bool same = actual == expected.value || (std::isnan(actual) && std::isnan(expected.value));
+    return same && non_finite == NonFinite::kExpected ? 0 : kInfiniteMargin;
+  }
+  // A bound that allows everything is no check.
+  if (!std::isfinite(actual) || !std::isfinite(expected.error)) return kInfiniteMargin;
+  const double error = std::abs(actual - expected.value);
+  return error == 0 ? 0 : std::min(error / expected.error, kInfiniteMargin);
+}
+
+Shape position_of(int64_t index, const Shape& shape) {
+  Shape position(shape.size());
+  for (size_t dim = shape.size(); dim-- > 0;) {
+    position[dim] = index % shape[dim];
+    index /= shape[dim];
+  }
+  return position;
+}
+
+}  // namespace
+
+Comparison compare(const Array& actual, const Expected& expected, NonFinite non_finite) {
+  if (actual.shape != expected.shape) {
+    return {kInfiniteMargin, fmt::format("expected shape {}, actual {}", expected.shape, actual.shape)};
+  }
+  Comparison result;
+  int64_t wrong = 0;
+  int64_t worst = 0;
+  double worst_error = 0;
+  for (int64_t i = 0; i < actual.size(); ++i) {
+    const double margin = margin_of(actual[i], expected[i], non_finite);
+    wrong += margin > 1 ? 1 : 0;
+    if (margin < result.margin) continue;
+    const double error = std::abs(actual[i] - expected[i].value);
+    if (margin == result.margin && !(error > worst_error)) continue;
+    result.margin = margin;
+    worst = i;
+    worst_error = error;
+  }
+  if (wrong == 0) return result;
+  const auto& reference = expected[worst];
+  const bool refused = !std::isfinite(reference.value) && non_finite == NonFinite::kRefused;
+  result.mismatch = fmt::format("{} of {} elements differ; the worst is at {}: expected {}, actual {}, bound {:.3g}{}",
+                                wrong, actual.size(), position_of(worst, actual.shape), reference.value,
+                                actual[worst], reference.error, refused ? " (the reference is not finite)" : "");
+  return result;
+}
+
+}  // namespace assay

@@ -1,0 +1,25 @@
+// Compares a result with its reference, and words the mismatch.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "harness/oracle/grid.h"
+
+namespace assay {
+
+/// A reference that holds NaN or an infinity has usually gone wrong together with the result. It
+/// matches only where the case says that it means to.
+enum class NonFinite : uint8_t { kRefused, kExpected };
+
+/// The margin of an error that no bound allows. JSON has no infinity.
+constexpr double kInfiniteMargin = 1e30;
+
+struct Comparison {
+  double margin = 0;     ///< The worst error divided by its bound.
+  std::string mismatch;  ///< Empty if every element is within its bound.
+};
+
+Comparison compare(const Array& actual, const Expected& expected, NonFinite non_finite = NonFinite::kRefused);
+
+}  // namespace assay

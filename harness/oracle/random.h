@@ -1,0 +1,41 @@
+// Inputs that depend on the seed and the case's id alone, whatever the LibTorch release.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "harness/oracle/grid.h"
+
+namespace assay {
+
+/// SplitMix64.
+class Random {
+ public:
+  Random(uint64_t seed, std::string_view name);
+
+  uint64_t bits() {
+    uint64_t mixed = state_ += 0x9e3779b97f4a7c15U;
+    mixed = (mixed ^ (mixed >> 30U)) * 0xbf58476d1ce4e5b9U;
+    mixed = (mixed ^ (mixed >> 27U)) * 0x94d049bb133111ebU;
+    return mixed ^ (mixed >> 31U);
+  }
+
+  double uniform(double low, double high) { return low + ((high - low) * static_cast<double>(bits() >> 11U) * 0x1p-53); }
+  double sign() { return (bits() & 1U) == 0 ? 1 : -1; }
+  double normal();
+
+  /// Both ends included.
+  int64_t integer(int64_t low, int64_t high) { return low + static_cast<int64_t>(bits() % static_cast<uint64_t>(high - low + 1)); }
+
+  Array uniform(const Shape& shape, double low, double high);
+  Array normal(const Shape& shape, double mean = 0, double deviation = 1);
+  Array integers(const Shape& shape, int64_t low, int64_t high);
+
+  /// Of either sign, and between `low` and `high` in magnitude.
+  Array away_from_zero(const Shape& shape, double low, double high);
+
+ private:
+  uint64_t state_;
+};
+
+}  // namespace assay

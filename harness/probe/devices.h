@@ -1,0 +1,44 @@
+// Chooses the backend and the devices of a run.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reports/machine.h"
+
+namespace assay {
+
+/// A `devices` argument. With neither member set, it means all of them.
+struct DeviceRequest {
+  std::optional<int> count;
+  std::vector<std::string> list;  ///< Indices or UUIDs, in the order given.
+
+  /// Lightning's spellings: `auto` or `-1`, a count, or indices with a comma (`0,2` and `1,`).
+  /// Throws BadInput.
+  static DeviceRequest parse(std::string_view text);
+
+  /// Indices or UUIDs. Throws BadInput.
+  static DeviceRequest of(const std::vector<std::string>& devices);
+};
+
+/// The hardware that a run uses.
+struct Target {
+  BackendInfo backend;
+  std::vector<int> devices;
+  /// Logical devices with no count given: a case gets as many as it needs.
+  bool elastic = false;
+};
+
+std::vector<std::string> device_labels(const BackendInfo& backend, const std::vector<int>& devices);
+
+/// `auto` takes the first usable accelerator, else the CPU; never a simulated backend. It does not
+/// fall back to the CPU on a machine whose accelerators are there but unusable.
+/// Throws Incomplete with the reason.
+const BackendInfo& choose_backend(const std::vector<BackendInfo>& backends, const std::string& name);
+
+/// Throws Incomplete for an absent device, and BadInput for one that is named twice.
+Target choose_devices(const BackendInfo& backend, const DeviceRequest& request);
+
+}  // namespace assay

@@ -1,0 +1,84 @@
+#include "harness/probe/host.h"
+
+#include <sched.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "reports/files.h"
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The extensions that decide which kernels LibTorch runs, on x86-64 and on Arm.
+constexpr std::array<std::string_view, 17> kExtensions = {
+    "sse4_2", "avx", "avx2", "fma", "f16c", "avx512f", "avx512_vnni", "avx512_bf16", "avx512_fp16",
+    "amx_bf16", "amx_fp16", "asimd", "asimdhp", "bf16", "i8mm", "sve", "sve2"};
+
+int usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+utsname system_names() {
+  utsname names{};
+  uname(&names);
+  return names;
+}
+
+unsigned read_hex(const fs::path& path) {
+  return static_cast<unsigned>(std::strtoul(read_file(path).value_or("").c_str(), nullptr, 16));
+}
+
+}  // namespace
+
+CpuInfo probe_cpu(const fs::path& proc) {
+  std::map<std::string, std::string> first_core;
+  for (const auto& line : split(read_file(proc / "cpuinfo").value_or(""), '\n')) {
+    const std::string_view text = line;
+    const size_t colon = text.find(':');
+    if (colon == std::string_view::npos) break;
+    first_core.emplace(trimmed(text.substr(0, colon)), trimmed(text.substr(colon + 1)));
+  }
+
+  CpuInfo cpu;
+  const auto names = system_names();
+  cpu.architecture = std::data(names.machine);
+  cpu.model = first_core["model name"];
+  if (cpu.model.empty()) cpu.model = trimmed(cpu.architecture + " " + first_core["CPU part"]);
+  const auto flags = split(first_core["flags"] + " " + first_core["Features"], ' ');
+  for (const auto extension : kExtensions) {
+    if (std::ranges::find(flags, extension) != flags.end()) cpu.instruction_sets.emplace_back(extension);
+  }
+  cpu.cores = usable_cores();
+  cpu.memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return cpu;
+}
+
+Machine probe_host(const Environment& environment) {
+  const auto names = system_names();
+  return {.host = std::data(names.nodename),
+          .kernel = std::data(names.release),
+          .launcher = launcher_name(environment),
+          .cpu = probe_cpu(),
+          .environment = reportable(environment)};
+}
+
+std::vector<PciDevice> pci_devices(const fs::path& sysfs) {
+  std::vector<PciDevice> devices;
+  std::error_code no_bus;
+  for (const auto& entry : fs::directory_iterator(sysfs / "bus/pci/devices", no_bus)) {
+    const auto& path = entry.path();
+    devices.push_back({read_hex(path / "vendor"), read_hex(path / "device"), read_hex(path / "class") >> 16U});
+  }
+  return devices;
+}
+
+}  // namespace assay

@@ -1,0 +1,61 @@
+// RunIf: what a case, or one value of one of its axes, needs in order to run.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/probe/devices.h"
+
+namespace assay {
+
+struct Requirements {
+  int min_devices = 1;  ///< The case gets this many, split evenly among its ranks.
+  int ranks = 1;        ///< Processes that the runner starts for it.
+  bool rank_per_device = false;  ///< One rank on each selected device, however many there are.
+  int min_cuda_gpus = 0;
+  bool bf16 = false;
+  bool fp16 = false;
+  bool fp64 = false;
+  bool amp = false;
+  bool hpu = false;
+  bool accelerator = false;  ///< Devices with memory of their own, which rules out the CPU.
+  std::string min_torch;
+  std::string max_torch;   ///< Exclusive.
+  std::string collective;  ///< A c10d backend's name, or `any`.
+  bool devices_in_one_process = false;
+  bool own_process = false;  ///< No other case runs before or after it in its processes.
+
+  static void fields(auto& self, auto&& field) {
+    field("min_devices", self.min_devices);
+    field("ranks", self.ranks);
+    field("rank_per_device", self.rank_per_device);
+    field("min_cuda_gpus", self.min_cuda_gpus);
+    field("bf16", self.bf16);
+    field("fp16", self.fp16);
+    field("fp64", self.fp64);
+    field("amp", self.amp);
+    field("hpu", self.hpu);
+    field("accelerator", self.accelerator);
+    field("min_torch", self.min_torch);
+    field("max_torch", self.max_torch);
+    field("collective", self.collective);
+    field("devices_in_one_process", self.devices_in_one_process);
+    field("own_process", self.own_process);
+  }
+
+  /// How many devices the case runs on, unless it has `rank_per_device`.
+  [[nodiscard]] int width() const;
+
+  /// Adds another's requirements, keeping the stricter of each.
+  Requirements& operator+=(const Requirements& other);
+};
+
+/// `devices>=2`, `bf16` and so on.
+std::vector<std::string> describe(const Requirements& needs);
+
+/// Names every unmet requirement and what was found, or is empty if the case can run on `devices`
+/// of the target: `Requires: [devices>=2, 1 selected + bf16, cuda:0 has none]`.
+std::string skip_reason(const Requirements& needs, const Target& target,
+                        const std::vector<int>& devices, const std::string& torch_version);
+
+}  // namespace assay

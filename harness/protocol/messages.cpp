@@ -1,0 +1,62 @@
+#include "harness/protocol/messages.h"
+
+#include <algorithm>
+
+#include "reports/json.h"
+
+namespace assay {
+namespace {
+
+constexpr size_t kLongestMessage = 8192;
+
+void add_text(std::string& message, const std::string& text) {
+  if (message.size() >= kLongestMessage || text.empty()) return;
+  if (!message.empty()) message += '\n';
+  message += text;
+  if (message.size() >= kLongestMessage) message = message.substr(0, kLongestMessage) + " [cut]";
+}
+
+}  // namespace
+
+void Outcome::fail(const std::string& check, const std::string& text) {
+  merge({.status = Status::kFail, .message = text, .signature = {check}});
+}
+
+void Outcome::merge(const Outcome& other) {
+  if (status == Status::kPass || (status == Status::kSkip && other.status == Status::kFail)) {
+    status = other.status;
+    message.clear();
+  }
+  if (other.status == status && other.message != message) add_text(message, other.message);
+  checks += other.checks;
+  margin = std::max(margin, other.margin);
+  retire = retire || other.retire;
+  for (const auto& check : other.signature) {
+    const auto place = std::ranges::lower_bound(signature, check);
+    if (place == signature.end() || *place != check) signature.insert(place, check);
+  }
+  tensors.insert(tensors.end(), other.tensors.begin(), other.tensors.end());
+}
+
+template <class Message>
+std::string encode_message(const Message& message) {
+  return json::dump(json::encode(message));
+}
+
+template <class Message>
+Message decode_message(const std::string& line) {
+  return json::decode<Message>(json::Value::parse(line));
+}
+
+template std::string encode_message(const Request&);
+template std::string encode_message(const Description&);
+template std::string encode_message(const BackendInfo&);
+template std::string encode_message(const Catalog&);
+template std::string encode_message(const Outcome&);
+template Request decode_message(const std::string&);
+template Description decode_message(const std::string&);
+template BackendInfo decode_message(const std::string&);
+template Catalog decode_message(const std::string&);
+template Outcome decode_message(const std::string&);
+
+}  // namespace assay

@@ -1,0 +1,150 @@
+// What the supervisor and a worker process say to each other: one line of JSON per message.
+// Both are built together, so nothing here is a stable interface.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/probe/requirements.h"
+#include "reports/report.h"
+
+namespace assay {
+
+struct Selection {
+  Level level = Level::kStandard;
+  std::vector<std::string> filters;
+  std::vector<std::string> excludes;
+
+  static void fields(auto& self, auto&& field) {
+    field("level", self.level);
+    field("filters", self.filters);
+    field("excludes", self.excludes);
+  }
+};
+
+/// The cases of one group, as one of its ranks is told them. Each starts on an empty line from the
+/// supervisor, and is answered with an Outcome.
+struct Batch {
+  std::string backend;
+  std::vector<BackendInfo> backends;
+  uint64_t seed = 0;
+  int threads = 1;
+  std::string tensor_folder;  ///< Where failures save their tensors; empty for nowhere.
+  std::string data_folder;
+  std::vector<int> devices;   ///< Of the whole group.
+  int rank = 0;
+  int ranks = 1;
+  std::vector<std::string> ids;
+
+  static void fields(auto& self, auto&& field) {
+    field("backend", self.backend);
+    field("backends", self.backends);
+    field("seed", self.seed);
+    field("threads", self.threads);
+    field("tensor_folder", self.tensor_folder);
+    field("data_folder", self.data_folder);
+    field("devices", self.devices);
+    field("rank", self.rank);
+    field("ranks", self.ranks);
+    field("ids", self.ids);
+  }
+};
+
+/// A process serves one request. With no member set, it asks for the Description.
+struct Request {
+  std::optional<std::string> probe;  ///< Asks for this backend's BackendInfo.
+  std::optional<Selection> select;   ///< Asks for a Catalog.
+  std::optional<Batch> run;
+
+  static void fields(auto& self, auto&& field) {
+    field("probe", self.probe);
+    field("select", self.select);
+    field("run", self.run);
+  }
+};
+
+/// What a worker knows without touching a driver.
+struct Description {
+  TorchInfo torch;
+  std::string built_for;  ///< The LibTorch release whose headers it was compiled with.
+  std::vector<std::string> backends;
+  std::vector<std::string> simulated_backends;
+  std::string known_defects;  ///< The built-in list, as JSON.
+
+  static void fields(auto& self, auto&& field) {
+    field("torch", self.torch);
+    field("built_for", self.built_for);
+    field("backends", self.backends);
+    field("simulated_backends", self.simulated_backends);
+    field("known_defects", self.known_defects);
+  }
+};
+
+struct CaseSpec {
+  std::string id;
+  Params params;
+  Requirements needs;
+  Level level = Level::kSmoke;  ///< The lowest level that samples it.
+  CaseKind kind = CaseKind::kCompute;
+  bool basic = false;  ///< It runs first, and its failure holds back the rest on its devices.
+
+  static void fields(auto& self, auto&& field) {
+    field("id", self.id);
+    field("params", self.params);
+    field("needs", self.needs);
+    field("level", self.level);
+    field("kind", self.kind);
+    field("basic", self.basic);
+  }
+};
+
+struct Catalog {
+  std::vector<CaseSpec> cases;
+  std::string error;  ///< What is wrong with the selection.
+
+  static void fields(auto& self, auto&& field) {
+    field("cases", self.cases);
+    field("error", self.error);
+  }
+};
+
+/// One case on one rank.
+struct Outcome {
+  Status status = Status::kPass;  ///< `pass`, `skip` or `fail`.
+  int64_t checks = 0;
+  double margin = 0;
+  std::string message;
+  std::vector<std::string> signature;
+  bool retire = false;  ///< The process cannot be trusted with another case.
+  std::vector<std::string> tensors;
+
+  static void fields(auto& self, auto&& field) {
+    field("status", self.status);
+    field("checks", self.checks);
+    field("margin", self.margin);
+    field("message", self.message);
+    field("signature", self.signature);
+    field("retire", self.retire);
+    field("tensors", self.tensors);
+  }
+
+  /// Adds a failure, which outranks any other status.
+  void fail(const std::string& check, const std::string& text);
+
+  /// Adds the outcome of another rank.
+  void merge(const Outcome& other);
+};
+
+/// The signature of a case that ran out of memory, which is no fault of the device.
+constexpr const char* kOutOfMemory = "out of memory";
+
+/// One line, without its newline.
+template <class Message>
+std::string encode_message(const Message& message);
+
+/// Throws std::exception for anything but a Message.
+template <class Message>
+Message decode_message(const std::string& line);
+
+}  // namespace assay

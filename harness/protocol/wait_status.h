@@ -1,0 +1,30 @@
+// Words for how a process ended.
+#pragma once
+
+#include <sys/wait.h>
+
+#include <csignal>
+#include <map>
+#include <string>
+
+namespace assay {
+
+/// `SIGSEGV`; empty if the process exited by itself.
+inline std::string killing_signal(int wait_status) {
+  if (!WIFSIGNALED(wait_status)) return "";
+  static const std::map<int, std::string> kNames = {
+      {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGHUP, "SIGHUP"},
+      {SIGILL, "SIGILL"},   {SIGINT, "SIGINT"},   {SIGKILL, "SIGKILL"}, {SIGPIPE, "SIGPIPE"},
+      {SIGSEGV, "SIGSEGV"}, {SIGSYS, "SIGSYS"},   {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"},
+      {SIGXCPU, "SIGXCPU"}, {SIGXFSZ, "SIGXFSZ"}};
+  const auto found = kNames.find(WTERMSIG(wait_status));
+  return found == kNames.end() ? "signal " + std::to_string(WTERMSIG(wait_status)) : found->second;
+}
+
+/// `was killed by SIGSEGV` or `exited with status 0`.
+inline std::string describe_ending(int wait_status) {
+  if (WIFSIGNALED(wait_status)) return "was killed by " + killing_signal(wait_status);
+  return "exited with status " + std::to_string(WEXITSTATUS(wait_status));
+}
+
+}  // namespace assay

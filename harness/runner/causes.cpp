@@ -1,0 +1,59 @@
+#include "harness/runner/causes.h"
+
+#include <algorithm>
+#include <map>
+
+namespace assay {
+namespace {
+
+using Peers = std::vector<CaseResult*>;
+
+/// Overlapping sets may all fail because of the one device that they share.
+bool share_a_device(const Peers& peers) {
+  return std::ranges::any_of(peers.front()->devices, [&](const std::string& device) {
+    return std::ranges::all_of(peers, [&](const auto* peer) { return std::ranges::count(peer->devices, device) > 0; });
+  });
+}
+
+Cause cause_among(const CaseResult& result, const Peers& peers) {
+  Peers alike;
+  std::map<std::optional<std::vector<std::string>>, size_t> votes;
+  for (auto* peer : peers) {
+    if (peer->status == Status::kPass) return Cause::kDevice;
+    ++votes[peer->signature];
+    if (peer->signature == result.signature) alike.push_back(peer);
+  }
+  if (2 * alike.size() > peers.size()) return share_a_device(alike) ? Cause::kUnknown : Cause::kStack;
+  const bool outvoted = std::ranges::any_of(votes, [&](const auto& vote) { return 2 * vote.second > peers.size(); });
+  return outvoted ? Cause::kDevice : Cause::kUnknown;
+}
+
+}  // namespace
+
+void assign_causes(std::vector<CaseResult>& results, const BackendInfo& backend) {
+  std::map<std::string, std::string> models;
+  for (const auto& device : backend.devices) models[backend.label(device.index)] = device.name;
+
+  std::map<std::string, Peers> like_results;
+  for (auto& result : results) {
+    if (result.status == Status::kSkip || result.status == Status::kNotRun) continue;
+    auto key = result.id;
+    for (const auto& device : result.devices) key += '\n' + models[device];
+    like_results[key].push_back(&result);
+  }
+
+  for (const auto& [key, peers] : like_results) {
+    for (auto* result : peers) {
+      const bool open = result->cause == Cause::kUnknown && result->status != Status::kFlaky;
+      if (open) result->cause = cause_among(*result, peers);
+      if (result->defect && cause_among(*result, peers) == Cause::kDevice) {
+        result->message += "\nIt looks like the listed defect " + *result->defect + ", but like devices do not share it.";
+        result->status = Status::kFail;
+        result->cause = Cause::kDevice;
+        result->defect.reset();
+      }
+    }
+  }
+}
+
+}  // namespace assay

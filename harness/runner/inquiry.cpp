@@ -1,0 +1,79 @@
+#include "harness/runner/inquiry.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "harness/probe/version.h"
+#include "reports/errors.h"
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+/// Loading several gigabytes of libraries from a cold network file system takes minutes.
+constexpr Seconds kLoadingDeadline{300};
+
+class NoAnswer : public Incomplete {
+ public:
+  using Incomplete::Incomplete;
+};
+
+template <class Reply>
+Reply ask(const WorkerHost& host, const Request& request, Seconds patience, std::string_view what) {
+  Process process(host, memory_file("unused"));
+  process.send(encode_message(request));
+  const auto deadline = after(patience);
+  while (true) {
+    const bool in_time = Process::wait({&process, 1}, deadline);
+    if (const auto line = process.take_message()) return decode_message<Reply>(*line);
+    if (process.ended()) {
+      const auto output = process.take_output();
+      throw NoAnswer(fmt::format("{} {}{}{}", what, process.ending(), output.empty() ? "" : ": ", trimmed(output)));
+    }
+    if (!in_time) throw NoAnswer(fmt::format("{} hung: no answer within {:g} s", what, patience.count()));
+  }
+}
+
+}  // namespace
+
+Inquiry::Inquiry(const WorkerHost& host, Seconds probe_deadline)
+    : host_(host),
+      probe_deadline_(probe_deadline),
+      description_(ask<Description>(host, {}, kLoadingDeadline, "loading LibTorch")) {
+  if (Version(description_.torch.version) != Version(description_.built_for)) {
+    throw Incomplete(fmt::format("assay was built for LibTorch {}, but {} was loaded from {}; rebuild it",
+                                 description_.built_for, description_.torch.version, description_.torch.root));
+  }
+}
+
+void Inquiry::check_backend_name(const std::string& name) const {
+  std::vector<std::string> names = {"auto"};
+  for (const auto* list : {&description_.backends, &description_.simulated_backends}) {
+    names.insert(names.end(), list->begin(), list->end());
+  }
+  if (std::ranges::find(names, name) == names.end()) throw BadInput(unknown_name("backend", name, names));
+}
+
+std::vector<BackendInfo> Inquiry::probe_backends(const std::string& also) const {
+  auto names = description_.backends;
+  const bool simulated = std::ranges::count(description_.simulated_backends, also) > 0;
+  if (simulated) names.push_back(also);
+  std::vector<BackendInfo> backends;
+  for (const auto& name : names) {
+    try {
+      backends.push_back(ask<BackendInfo>(host_, {.probe = name}, probe_deadline_, "its probe"));
+    } catch (const NoAnswer& error) {
+      backends.push_back({.name = name, .reason = error.what(), .probe_failed = true, .simulated = simulated && name == also});
+    }
+  }
+  return backends;
+}
+
+std::vector<CaseSpec> Inquiry::select(const Selection& selection) const {
+  auto catalog = ask<Catalog>(host_, {.select = selection}, kLoadingDeadline, "listing the cases");
+  if (!catalog.error.empty()) throw BadInput(catalog.error);
+  return std::move(catalog.cases);
+}
+
+}  // namespace assay

@@ -1,0 +1,35 @@
+// What the user asked of a command.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/probe/devices.h"
+#include "harness/probe/environment.h"
+#include "harness/protocol/messages.h"
+
+namespace assay {
+
+constexpr double kDefaultTimeout = 120;
+
+struct Options {
+  Environment environment;
+  std::string backend = "auto";
+  DeviceRequest devices;
+  Selection selection;
+  uint64_t seed = 0;
+  std::optional<int> jobs;
+  int threads = 1;
+  double timeout = kDefaultTimeout;
+  double probe_timeout = 60;
+  bool fail_fast = false;
+  bool strict = false;
+  bool dump_tensors = false;
+  std::vector<std::filesystem::path> defect_files;
+  std::filesystem::path data;
+  std::filesystem::path out = "assay-report";
+};
+
+}  // namespace assay

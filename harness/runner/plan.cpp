@@ -1,0 +1,70 @@
+#include "harness/runner/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+std::vector<std::vector<int>> device_sets(const Requirements& needs, const Target& target) {
+  const auto& all = target.devices;
+  const ptrdiff_t count = std::ssize(all);
+  const ptrdiff_t width = std::max<ptrdiff_t>(needs.width(), needs.rank_per_device ? count : 1);
+  if (target.elastic) {
+    std::vector<int> devices(static_cast<size_t>(width));
+    std::iota(devices.begin(), devices.end(), 0);
+    return {devices};
+  }
+  if (width >= count) return {all};
+  std::vector<std::vector<int>> sets;
+  for (ptrdiff_t start = 0; start < count; start += width) {
+    const auto first = all.begin() + std::min(start, count - width);
+    sets.emplace_back(first, first + width);
+    if (target.backend.logical_devices) break;
+  }
+  return sets;
+}
+
+}  // namespace
+
+std::vector<Task> plan(const std::vector<CaseSpec>& cases, const Target& target, const std::string& torch_version) {
+  std::vector<Task> tasks;
+  for (const auto& spec : cases) {
+    for (const auto& devices : device_sets(spec.needs, target)) {
+      const int ranks = spec.needs.rank_per_device ? static_cast<int>(devices.size()) : spec.needs.ranks;
+      tasks.push_back({spec, devices, ranks, skip_reason(spec.needs, target, devices, torch_version)});
+      const bool ran = tasks.back().skip_reason.empty();
+      if (ran && spec.kind == CaseKind::kConfiguration) break;
+    }
+  }
+  return tasks;
+}
+
+CaseResult initial_result(const Task& task, const BackendInfo& backend, const Options& options) {
+  return {.id = task.spec.id,
+          .params = task.spec.params,
+          .devices = device_labels(backend, task.devices),
+          .status = task.skip_reason.empty() ? Status::kNotRun : Status::kSkip,
+          .kind = task.spec.kind,
+          .message = task.skip_reason.empty() ? "the run ended first" : task.skip_reason,
+          .reproduce = reproduce_command({&task}, backend.name, options)};
+}
+
+std::string reproduce_command(const std::vector<const Task*>& tasks, const std::string& backend, const Options& options) {
+  auto command = fmt::format("assay run --backend {}", shell_quoted(backend));
+  for (const int index : tasks.front()->devices) command += fmt::format(" --device {}", index);
+  command += fmt::format(" --seed {}", options.seed);
+  if (options.threads != 1) command += fmt::format(" --threads {}", options.threads);
+  if (options.timeout != kDefaultTimeout) command += fmt::format(" --timeout {:g}", options.timeout);
+  if (!options.data.empty()) command += " --data " + shell_quoted(absolute(options.data).string());
+  if (options.strict) command += " --strict";
+  if (tasks.size() > 1) command += " --jobs 1";
+  for (const auto* task : tasks) command += " --filter " + task->spec.id;
+  return command;
+}
+
+}  // namespace assay

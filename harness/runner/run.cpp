@@ -1,0 +1,204 @@
+#include "harness/runner/run.h"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "harness/probe/host.h"
+#include "harness/runner/causes.h"
+#include "harness/runner/inquiry.h"
+#include "harness/runner/progress.h"
+#include "harness/runner/scheduler.h"
+#include "reports/errors.h"
+#include "reports/files.h"
+#include "reports/report_folder.h"
+#include "reports/terminal.h"
+
+namespace assay {
+namespace {
+
+constexpr Seconds kSnapshotInterval{2};
+constexpr int kMostProcessorJobs = 16;
+
+std::string utc_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  gmtime_r(&now, &parts);
+  return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", parts);
+}
+
+std::vector<Defect> read_defect_files(const Options& options) {
+  std::vector<Defect> defects;
+  for (const auto& path : options.defect_files) {
+    const auto text = read_file(path);
+    if (!text) throw BadInput(fmt::format("cannot read --known-defects {}", path.string()));
+    std::ranges::move(parse_defects(*text, path.string()), std::back_inserter(defects));
+  }
+  return defects;
+}
+
+Batch common_batch(const Options& options, const Target& target, const std::vector<BackendInfo>& backends) {
+  return {.backend = target.backend.name,
+          .backends = backends,
+          .seed = options.seed,
+          .threads = options.threads,
+          .tensor_folder = options.dump_tensors ? absolute(options.out / "tensors").string() : "",
+          .data_folder = options.data.string()};
+}
+
+int default_jobs(const Target& target, const CpuInfo& cpu, int threads) {
+  const int cores = std::clamp(cpu.cores / threads, 1, kMostProcessorJobs);
+  if (target.backend.logical_devices) return cores;
+  const auto devices = static_cast<int>(target.devices.size());
+  return target.backend.simulated ? std::min(cores, devices) : devices;
+}
+
+class Run {
+ public:
+  explicit Run(const Options& options) : options_(options), listed_(read_defect_files(options)), folder_(options.out) {
+    report_.machine = probe_host(options.environment);
+    report_.run = {.assay_version = ASSAY_VERSION,
+                   .started = utc_now(),
+                   .level = options.selection.level,
+                   .seed = options.seed,
+                   .backend = options.backend,
+                   .filters = options.selection.filters,
+                   .excludes = options.selection.excludes,
+                   .threads = options.threads};
+  }
+
+  Report finish() {
+    try {
+      snapshot();
+      execute();
+    } catch (const BadInput&) {
+      folder_.restore();
+      throw;
+    } catch (const std::exception& error) {
+      report_.run.problems.emplace_back(error.what());
+    }
+    assign_causes(report_.cases, target_.backend);
+    try {
+      save();
+    } catch (const Incomplete& error) {
+      if (std::ranges::count(report_.run.problems, error.what()) == 0) report_.run.problems.emplace_back(error.what());
+    }
+    return std::move(report_);
+  }
+
+ private:
+  void execute() {
+    const WorkerHost host(options_.environment);
+    const Inquiry inquiry(host, Seconds(options_.probe_timeout));
+    auto& machine = report_.machine;
+    machine.torch = inquiry.description().torch;
+    inquiry.check_backend_name(options_.backend);
+    const auto cases = inquiry.select(options_.selection);
+    for (const auto& defect : listed_) check_reproduction(inquiry, defect);
+    std::ranges::move(parse_defects(inquiry.description().known_defects, "the built-in defects"), std::back_inserter(listed_));
+
+    machine.backends = inquiry.probe_backends(options_.backend);
+    const auto& backend = choose_backend(machine.backends, options_.backend);
+    report_.run.backend = backend.name;
+    report_.run.simulated = backend.simulated;
+    target_ = choose_devices(backend, options_.devices);
+    report_.run.devices = device_labels(backend, target_.devices);
+
+    const auto tasks = plan(cases, target_, machine.torch.version);
+    for (const auto& task : tasks) report_.cases.push_back(initial_result(task, backend, options_));
+    run_tasks(host, inquiry, tasks);
+  }
+
+  void run_tasks(const WorkerHost& host, const Inquiry& inquiry, const std::vector<Task>& tasks) {
+    const auto& machine = report_.machine;
+    const Launcher launcher{host, common_batch(options_, target_, machine.backends), Seconds(options_.timeout)};
+    Scheduler scheduler(launcher, target_.backend, options_,
+                        options_.jobs.value_or(default_jobs(target_, machine.cpu, options_.threads)));
+    Progress progress(options_.environment);
+    progress.announce(run_heading(report_));
+    const auto tick = [&] {
+      progress.update(report_.cases);
+      if (Clock::now() >= next_snapshot_) snapshot();
+    };
+
+    auto& results = report_.cases;
+    scheduler.run(tasks, results, [](const Task& t) { return t.spec.basic && t.ranks == 1; }, tick);
+    scheduler.run(tasks, results, [](const Task& t) { return t.spec.basic && t.ranks > 1; }, tick);
+
+    KnownDefects defects(listed_, target_.backend, machine.torch.version, tasks);
+    if (const auto ids = defects.reproductions(); !ids.empty()) {
+      defects.confirm(scheduler.reproduce(plan(inquiry.select({.filters = ids}), target_, machine.torch.version), tick));
+      report_.defects = defects.findings();
+      scheduler.excuse(defects);
+    }
+    scheduler.run(tasks, results, [](const Task& t) { return !t.spec.basic; }, tick);
+  }
+
+  static void check_reproduction(const Inquiry& inquiry, const Defect& defect) try {
+    for (const auto& id : {defect.trigger, defect.control}) {
+      if (inquiry.select({.filters = {id}}).front().id != id) throw BadInput(id + " is not the id of one case");
+    }
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("the reproduction of the known defect {}: {}", defect.id, error.what()));
+  }
+
+  void save() {
+    report_.run.seconds = Seconds(Clock::now() - start_).count();
+    folder_.write(report_, summarize(report_));
+  }
+
+  /// Saves what a SIGKILL would leave. However large the report, that takes a twentieth of the time.
+  void snapshot() {
+    const auto begun = Clock::now();
+    report_.run.problems = {"the run had not finished when this was written"};
+    try {
+      save();
+    } catch (...) {
+      report_.run.problems.clear();
+      throw;
+    }
+    report_.run.problems.clear();
+    next_snapshot_ = after(std::max<Seconds>(kSnapshotInterval, 20 * (Clock::now() - begun)));
+  }
+
+  const Options& options_;
+  std::vector<Defect> listed_;
+  ReportFolder folder_;
+  Report report_;
+  Target target_;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point next_snapshot_;
+};
+
+Batch plan_in_process(const Options& options) {
+  const WorkerHost host(options.environment);
+  const Inquiry inquiry(host, Seconds(options.probe_timeout));
+  inquiry.check_backend_name(options.backend);
+  const auto cases = inquiry.select(options.selection);
+  const auto backends = inquiry.probe_backends(options.backend);
+  const auto target = choose_devices(choose_backend(backends, options.backend), options.devices);
+  const auto tasks = plan(cases, target, inquiry.description().torch.version);
+
+  std::vector<const Task*> batch;
+  for (const auto& task : tasks) {
+    if (!task.skip_reason.empty()) throw Incomplete(fmt::format("{} cannot run here. {}", task.spec.id, task.skip_reason));
+    const auto& first = tasks.front();
+    if (task.devices != first.devices || task.ranks != first.ranks || (task.spec.needs.own_process && tasks.size() > 1)) {
+      throw BadInput("--in-process runs cases that share one process and one set of devices; narrow them with --filter and --device");
+    }
+    batch.push_back(&task);
+  }
+  return batch_of(common_batch(options, target, backends), batch);
+}
+
+}  // namespace
+
+Report run_cases(const Options& options) { return Run(options).finish(); }
+
+void run_in_process(const Options& options) {
+  exec_worker(options.environment, "--in-process", encode_message(Request{.run = plan_in_process(options)}));
+}
+
+}  // namespace assay

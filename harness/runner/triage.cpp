@@ -1,0 +1,69 @@
+#include "harness/runner/triage.h"
+
+#include <algorithm>
+
+namespace assay {
+namespace {
+
+/// The attempt of the last task; nothing if the group did not get that far.
+std::optional<Attempt> replay(const Launcher& launcher, const std::vector<const Task*>& tasks) {
+  Group group(launcher, tasks);
+  for (size_t before = tasks.size() - 1; before > 0; --before) {
+    if (group.run_next().retire) return std::nullopt;
+  }
+  return group.run_next();
+}
+
+/// The kernel's out-of-memory killer sends SIGKILL.
+bool is_environmental(const std::vector<std::string>& signature) {
+  return std::ranges::any_of(signature, [](const auto& sign) { return sign == kOutOfMemory || sign == "SIGKILL"; });
+}
+
+}  // namespace
+
+Recurrence repeat(Launcher launcher, const std::vector<const Task*>& history, const Attempt& failure) {
+  launcher.common.tensor_folder.clear();
+  const auto alone = Group(launcher, {history.back()}).run_next();
+  if (alone.failed()) return alone.signature == failure.signature ? Recurrence::kAlone : Recurrence::kDifferently;
+  if (history.size() == 1) return Recurrence::kNever;
+  const auto in_order = replay(launcher, history);
+  if (!in_order) return Recurrence::kUndecided;
+  return in_order->failed() ? Recurrence::kAfterHistory : Recurrence::kNever;
+}
+
+void record(const Attempt& attempt, CaseResult& result) {
+  result.status = attempt.status;
+  result.seconds = attempt.seconds;
+  result.checks = attempt.checks;
+  result.margin = attempt.margin;
+  result.message = attempt.message;
+  if (!attempt.failed()) return;
+  result.cause = is_environmental(attempt.signature) ? Cause::kEnvironment : Cause::kUnknown;
+  result.signature = attempt.signature;
+  result.ranks = attempt.logs;
+  if (!attempt.tensors.empty()) result.tensors = attempt.tensors;
+}
+
+void record(Recurrence recurrence, CaseResult& result) {
+  switch (recurrence) {
+    case Recurrence::kAlone:
+      return;
+    case Recurrence::kDifferently:
+      result.message += "\nIn a fresh process it failed in another way.";
+      return;
+    case Recurrence::kAfterHistory:
+      result.message += "\nOrder-dependent: it passes in a fresh process, and fails again after the cases that preceded it.";
+      return;
+    case Recurrence::kUndecided:
+      result.message += "\nIt passes in a fresh process; the cases that preceded it could not be replayed.";
+      return;
+    case Recurrence::kNever:
+      // A busy machine can miss a deadline once, so that alone does not accuse the device.
+      if (result.cause == Cause::kUnknown && result.status != Status::kTimeout) result.cause = Cause::kDevice;
+      result.status = Status::kFlaky;
+      result.message += "\nIt then passed on the same inputs and history.";
+      return;
+  }
+}
+
+}  // namespace assay

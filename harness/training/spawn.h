@@ -1,0 +1,26 @@
+// Starts ranks by forking.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace assay {
+
+/// fork(), with a child that the kernel kills when the calling thread ends.
+pid_t fork_tied();
+
+struct SpawnAnswer {
+  std::string bytes;
+  bool failed = false;  ///< The other ranks may be waiting for this one, and are not waited for.
+};
+
+/// Runs `body` in `count` forks, and returns their answers by rank; after a failed answer, that one
+/// alone. Throws if a rank throws or dies. No rank outlives the call.
+///
+/// A fork can use neither a device that its parent has used, nor its parent's thread pools.
+std::vector<std::string> spawn_ranks(int count, const std::function<SpawnAnswer(int rank, const std::string& store_path)>& body);
+
+}  // namespace assay

@@ -1,0 +1,61 @@
+// A named parameter of a case, and its values.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "harness/probe/requirements.h"
+#include "reports/report.h"
+
+namespace assay {
+
+/// One value, apart from what the case's function is given for it.
+struct AxisPoint {
+  std::string label;  ///< In `params`. The id has it with `-` as `_`.
+  Requirements needs;
+  Level level = Level::kSmoke;  ///< The lowest level that samples it.
+};
+
+struct AxisInfo {
+  std::string name;
+  std::vector<AxisPoint> points;
+  /// The first value is left out of ids. An axis that is added to a published case sets this, and
+  /// goes last, so that the case's ids stay what they were.
+  bool first_is_implied = false;
+};
+
+template <class T>
+struct Axis {
+  struct Entry {
+    std::string label;
+    T value;
+    Requirements needs;
+    Level level = Level::kSmoke;
+  };
+
+  Axis(std::string name, const std::vector<Entry>& entries) : info{std::move(name)} {
+    for (const auto& entry : entries) {
+      info.points.push_back({entry.label, entry.needs, entry.level});
+      values.push_back(entry.value);
+    }
+  }
+
+  [[nodiscard]] Axis implied() && {
+    info.first_is_implied = true;
+    return std::move(*this);
+  }
+
+  AxisInfo info;
+  std::vector<T> values;
+};
+
+/// An axis of numbers, labelled by themselves.
+template <class Number>
+Axis<Number> numbers(std::string name, std::initializer_list<Number> values) {
+  std::vector<typename Axis<Number>::Entry> entries;
+  for (const Number value : values) entries.push_back({std::to_string(value), value});
+  return {std::move(name), entries};
+}
+
+}  // namespace assay

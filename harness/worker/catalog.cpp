@@ -1,0 +1,146 @@
+#include "harness/worker/catalog.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <stdexcept>
+
+#include "harness/worker/sampling.h"
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+std::string token_of(const AxisPoint& point) {
+  auto token = point.label;
+  std::ranges::replace(token, '-', '_');
+  return token;
+}
+
+void check_unique_name(const std::string& name, std::set<std::string>& taken, const Family& family) {
+  const bool legal = !name.empty() && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") == std::string::npos;
+  if (!legal || !taken.insert(name).second) {
+    throw std::logic_error(fmt::format("case {}: \"{}\" is repeated, or is not made of [a-z0-9_.]", family.name, name));
+  }
+}
+
+void check_declarations(const std::vector<Family>& all) {
+  std::set<std::string> names;
+  for (const auto& family : all) {
+    check_unique_name(family.name, names, family);
+    for (const auto& axis : family.axes) {
+      if (axis.points.empty()) throw std::logic_error(fmt::format("case {}: the axis {} is empty", family.name, axis.name));
+      std::set<std::string> tokens;
+      for (const auto& point : axis.points) check_unique_name(token_of(point), tokens, family);
+    }
+  }
+}
+
+std::string id_of(const Family& family, const Combination& combination) {
+  auto id = family.name;
+  for (size_t axis = 0; axis < combination.size(); ++axis) {
+    const auto& info = family.axes[axis];
+    if (combination[axis] > 0 || !info.first_is_implied) id += '/' + token_of(info.points[combination[axis]]);
+  }
+  return id;
+}
+
+CaseSpec spec_of(const Family& family, const Combination& combination, Level level) {
+  CaseSpec spec{id_of(family, combination), {}, family.needs, level, family.kind, family.basic};
+  for (size_t axis = 0; axis < combination.size(); ++axis) {
+    const auto& point = family.axes[axis].points[combination[axis]];
+    spec.params[family.axes[axis].name] = point.label;
+    spec.needs += point.needs;
+  }
+  if (family.further_needs) spec.needs += family.further_needs(combination);
+  return spec;
+}
+
+bool matches(const std::string& pattern, const std::string& id) { return pattern == family_of(id) || glob_matches(pattern, id); }
+
+/// Spares the sampling of families that a pattern cannot reach.
+bool may_match(const std::string& pattern, const Family& family) {
+  const auto literal = pattern.substr(0, pattern.find_first_of("*?[\\"));
+  return literal.starts_with(family.name) || family.name.starts_with(literal);
+}
+
+/// The cases that the filters select, and in `used` the filters that selected any.
+std::vector<CaseSpec> filtered(const std::vector<Family>& all, const Selection& selection, std::set<std::string>& used) {
+  std::map<const Family*, std::map<Combination, Level>> named;
+  for (const auto& filter : selection.filters) {
+    if (const auto found = find_case(all, filter)) named[found->family][found->combination] = Level::kDeep;
+  }
+  const auto filters = selection.filters.empty() ? std::vector<std::string>{"*"} : selection.filters;
+  std::vector<CaseSpec> cases;
+  for (const auto& family : all) {
+    auto candidates = named[&family];
+    if (!family.by_name_only && std::ranges::any_of(filters, [&](const auto& filter) { return may_match(filter, family); })) {
+      for (auto& [combination, level] : sample(family, selection.level)) candidates[std::move(combination)] = level;
+    }
+    for (const auto& [combination, level] : candidates) {
+      const auto id = id_of(family, combination);
+      bool wanted = false;
+      for (const auto& filter : filters) {
+        if (!matches(filter, id)) continue;
+        used.insert(filter);
+        wanted = true;
+      }
+      if (wanted) cases.push_back(spec_of(family, combination, level));
+    }
+  }
+  return cases;
+}
+
+std::string explain_no_match(const std::vector<Family>& all, const std::string& filter, Level level) {
+  std::set<std::string> used;
+  const auto deeper = filtered(all, {Level::kDeep, {filter}}, used);
+  if (!deeper.empty()) {
+    return fmt::format("--filter \"{}\" matches no case at level {}; it does at --level {}", filter, name_of(level),
+                       name_of(std::ranges::min(deeper, {}, &CaseSpec::level).level));
+  }
+  std::vector<std::string> candidates;
+  for (const auto& family : all) {
+    if (family.by_name_only) continue;
+    candidates.push_back(std::string(suite_of(family.name)) + ".*");
+    candidates.push_back(family.name);
+    if (family.name != family_of(filter)) continue;
+    for (const auto& [combination, lowest] : sample(family, Level::kDeep)) candidates.push_back(id_of(family, combination));
+  }
+  return fmt::format("--filter \"{}\" matches no case; did you mean {}?", filter, nearest(filter, candidates));
+}
+
+}  // namespace
+
+std::optional<Instance> find_case(const std::vector<Family>& all, const std::string& id) {
+  const auto family = std::ranges::find(all, family_of(id), &Family::name);
+  if (family == all.end()) return std::nullopt;
+  const auto tokens = split(id, '/');
+  auto token = tokens.begin() + 1;
+  Combination combination;
+  for (const auto& axis : family->axes) {
+    const auto point = token == tokens.end() ? axis.points.end() : std::ranges::find(axis.points, *token, token_of);
+    const bool given = point != axis.points.end();
+    combination.push_back(given ? static_cast<size_t>(point - axis.points.begin()) : 0);
+    if (given) ++token;
+  }
+  if (id_of(*family, combination) != id || (family->is_valid && !family->is_valid(combination))) return std::nullopt;
+  return Instance{&*family, combination};
+}
+
+Catalog select_cases(const std::vector<Family>& all, const Selection& selection) {
+  check_declarations(all);
+  std::set<std::string> used;
+  auto cases = filtered(all, selection, used);
+  for (const auto& filter : selection.filters) {
+    if (!used.contains(filter)) return {.error = explain_no_match(all, filter, selection.level)};
+  }
+  std::erase_if(cases, [&](const CaseSpec& spec) {
+    return std::ranges::any_of(selection.excludes, [&](const auto& pattern) { return matches(pattern, spec.id); });
+  });
+  if (cases.empty()) return {.error = "no case is left after --exclude"};
+  return {std::move(cases)};
+}
+
+}  // namespace assay

@@ -1,0 +1,146 @@
+#include "harness/worker/context.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "harness/training/spawn.h"
+#include "harness/training/tensor_file.h"
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+bool is_out_of_memory(const std::exception& error) {
+  return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+         dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
+         std::string_view(error.what()).find("can't allocate memory") != std::string_view::npos;
+}
+
+/// Without the stack trace that LibTorch appends.
+std::string message_of(const std::exception& error) {
+  const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
+  return torch_error == nullptr ? error.what() : torch_error->what_without_backtrace();
+}
+
+}  // namespace
+
+Context::Context(Rank& rank, const std::string& id) : rank_(&rank), id_(id), random_(rank.batch().seed, id) {}
+
+const BackendInfo& Context::backend_info() const {
+  return *std::ranges::find(backends(), rank_->batch().backend, &BackendInfo::name);
+}
+
+at::Tensor Context::input(const std::string& name, const Array& values, at::ScalarType dtype) {
+  const auto host = to_tensor(values, dtype);
+  keep(name, host);
+  return host.to(device());
+}
+
+void Context::keep(const std::string& name, const at::Tensor& tensor) {
+  if (rank_->batch().tensor_folder.empty() || !tensor.defined()) return;
+  auto key = part_.empty() ? name : fmt::format("{} ({})", name, part_);
+  kept_.emplace_back(std::move(key), tensor.detach().to(at::kCPU, tensor.scalar_type(), false, /*copy=*/true));
+}
+
+bool Context::expect(const Check& check, bool holds, std::string_view otherwise) {
+  ++outcome_.checks;
+  if (!holds) fail(check, otherwise);
+  return holds;
+}
+
+bool Context::expect_close(const Check& check, const at::Tensor& actual, const Expected& expected, NonFinite non_finite) {
+  if (!actual.defined()) return expect(check, false, "the tensor is undefined");
+  const auto comparison = compare(to_array(actual), expected, non_finite);
+  outcome_.margin = std::max(outcome_.margin, comparison.margin);
+  if (!comparison.mismatch.empty() && !rank_->batch().tensor_folder.empty()) {
+    keep(check.name + ": actual", actual);
+    keep(check.name + ": expected", to_tensor(expected.map([](const Approx& x) { return x.value; }), at::kDouble));
+    keep(check.name + ": bound", to_tensor(expected.map([](const Approx& x) { return x.error; }), at::kDouble));
+  }
+  return expect(check, comparison.mismatch.empty(), comparison.mismatch);
+}
+
+bool Context::expect_same(const Check& check, const at::Tensor& actual, const at::Tensor& expected, NonFinite non_finite) {
+  if (actual.defined() && actual.scalar_type() != expected.scalar_type()) {
+    return expect_equal(check, actual.scalar_type(), expected.scalar_type());
+  }
+  return expect_close(check, actual, exactly(to_array(expected)), non_finite);
+}
+
+bool Context::expect_error(const Check& check, const std::function<void()>& action, std::string_view words) {
+  try {
+    action();
+  } catch (const std::exception& error) {
+    const auto message = message_of(error);
+    return expect(check, message.find(words) != std::string::npos, fmt::format("expected an error with \"{}\", actual \"{}\"", words, message));
+  }
+  return expect(check, false, fmt::format("expected an error with \"{}\", but none came", words));
+}
+
+void Context::spawn(int ranks, const std::function<void(Context&)>& body) {
+  const auto answers = spawn_ranks(ranks, [&](int rank, const std::string& store_path) {
+    // In the fork, this very object becomes the rank's, since GoogleTest's listener points to it.
+    auto batch = rank_->batch();
+    batch.rank = rank;
+    batch.ranks = ranks;
+    Rank spawned(batch, store_path);
+    rank_ = &spawned;
+    outcome_ = {};
+    run(body);
+    return SpawnAnswer{encode_message(outcome_), outcome_.status == Status::kFail};
+  });
+  for (const auto& answer : answers) outcome_.merge(decode_message<Outcome>(answer));
+}
+
+void Context::run(const std::function<void(Context&)>& body) {
+  try {
+    body(*this);
+    rank_->synchronize();
+  } catch (const std::exception& error) {
+    outcome_.retire = true;
+    fail(is_out_of_memory(error) ? kOutOfMemory : "exception", message_of(error));
+  } catch (...) {
+    outcome_.retire = true;
+    fail("exception", "something other than a std::exception was thrown");
+  }
+  if (outcome_.status == Status::kPass && outcome_.checks == 0) fail("no check", "the case made no check");
+  if (outcome_.status == Status::kSkip && outcome_.message.empty()) fail("skip", "the case skipped without a reason");
+  if (outcome_.status == Status::kFail && !kept_.empty()) save_tensors();
+}
+
+void Context::observe(const testing::TestPartResult& result) {
+  std::string_view text = result.summary();
+  if (result.skipped()) outcome_.merge({.status = Status::kSkip, .message = std::string(trimmed(text))});
+  if (!result.failed()) return;
+  const auto file = std::filesystem::path(result.file_name() == nullptr ? "" : result.file_name()).filename();
+  const auto place = fmt::format("{}:{}", file.string(), result.line_number());
+  constexpr std::string_view kPreamble = "Failed\n";
+  if (text.starts_with(kPreamble)) text.remove_prefix(kPreamble.size());
+  outcome_.fail(failing_check_.empty() ? place : failing_check_,
+                fmt::format("{} [{}, rank {}{}]", trimmed(text), fmt::join(device_labels(backend_info(), indices()), ","), rank(),
+                            file == "context.cpp" ? "" : ", " + place));
+}
+
+void Context::fail(const Check& check, std::string_view text) {
+  failing_check_ = check.name;
+  ADD_FAILURE_AT(check.where.file_name(), static_cast<int>(check.where.line()))
+      << check.name << (part_.empty() ? "" : " (" + part_ + ")") << ": " << text;
+  failing_check_.clear();
+}
+
+void Context::save_tensors() {
+  auto name = fmt::format("{}.{}{}.rank{}.pt", id_, rank_->batch().backend, fmt::join(group_indices(), "_"), rank());
+  std::ranges::replace(name, '/', '-');
+  const auto path = std::filesystem::path(rank_->batch().tensor_folder) / name;
+  try {
+    create_directories(path.parent_path());
+    save_tensor_file(path, kept_);
+    outcome_.tensors.push_back(path.string());
+  } catch (const std::exception& error) {
+    outcome_.message += fmt::format("\nThe tensors could not be saved: {}", message_of(error));
+  }
+}
+
+}  // namespace assay

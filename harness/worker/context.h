@@ -1,0 +1,118 @@
+// What a case is given: its devices, its inputs, and the checks.
+#pragma once
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <source_location>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/oracle/compare.h"
+#include "harness/oracle/random.h"
+#include "harness/worker/rank.h"
+
+namespace assay {
+
+/// The name of a check, and the place of the call. The name is what a failure is known by, so it
+/// should say which tensor or property was checked, and hold no step number.
+struct Check {
+  template <class Text>
+  Check(const Text& text, std::source_location place = std::source_location::current())  // NOLINT(google-explicit-constructor)
+      : name(std::string_view(text)), where(place) {}
+
+  std::string name;
+  std::source_location where;
+};
+
+/// Only the `expect` members count as checks; a case that makes none fails. GoogleTest's own
+/// assertions can fail a case as well. Use a Context from one thread.
+class Context {
+ public:
+  Context(Rank& rank, const std::string& id);
+
+  [[nodiscard]] Backend& backend() const { return rank_->backend(); }
+  /// Every backend, as probed.
+  [[nodiscard]] const std::vector<BackendInfo>& backends() const { return rank_->batch().backends; }
+  /// The backend under test, as probed.
+  [[nodiscard]] const BackendInfo& backend_info() const;
+
+  [[nodiscard]] int rank() const { return rank_->batch().rank; }
+  [[nodiscard]] int world_size() const { return rank_->batch().ranks; }
+  /// The devices of all ranks together.
+  [[nodiscard]] const std::vector<int>& group_indices() const { return rank_->batch().devices; }
+  /// This rank's devices.
+  [[nodiscard]] std::vector<int> indices() const { return rank_->indices(); }
+  const std::vector<at::Device>& devices() { return rank_->devices(); }
+  at::Device device() { return devices().front(); }
+  const Communicator& communicator() { return rank_->communicator(); }
+
+  /// The folder that --data names; empty for generated data.
+  [[nodiscard]] const std::string& data_folder() const { return rank_->batch().data_folder; }
+
+  /// The same stream on every rank.
+  Random& random() { return random_; }
+
+  /// `values` on device(), kept under `name` for --dump-tensors.
+  at::Tensor input(const std::string& name, const Array& values, at::ScalarType dtype);
+
+  /// Keeps a copy for --dump-tensors.
+  void keep(const std::string& name, const at::Tensor& tensor);
+
+  /// Names the part of the case, such as a step, in the failures that follow.
+  void during(std::string part) { part_ = std::move(part); }
+
+  bool expect(const Check& check, bool holds, std::string_view otherwise = "does not hold");
+
+  bool expect_close(const Check& check, const at::Tensor& actual, const Expected& expected, NonFinite non_finite = NonFinite::kRefused);
+
+  /// The same dtype, shape and values.
+  bool expect_same(const Check& check, const at::Tensor& actual, const at::Tensor& expected, NonFinite non_finite = NonFinite::kRefused);
+
+  template <class T>
+  bool expect_equal(const Check& check, const T& actual, const std::type_identity_t<T>& expected) {
+    if (actual == expected) return expect(check, true);
+    return expect(check, false, fmt::format("expected {}, actual {}", show(expected), show(actual)));
+  }
+
+  /// `action` must throw, with `words` in the message.
+  bool expect_error(const Check& check, const std::function<void()>& action, std::string_view words);
+
+  /// Runs `body` as `ranks` forked ranks that share out the devices, and takes over their checks.
+  /// The case needs `own_process`, and must not have used a device yet.
+  void spawn(int ranks, const std::function<void(Context&)>& body);
+
+  /// Runs `body`, waits for the devices, and turns an exception, or the lack of any check, into a
+  /// failure.
+  void run(const std::function<void(Context&)>& body);
+
+  /// Takes a result from GoogleTest's listener.
+  void observe(const testing::TestPartResult& result);
+
+  [[nodiscard]] const Outcome& outcome() const { return outcome_; }
+
+ private:
+  template <class T>
+  static std::string show(const T& value) {
+    if constexpr (NamedEnum<T>) {
+      return std::string(name_of(value));
+    } else {
+      return testing::PrintToString(value);
+    }
+  }
+
+  void fail(const Check& check, std::string_view text);
+  void save_tensors();
+
+  Rank* rank_;
+  std::string id_;
+  Random random_;
+  Outcome outcome_;
+  std::string part_;
+  std::string failing_check_;
+  std::vector<std::pair<std::string, at::Tensor>> kept_;
+};
+
+}  // namespace assay

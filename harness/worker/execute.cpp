@@ -1,0 +1,80 @@
+#include "harness/worker/execute.h"
+
+#include <ATen/Parallel.h>
+#include <gtest/gtest.h>
+
+#include <cstdio>
+
+#include "harness/worker/catalog.h"
+#include "harness/worker/context.h"
+
+namespace assay {
+namespace {
+
+/// Streams each test's results to the conductor.
+class Listener final : public testing::EmptyTestEventListener {
+ public:
+  Listener(Rank& rank, const Conductor& conductor) : rank_(rank), conductor_(conductor) {}
+
+  Context& context() { return *context_; }
+
+  void OnTestStart(const testing::TestInfo& test) override {
+    conductor_.before_case();
+    context_ = std::make_unique<Context>(rank_, test.name());
+  }
+
+  void OnTestPartResult(const testing::TestPartResult& result) override {
+    if (context_) context_->observe(result);
+  }
+
+  void OnTestEnd(const testing::TestInfo& test) override {
+    std::fflush(nullptr);
+    conductor_.after_case(test.name(), context_->outcome());
+    context_.reset();
+  }
+
+ private:
+  Rank& rank_;
+  const Conductor& conductor_;
+  std::unique_ptr<Context> context_;
+};
+
+class CaseTest final : public testing::Test {
+ public:
+  CaseTest(Listener& listener, std::string id) : listener_(listener), id_(std::move(id)) {}
+
+ private:
+  void TestBody() override {
+    listener_.context().run([&](Context& ctx) {
+      const auto instance = find_case(families(), id_);
+      if (!instance) throw std::logic_error("this worker has no such case");
+      instance->family->run(ctx, instance->combination);
+    });
+  }
+
+  Listener& listener_;
+  std::string id_;
+};
+
+}  // namespace
+
+void execute_batch(const Batch& batch, const std::string& store_path, const Conductor& conductor) {
+  at::set_num_threads(batch.threads);
+  Rank rank(batch, store_path);
+  rank.backend().prepare();
+
+  testing::InitGoogleTest();
+  // GoogleTest owns its listeners and tests, and takes them as raw pointers.
+  auto& listeners = testing::UnitTest::GetInstance()->listeners();
+  delete listeners.Release(listeners.default_result_printer());
+  auto* listener = new Listener(rank, conductor);
+  listeners.Append(listener);
+  for (const auto& id : batch.ids) {
+    testing::RegisterTest("assay", id.c_str(), nullptr, nullptr, __FILE__, __LINE__,
+                          [listener, &id]() -> testing::Test* { return new CaseTest(*listener, id); });
+  }
+  // The verdicts have gone through the listener.
+  static_cast<void>(RUN_ALL_TESTS() == 0);
+}
+
+}  // namespace assay

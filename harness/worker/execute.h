@@ -1,0 +1,20 @@
+// Runs a batch of cases as GoogleTest tests.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "harness/protocol/messages.h"
+
+namespace assay {
+
+/// Whoever paces a batch and takes its results.
+struct Conductor {
+  std::function<void()> before_case;
+  std::function<void(const std::string& id, const Outcome&)> after_case;
+};
+
+/// At most once per process.
+void execute_batch(const Batch& batch, const std::string& store_path, const Conductor& conductor);
+
+}  // namespace assay

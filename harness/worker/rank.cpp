@@ -1,0 +1,31 @@
+#include "harness/worker/rank.h"
+
+namespace assay {
+
+Rank::Rank(Batch batch, std::string store_path)
+    : batch_(std::move(batch)), store_path_(std::move(store_path)), backend_(&find_backend(batch_.backend)) {}
+
+std::vector<int> Rank::indices() const {
+  const auto share = std::ssize(batch_.devices) / batch_.ranks;
+  const auto first = batch_.devices.begin() + (batch_.rank * share);
+  return {first, first + share};
+}
+
+const std::vector<at::Device>& Rank::devices() {
+  if (devices_.empty()) {
+    for (const int index : indices()) devices_.push_back(backend_->device(index));
+  }
+  backend_->set_device(devices_.front());
+  return devices_;
+}
+
+const Communicator& Rank::communicator() {
+  if (!communicator_) communicator_ = backend_->connect({batch_.rank, batch_.ranks, store_path_}, devices().front());
+  return *communicator_;
+}
+
+void Rank::synchronize() const {
+  for (const auto device : devices_) backend_->synchronize(device);
+}
+
+}  // namespace assay

@@ -1,0 +1,93 @@
+#include "harness/worker/roles.h"
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <cstdio>
+
+#include "harness/backends/backend.h"
+#include "harness/compat/torch_info.h"
+#include "harness/training/spawn.h"
+#include "harness/worker/catalog.h"
+#include "harness/worker/execute.h"
+#include "harness/worker/fork_server.h"
+#include "harness/worker/stack_trace.h"
+#include "reports/errors.h"
+#include "reports/files.h"
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+void serve_request(const ProcessFds& fds) {
+  dup2(fds.output.get(), STDOUT_FILENO);
+  dup2(fds.output.get(), STDERR_FILENO);
+  // What a case printed just before it crashed is the most telling.
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+  write_stack_traces_to(fds.trace.get());
+
+  LineBuffer inbox;
+  const auto listen = [&] {
+    auto line = inbox.read_line(fds.control.get());
+    if (!line) _exit(0);
+    return *line;
+  };
+  const auto answer = [&](const auto& message) { write_all(fds.control.get(), encode_message(message) + '\n'); };
+
+  const auto request = decode_message<Request>(listen());
+  if (request.run) {
+    execute_batch(*request.run, fds.store.path(), {listen, [&](const std::string& /*id*/, const Outcome& outcome) { answer(outcome); }});
+  } else if (request.probe) {
+    answer(probe_backend(*request.probe));
+  } else if (request.select) {
+    answer(select_cases(families(), *request.select));
+  } else {
+    answer(Description{loaded_torch(), compiled_torch_version(), backend_names(false), backend_names(true), built_in_defects()});
+  }
+  // Only the supervisor ends a process, so that any other ending is a crash.
+  listen();
+}
+
+/// This process is rank 0. Any others are forked from it, and die with it.
+int run_in_process(Batch batch) {
+  const auto store = memory_file("assay store");
+  std::vector<pid_t> peers;
+  for (int rank = 1; rank < batch.ranks && batch.rank == 0; ++rank) {
+    peers.push_back(fork_tied());
+    if (peers.back() == 0) batch.rank = rank;
+  }
+  int code = kExitPass;
+  const auto report = [&](const std::string& id, const Outcome& outcome) {
+    fmt::print("{} {} (rank {}, {})\n{}", name_of(outcome.status), id, batch.rank, counted(static_cast<size_t>(outcome.checks), "check"),
+               outcome.message.empty() ? "" : indented(printable(outcome.message), "  "));
+    std::fflush(stdout);
+    if (outcome.status == Status::kSkip && code == kExitPass) code = kExitIncomplete;
+    if (outcome.status == Status::kFail) code = kExitFail;
+    if (outcome.retire) _exit(code);
+  };
+  // A case that calls exit(0) has not passed.
+  on_exit([](int /*status*/, void* /*argument*/) { _exit(kExitFail); }, nullptr);
+  execute_batch(batch, store.path(), {[] {}, report});
+  if (batch.rank > 0) return code;
+  for (const pid_t peer : peers) {
+    int status = 0;
+    if (waitpid(peer, &status, 0) != peer || (status != 0 && code == kExitPass)) code = kExitFail;
+  }
+  return code;
+}
+
+}  // namespace
+
+int worker_main(const std::vector<std::string>& arguments) {
+  if (arguments == std::vector<std::string>{"--serve"}) {
+    if (const auto fds = serve_forks(UniqueFd(kServeFd))) serve_request(*fds);
+    return kExitPass;
+  }
+  if (arguments.size() == 2 && arguments[0] == "--in-process") {
+    if (const auto batch = decode_message<Request>(arguments[1]).run) return run_in_process(*batch);
+  }
+  fmt::print(stderr, "assay-worker is started by `assay`; run that instead.\n");
+  return kExitBadInput;
+}
+
+}  // namespace assay

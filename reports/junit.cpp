@@ -1,0 +1,157 @@
+#include "reports/junit.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <map>
+#include <sstream>
+
+#include "reports/xml.h"
+
+namespace assay {
+namespace {
+
+/// GitLab refuses a file over 30 MB. Past this much, failures keep only their first line.
+constexpr size_t kDetailBudget = size_t{8} << 20U;
+
+struct Totals {
+  int tests = 0;
+  int failures = 0;
+  int errors = 0;
+  int skipped = 0;
+  double seconds = 0;
+
+  void count(std::string_view outcome, double time) {
+    ++tests;
+    failures += outcome == "failure" ? 1 : 0;
+    errors += outcome == "error" ? 1 : 0;
+    skipped += outcome == "skipped" ? 1 : 0;
+    seconds += time;
+  }
+
+  void write_to(pugi::xml_node node) const {
+    node.append_attribute("tests") = tests;
+    node.append_attribute("failures") = failures;
+    node.append_attribute("errors") = errors;
+    xml::set(node, "time", fmt::format("{:.3f}", seconds));
+  }
+};
+
+/// The element that marks a status; empty for a pass.
+std::string outcome_of(Status status) {
+  if (status == Status::kPass) return "";
+  if (status == Status::kFail || status == Status::kFlaky) return "failure";
+  return is_failure(status) ? "error" : "skipped";
+}
+
+class JunitWriter {
+ public:
+  explicit JunitWriter(const Report& report) : report_(report) {
+    xml::set(root_, "name", report.run.simulated ? "assay (simulated)" : "assay");
+  }
+
+  void add_verdict(const Summary& summary) {
+    std::string outcome;
+    if (summary.verdict != Verdict::kPass) {
+      outcome = summary.verdict == Verdict::kFail ? "failure" : "error";
+    }
+    const auto reasons = fmt::format("{}", fmt::join(summary.reasons, "; "));
+    const auto name = fmt::format("verdict [{} {}]", report_.machine.host, report_.run.backend);
+    add_outcome(add_case("assay.verdict", name, outcome, 0), outcome, name_of(summary.verdict),
+                reasons, reasons);
+  }
+
+  void add_result(const CaseResult& result) {
+    const auto name = fmt::format("{} [{} {}]", result.id, report_.machine.host,
+                                  fmt::join(result.devices, ","));
+    const auto outcome = outcome_of(result.status);
+    auto message = first_line(result.message);
+    if (outcome == "skipped" && result.status != Status::kSkip) {
+      message = fmt::format("{}: {}", name_of(result.status), message);
+    }
+    auto details = message;
+    if (is_failure(result.status) && detail_bytes_ < kDetailBudget) {
+      details = failure_details(result);
+      detail_bytes_ += printable(details).size();
+    }
+    add_outcome(add_case(family_of(result.id), name, outcome, result.seconds), outcome,
+                name_of(result.status), message, details);
+  }
+
+  std::string finish() {
+    for (const auto& [name, suite] : suites_) {
+      suite.totals.write_to(suite.node);
+      pugi::xml_node(suite.node).append_attribute("skipped") = suite.totals.skipped;
+    }
+    totals_.write_to(root_);
+    std::ostringstream text;
+    document_.save(text, " ");
+    return text.str();
+  }
+
+ private:
+  struct Suite {
+    pugi::xml_node node;
+    Totals totals;
+  };
+
+  Suite& suite(const std::string& name) {
+    auto& found = suites_[name];
+    if (!found.node.empty()) return found;
+    found.node = root_.append_child("testsuite");
+    xml::set(found.node, "name", name);
+    xml::set(found.node, "hostname", report_.machine.host);
+    xml::set(found.node, "timestamp", report_.run.started);
+    auto properties = found.node.append_child("properties");
+    const auto& run = report_.run;
+    for (const auto& [key, value] : Params{{"backend", run.backend},
+                                           {"level", std::string(name_of(run.level))},
+                                           {"seed", std::to_string(run.seed)},
+                                           {"simulated", run.simulated ? "true" : "false"},
+                                           {"torch", report_.machine.torch.version}}) {
+      auto property = properties.append_child("property");
+      xml::set(property, "name", key);
+      xml::set(property, "value", value);
+    }
+    return found;
+  }
+
+  pugi::xml_node add_case(std::string_view family, std::string_view name,
+                          const std::string& outcome, double seconds) {
+    auto& parent = suite(std::string(suite_of(family)));
+    parent.totals.count(outcome, seconds);
+    totals_.count(outcome, seconds);
+    auto node = parent.node.append_child("testcase");
+    xml::set(node, "classname", family);
+    xml::set(node, "name", name);
+    xml::set(node, "time", fmt::format("{:.3f}", seconds));
+    return node;
+  }
+
+  /// Jenkins shows the attribute and GitLab the text, so both are written.
+  static void add_outcome(pugi::xml_node test, const std::string& outcome, std::string_view type,
+                          std::string_view message, std::string_view details) {
+    if (outcome.empty()) return;
+    const auto node = xml::add(test, outcome.c_str(), details);
+    xml::set(node, "message", message);
+    xml::set(node, "type", type);
+  }
+
+  const Report& report_;
+  pugi::xml_document document_;
+  pugi::xml_node root_ = document_.append_child("testsuites");
+  std::map<std::string, Suite> suites_;
+  Totals totals_;
+  size_t detail_bytes_ = 0;
+};
+
+}  // namespace
+
+std::string to_junit(const Report& report, const Summary& summary) {
+  JunitWriter writer(report);
+  writer.add_verdict(summary);
+  for (const auto& result : report.cases) writer.add_result(result);
+  return writer.finish();
+}
+
+}  // namespace assay

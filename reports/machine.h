@@ -1,0 +1,132 @@
+// What the probe found: the `machine` object of a report.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "reports/names.h"
+
+namespace assay {
+
+/// What a device claims about a number format. The cases decide whether it computes correctly.
+enum class Support : uint8_t { kNone, kEmulated, kNative };
+constexpr std::array<std::string_view, 3> spellings(Support /*tag*/) {
+  return {"none", "emulated", "native"};
+}
+
+struct DeviceInfo {
+  int index = 0;
+  std::string name;
+  std::string uuid;
+  std::string bus_id;
+  int64_t memory_bytes = 0;
+  Support fp16 = Support::kNone;
+  Support bf16 = Support::kNone;
+  Support fp64 = Support::kNone;
+
+  static void fields(auto& self, auto&& field) {
+    field("index", self.index);
+    field("name", self.name);
+    field("uuid", self.uuid);
+    field("bus_id", self.bus_id);
+    field("memory_bytes", self.memory_bytes);
+    field("fp16", self.fp16);
+    field("bf16", self.bf16);
+    field("fp64", self.fp64);
+  }
+};
+
+struct BackendInfo {
+  std::string name;
+  bool available = false;
+  std::string reason;         ///< Why it is unusable.
+  bool probe_failed = false;  ///< Its probe hung or crashed, so the hardware is unknown.
+  int on_bus = 0;             ///< Its devices on the PCI bus, usable or not.
+  std::string device_type;    ///< LibTorch's name for it.
+  bool simulated = false;
+  bool logical_devices = false;  ///< Its devices are one processor, and there can be any number.
+  bool one_device_per_process = false;
+  bool amp = false;
+  std::vector<std::string> collectives;
+  std::map<std::string, std::string> versions;
+  std::vector<DeviceInfo> devices;
+
+  static void fields(auto& self, auto&& field) {
+    field("name", self.name);
+    field("available", self.available);
+    field("reason", self.reason);
+    field("probe_failed", self.probe_failed);
+    field("on_bus", self.on_bus);
+    field("device_type", self.device_type);
+    field("simulated", self.simulated);
+    field("logical_devices", self.logical_devices);
+    field("one_device_per_process", self.one_device_per_process);
+    field("amp", self.amp);
+    field("collectives", self.collectives);
+    field("versions", self.versions);
+    field("devices", self.devices);
+  }
+
+  /// How reports name a device: `cuda:1`.
+  [[nodiscard]] std::string label(int index) const { return name + ":" + std::to_string(index); }
+
+  /// Logical devices are all alike, whatever their index.
+  [[nodiscard]] const DeviceInfo& device(int index) const {
+    return devices.at(logical_devices ? 0 : static_cast<size_t>(index));
+  }
+};
+
+struct TorchInfo {
+  std::string version;
+  std::string root;
+  std::string cpu_capability;  ///< The instruction set whose kernels ATen chose.
+  std::map<std::string, std::string> build;
+
+  static void fields(auto& self, auto&& field) {
+    field("version", self.version);
+    field("root", self.root);
+    field("cpu_capability", self.cpu_capability);
+    field("build", self.build);
+  }
+};
+
+struct CpuInfo {
+  std::string model;
+  std::string architecture;
+  std::vector<std::string> instruction_sets;
+  int cores = 0;  ///< The ones that this process may use.
+  int64_t memory_bytes = 0;
+
+  static void fields(auto& self, auto&& field) {
+    field("model", self.model);
+    field("architecture", self.architecture);
+    field("instruction_sets", self.instruction_sets);
+    field("cores", self.cores);
+    field("memory_bytes", self.memory_bytes);
+  }
+};
+
+struct Machine {
+  std::string host;
+  std::string kernel;
+  std::string launcher;
+  CpuInfo cpu;
+  TorchInfo torch;
+  std::vector<BackendInfo> backends;
+  std::map<std::string, std::string> environment;
+
+  static void fields(auto& self, auto&& field) {
+    field("host", self.host);
+    field("kernel", self.kernel);
+    field("launcher", self.launcher);
+    field("cpu", self.cpu);
+    field("torch", self.torch);
+    field("backends", self.backends);
+    field("environment", self.environment);
+  }
+};
+
+}  // namespace assay

@@ -1,0 +1,71 @@
+#include "reports/merge.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "reports/errors.h"
+#include "reports/files.h"
+#include "reports/report_json.h"
+
+namespace assay {
+namespace {
+
+namespace fs = std::filesystem;
+
+auto identity(const Report& report) {
+  const auto& run = report.run;
+  return std::tie(report.machine.host, report.machine.torch.version, run.backend, run.level, run.seed, run.devices);
+}
+
+void add_new(std::vector<std::string>& all, const std::vector<std::string>& more) {
+  for (const auto& entry : more) {
+    if (std::ranges::count(all, entry) == 0) all.push_back(entry);
+  }
+}
+
+void absorb(Report& whole, Report part) {
+  if (identity(whole) != identity(part)) throw BadInput("its host, LibTorch, backend, devices, level or seed differs");
+  whole.run.started = std::min(whole.run.started, part.run.started);
+  whole.run.seconds += part.run.seconds;
+  add_new(whole.run.filters, part.run.filters);
+  add_new(whole.run.excludes, part.run.excludes);
+  add_new(whole.run.problems, part.run.problems);
+  for (const auto& defect : part.defects) {
+    if (std::ranges::count(whole.defects, defect.id, &DefectFinding::id) == 0) whole.defects.push_back(defect);
+  }
+  std::ranges::move(part.cases, std::back_inserter(whole.cases));
+}
+
+}  // namespace
+
+Report merge_parts(const fs::path& parts, size_t total) {
+  std::set<fs::path> folders;
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(parts, unreadable)) folders.insert(entry.path());
+  if (folders.empty()) throw BadInput(fmt::format("there are no reports in {}", parts.string()));
+
+  std::optional<Report> whole;
+  std::vector<std::string> problems;
+  for (const auto& folder : folders) {
+    try {
+      const auto text = read_file(folder / "report.json");
+      if (!text) throw BadInput("it has no report.json");
+      if (whole) {
+        absorb(*whole, parse_report(*text));
+      } else {
+        whole = parse_report(*text);
+      }
+    } catch (const BadInput& error) {
+      problems.push_back(fmt::format("part {}: {}", folder.filename().string(), error.what()));
+    }
+  }
+  auto report = whole.value_or(Report{});
+  add_new(report.run.problems, problems);
+  if (folders.size() == total) report.run.filters.clear();
+  return report;
+}
+
+}  // namespace assay

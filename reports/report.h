@@ -1,0 +1,167 @@
+// The result model. schema/report.schema.json describes its saved form.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reports/machine.h"
+#include "reports/names.h"
+
+namespace assay {
+
+enum class Level : uint8_t { kSmoke, kStandard, kDeep };
+constexpr std::array<std::string_view, 3> spellings(Level /*tag*/) {
+  return {"smoke", "standard", "deep"};
+}
+
+enum class Verdict : uint8_t { kPass, kFail, kIncomplete };
+constexpr std::array<std::string_view, 3> spellings(Verdict /*tag*/) {
+  return {"pass", "fail", "incomplete"};
+}
+
+enum class Status : uint8_t {
+  kPass, kSkip, kKnown, kWaived, kFail, kFlaky, kCrash, kTimeout, kNotRun
+};
+constexpr std::array<std::string_view, 9> spellings(Status /*tag*/) {
+  return {"pass", "skip", "known", "waived", "fail", "flaky", "crash", "timeout", "not_run"};
+}
+
+/// Whether the status turns the verdict to `fail`.
+constexpr bool is_failure(Status status) {
+  return status == Status::kFail || status == Status::kFlaky || status == Status::kCrash ||
+         status == Status::kTimeout;
+}
+
+enum class Cause : uint8_t { kDevice, kStack, kEnvironment, kUnknown };
+constexpr std::array<std::string_view, 4> spellings(Cause /*tag*/) {
+  return {"device", "stack", "environment", "unknown"};
+}
+
+/// A configuration case checks assay's own logic, and says nothing about the hardware.
+enum class CaseKind : uint8_t { kCompute, kConfiguration };
+constexpr std::array<std::string_view, 2> spellings(CaseKind /*tag*/) {
+  return {"compute", "configuration"};
+}
+
+using Params = std::map<std::string, std::string>;
+
+/// What one rank of a failed case left behind.
+struct RankLog {
+  int rank = 0;
+  std::string signal;  ///< The signal that killed it, if one did.
+  std::string output;  ///< The end of what it printed.
+  std::string stack;
+
+  static void fields(auto& self, auto&& field) {
+    field("rank", self.rank);
+    field("signal", self.signal);
+    field("output", self.output);
+    field("stack", self.stack);
+  }
+};
+
+struct CaseResult {
+  std::string id;
+  Params params;
+  std::vector<std::string> devices;
+  Status status = Status::kNotRun;
+  CaseKind kind = CaseKind::kCompute;
+  double seconds = 0;
+  int64_t checks = 0;
+  double margin = 0;  ///< The worst error divided by its bound.
+  std::string message;
+  std::string reproduce;
+  std::optional<Cause> cause;
+  std::optional<std::string> defect;  ///< For `known`: the entry that it matched.
+  /// How it failed: the names of the failed checks, a signal, `exception` or `timeout`.
+  std::optional<std::vector<std::string>> signature;
+  std::optional<std::vector<RankLog>> ranks;
+  std::optional<std::vector<std::string>> tensors;  ///< Files that --dump-tensors wrote.
+
+  static void fields(auto& self, auto&& field) {
+    field("id", self.id);
+    field("params", self.params);
+    field("devices", self.devices);
+    field("status", self.status);
+    field("kind", self.kind);
+    field("seconds", self.seconds);
+    field("checks", self.checks);
+    field("margin", self.margin);
+    field("message", self.message);
+    field("reproduce", self.reproduce);
+    field("cause", self.cause);
+    field("defect", self.defect);
+    field("signature", self.signature);
+    field("ranks", self.ranks);
+    field("tensors", self.tensors);
+  }
+};
+
+struct RunInfo {
+  std::string assay_version;
+  std::string started;  ///< UTC, ISO 8601.
+  Level level = Level::kStandard;
+  uint64_t seed = 0;
+  std::string backend;
+  bool simulated = false;
+  std::vector<std::string> devices;
+  std::vector<std::string> filters;
+  std::vector<std::string> excludes;
+  int threads = 1;
+  double seconds = 0;
+  /// What kept the run from finishing. Any entry rules out a pass.
+  std::vector<std::string> problems;
+
+  static void fields(auto& self, auto&& field) {
+    field("assay_version", self.assay_version);
+    field("started", self.started);
+    field("level", self.level);
+    field("seed", self.seed);
+    field("backend", self.backend);
+    field("simulated", self.simulated);
+    field("devices", self.devices);
+    field("filters", self.filters);
+    field("excludes", self.excludes);
+    field("threads", self.threads);
+    field("seconds", self.seconds);
+    field("problems", self.problems);
+  }
+};
+
+/// A listed LibTorch defect whose reproduction was run.
+struct DefectFinding {
+  std::string id;
+  bool present = false;
+  std::string affects;
+  std::string link;
+
+  static void fields(auto& self, auto&& field) {
+    field("id", self.id);
+    field("present", self.present);
+    field("affects", self.affects);
+    field("link", self.link);
+  }
+};
+
+/// The facts of a run. The verdict and the summary are derived from them, never stored.
+struct Report {
+  RunInfo run;
+  Machine machine;
+  std::vector<DefectFinding> defects;
+  std::vector<CaseResult> cases;
+};
+
+/// `clipping` of `clipping.by_norm/dp`.
+std::string_view suite_of(std::string_view id);
+
+/// `clipping.by_norm` of `clipping.by_norm/dp`.
+std::string_view family_of(std::string_view id);
+
+/// The message, followed by each rank's stack trace and last output.
+std::string failure_details(const CaseResult& result);
+
+}  // namespace assay

@@ -1,0 +1,137 @@
+#include "reports/text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cctype>
+#include <numeric>
+
+namespace assay {
+namespace {
+
+bool is_printable(char32_t code) {
+  if (code < 0xA0) return code == '\n' || code == '\t' || (code >= 0x20 && code < 0x7F);
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return !surrogate && code != 0xFFFE && code != 0xFFFF && code <= 0x10FFFF;
+}
+
+/// The length of the printable UTF-8 character that starts `bytes`, or 0.
+size_t printable_length(std::string_view bytes) {
+  const auto lead = static_cast<unsigned char>(bytes.front());
+  const auto length = static_cast<size_t>(std::countl_one(lead));
+  if (length == 0) return is_printable(lead) ? 1 : 0;
+  if (length == 1 || length > 4 || length > bytes.size()) return 0;
+  char32_t code = lead & (0x7FU >> length);
+  for (const char byte : bytes.substr(1, length - 1)) {
+    const auto bits = static_cast<unsigned char>(byte);
+    if ((bits & 0xC0U) != 0x80U) return 0;
+    code = (code << 6U) | (bits & 0x3FU);
+  }
+  constexpr std::array<char32_t, 5> kLeastForLength = {0, 0, 0x80, 0x800, 0x10000};
+  return code >= kLeastForLength.at(length) && is_printable(code) ? length : 0;
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t replace = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string printable(std::string_view bytes) {
+  std::string text;
+  text.reserve(bytes.size());
+  while (!bytes.empty()) {
+    const size_t length = printable_length(bytes);
+    if (length == 0) {
+      text += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes.front()));
+    } else {
+      text += bytes.substr(0, length);
+    }
+    bytes.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return text;
+}
+
+std::string first_line(std::string_view text) {
+  return std::string(text.substr(0, text.find('\n')));
+}
+
+std::string indented(std::string_view text, std::string_view prefix) {
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  std::string result;
+  for (const auto& line : split(text, '\n')) result += fmt::format("{}{}\n", prefix, line);
+  return result;
+}
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  while (true) {
+    const size_t end = text.find(separator);
+    parts.emplace_back(text.substr(0, end));
+    if (end == std::string_view::npos) return parts;
+    text.remove_prefix(end + 1);
+  }
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::string lowercase(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return result;
+}
+
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {
+  const auto wanted = lowercase(word);
+  const auto best = std::ranges::min_element(candidates, {}, [&](const std::string& candidate) {
+    return edit_distance(wanted, lowercase(candidate));
+  });
+  return best == candidates.end() ? "" : *best;
+}
+
+std::string unknown_name(std::string_view what, std::string_view word, const std::vector<std::string>& known) {
+  constexpr size_t kMostListed = 8;
+  const auto all = known.size() > kMostListed ? "" : fmt::format(" (one of: {})", fmt::join(known, ", "));
+  return fmt::format("unknown {} \"{}\"{}; did you mean {}?", what, word, all, nearest(word, known));
+}
+
+std::string shell_quoted(std::string_view word) {
+  const bool plain = !word.empty() && std::ranges::all_of(word, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::string_view("_./,:=+-").find(static_cast<char>(letter)) != std::string_view::npos;
+  });
+  if (plain) return std::string(word);
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
+bool glob_matches(const std::string& pattern, const std::string& text) {
+  return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+}
+
+}  // namespace assay

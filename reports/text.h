@@ -1,0 +1,41 @@
+// Small text helpers for everything that people read.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace assay {
+
+/// Valid UTF-8 that is safe in XML and on a terminal. Invalid bytes, and control characters other
+/// than newline and tab, become `\xNN`.
+std::string printable(std::string_view bytes);
+
+std::string first_line(std::string_view text);
+
+/// Puts `prefix` before every line.
+std::string indented(std::string_view text, std::string_view prefix);
+
+/// `1 case`, `2 cases`.
+std::string counted(size_t count, std::string_view noun);
+
+/// The parts between separators, empty ones included.
+std::vector<std::string> split(std::string_view text, char separator);
+
+std::string_view trimmed(std::string_view text);
+
+std::string lowercase(std::string_view text);
+
+/// The candidate with the smallest edit distance from `word`; empty if there are none.
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
+
+/// `unknown level "smok" (one of: ...); did you mean smoke?`
+std::string unknown_name(std::string_view what, std::string_view word, const std::vector<std::string>& known);
+
+/// One word for a POSIX shell.
+std::string shell_quoted(std::string_view word);
+
+/// Shell-style matching, in which `*` also matches `/` and `.`.
+bool glob_matches(const std::string& pattern, const std::string& text);
+
+}  // namespace assay

@@ -1,0 +1,142 @@
+#include "reports/verdict.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "reports/errors.h"
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+int count_of(const StatusCounts& counts, Status status) {
+  const auto found = counts.find(std::string(name_of(status)));
+  return found == counts.end() ? 0 : found->second;
+}
+
+std::vector<std::string> unproven_devices(const Report& report) {
+  std::set<std::string> proven;
+  for (const auto& result : report.cases) {
+    if (result.status == Status::kPass && result.kind == CaseKind::kCompute) {
+      proven.insert(result.devices.begin(), result.devices.end());
+    }
+  }
+  const bool one_processor = std::ranges::any_of(report.machine.backends, [&](const auto& backend) {
+    return backend.name == report.run.backend && backend.logical_devices;
+  });
+  if (one_processor && !proven.empty()) return {};
+  auto devices = report.run.devices;
+  std::erase_if(devices, [&](const auto& device) { return proven.contains(device); });
+  return devices;
+}
+
+std::vector<std::string> untested_hardware(const Report& report) {
+  std::vector<std::string> lines;
+  if (report.run.simulated) lines.emplace_back("any real accelerator: the devices are simulated");
+  for (const auto& backend : report.machine.backends) {
+    if (!backend.available) {
+      lines.push_back(fmt::format("the {} backend: {}", backend.name, backend.reason));
+    } else if (backend.name != report.run.backend) {
+      lines.push_back(fmt::format("the {} backend: not selected", backend.name));
+    } else if (!backend.logical_devices) {
+      for (const auto& device : backend.devices) {
+        const auto label = backend.label(device.index);
+        if (std::ranges::find(report.run.devices, label) == report.run.devices.end()) {
+          lines.push_back(label + ": not selected");
+        }
+      }
+    }
+  }
+  return lines;
+}
+
+std::vector<std::string> not_tested(const Report& report, const Summary& summary) {
+  auto lines = untested_hardware(report);
+  for (const auto& device : unproven_devices(report)) {
+    lines.push_back(device + ": no case that computes passed there");
+  }
+  for (const auto& [suite, counts] : summary.suites) {
+    if (counts.size() == 1 && count_of(counts, Status::kSkip) > 0) {
+      lines.push_back(fmt::format("the {} suite: every case was skipped", suite));
+    }
+  }
+  const auto& run = report.run;
+  if (!run.filters.empty()) {
+    lines.push_back(fmt::format("cases outside --filter {}", fmt::join(run.filters, " ")));
+  }
+  if (!run.excludes.empty()) {
+    lines.push_back(fmt::format("cases under --exclude {}", fmt::join(run.excludes, " ")));
+  }
+  if (run.level != Level::kDeep) {
+    lines.push_back(fmt::format("cases beyond --level {}", name_of(run.level)));
+  }
+  return lines;
+}
+
+std::vector<std::string> reasons_against_a_pass(const Report& report, const Summary& summary) {
+  std::vector<std::string> reasons;
+  if (!summary.failures.empty()) {
+    reasons.push_back(counted(summary.failures.size(), "case") + " failed");
+  }
+  reasons.insert(reasons.end(), report.run.problems.begin(), report.run.problems.end());
+  if (const int left = count_of(summary.counts, Status::kNotRun); left > 0) {
+    reasons.push_back(counted(static_cast<size_t>(left), "case") + " did not run");
+  }
+  if (!reasons.empty()) return reasons;
+
+  const auto& counts = summary.counts;
+  if (count_of(counts, Status::kPass) + count_of(counts, Status::kKnown) == 0) {
+    reasons.emplace_back("nothing was checked");
+  } else if (report.run.filters.empty() && report.run.excludes.empty()) {
+    for (const auto& device : unproven_devices(report)) {
+      reasons.push_back(device + " passed no case that computes");
+    }
+  }
+  return reasons;
+}
+
+}  // namespace
+
+Summary summarize(const Report& report) {
+  Summary summary;
+  for (const auto status : spellings(Status{})) summary.counts[std::string(status)] = 0;
+  for (const auto& result : report.cases) {
+    const std::string status(name_of(result.status));
+    ++summary.counts[status];
+    ++summary.suites[std::string(suite_of(result.id))][status];
+    if (result.kind == CaseKind::kConfiguration) ++summary.configuration[status];
+    if (is_failure(result.status)) {
+      summary.failures.push_back(
+          {result.id, result.devices, result.status, result.cause.value_or(Cause::kUnknown)});
+    }
+  }
+  summary.reasons = reasons_against_a_pass(report, summary);
+  summary.not_tested = not_tested(report, summary);
+  if (!summary.failures.empty()) {
+    summary.verdict = Verdict::kFail;
+  } else if (summary.reasons.empty()) {
+    summary.verdict = Verdict::kPass;
+  }
+  return summary;
+}
+
+int exit_code(Verdict verdict) {
+  if (verdict == Verdict::kPass) return kExitPass;
+  return verdict == Verdict::kFail ? kExitFail : kExitIncomplete;
+}
+
+std::string describe(const StatusCounts& counts) {
+  std::vector<std::string> parts;
+  for (const auto status : spellings(Status{})) {
+    const auto found = counts.find(std::string(status));
+    if (found != counts.end() && found->second > 0) {
+      parts.push_back(fmt::format("{} {}", found->second, status));
+    }
+  }
+  return parts.empty() ? "no cases" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
+}  // namespace assay

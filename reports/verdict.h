@@ -1,0 +1,57 @@
+// Judges a report.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "reports/report.h"
+
+namespace assay {
+
+using StatusCounts = std::map<std::string, int>;
+
+/// A failure, short enough for a reader that stops before `cases`.
+struct FailureBrief {
+  std::string id;
+  std::vector<std::string> devices;
+  Status status = Status::kFail;
+  Cause cause = Cause::kUnknown;
+
+  static void fields(auto& self, auto&& field) {
+    field("id", self.id);
+    field("devices", self.devices);
+    field("status", self.status);
+    field("cause", self.cause);
+  }
+};
+
+struct Summary {
+  Verdict verdict = Verdict::kIncomplete;
+  std::vector<std::string> reasons;  ///< Why the verdict is not `pass`.
+  StatusCounts counts;               ///< Every status, over all cases.
+  StatusCounts configuration;        ///< The part of `counts` that says nothing about hardware.
+  std::map<std::string, StatusCounts> suites;
+  std::vector<FailureBrief> failures;
+  std::vector<std::string> not_tested;
+
+  static void fields(auto& self, auto&& field) {
+    field("reasons", self.reasons);
+    field("counts", self.counts);
+    field("configuration", self.configuration);
+    field("suites", self.suites);
+    field("failures", self.failures);
+    field("not_tested", self.not_tested);
+  }
+};
+
+/// A pass needs checks that ran and held, nothing left unfinished and, unless the run was
+/// filtered, a passing compute case on every selected device.
+Summary summarize(const Report& report);
+
+int exit_code(Verdict verdict);
+
+/// `12 pass, 1 skip`, leaving out the zeros.
+std::string describe(const StatusCounts& counts);
+
+}  // namespace assay
