@@ -37,7 +37,8 @@ void write_all(int fd, std::string_view bytes) {
 }
 
 void replace_file(const fs::path& path, std::string_view content) {
-  const auto temporary = fs::absolute(path).replace_filename("." + path.filename().string() + ".new");
+  const auto temporary =
+      fs::absolute(path).replace_filename("." + path.filename().string() + ".new");
   unlink(temporary.c_str());
   try {
     if (!write_unnamed(temporary, content)) {

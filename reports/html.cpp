@@ -64,7 +64,9 @@ std::string to_html(const Report& report, const Summary& summary) {
   add_list(body, "Not tested", summary.not_tested);
 
   std::ostringstream text;
-  document.save(text, "", pugi::format_raw | pugi::format_no_declaration | pugi::format_no_empty_element_tags);
+  document.save(
+      text, "",
+      pugi::format_raw | pugi::format_no_declaration | pugi::format_no_empty_element_tags);
   auto page = text.str();
   // HTML allows no end tag here, and needs one on every other empty element.
   constexpr std::string_view kMetaEnd = "</meta>";

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <map>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -71,7 +71,8 @@ void decode_member(const Value& object, const char* key, T& member) try {
 }
 
 inline void require_type(bool matches, const char* wanted, const Value& value) {
-  if (!matches) throw std::runtime_error(fmt::format("must be {}, not {}", wanted, value.type_name()));
+  if (!matches)
+    throw std::runtime_error(fmt::format("must be {}, not {}", wanted, value.type_name()));
 }
 
 /// Throws std::runtime_error for a wrong type or a missing member. Unknown members are ignored.
@@ -95,7 +96,8 @@ T decode(const Value& value) {
       result[item.key()] = decode<typename T::mapped_type>(item.value());
     }
   } else {
-    if constexpr (std::is_same_v<T, std::string>) require_type(value.is_string(), "a string", value);
+    if constexpr (std::is_same_v<T, std::string>)
+      require_type(value.is_string(), "a string", value);
     value.get_to(result);
   }
   return result;

@@ -62,8 +62,8 @@ class JunitWriter {
   }
 
   void add_result(const CaseResult& result) {
-    const auto name = fmt::format("{} [{} {}]", result.id, report_.machine.host,
-                                  fmt::join(result.devices, ","));
+    const auto name =
+        fmt::format("{} [{} {}]", result.id, report_.machine.host, fmt::join(result.devices, ","));
     const auto outcome = outcome_of(result.status);
     auto message = first_line(result.message);
     if (outcome == "skipped" && result.status != Status::kSkip) {

@@ -17,7 +17,8 @@ namespace fs = std::filesystem;
 
 auto identity(const Report& report) {
   const auto& run = report.run;
-  return std::tie(report.machine.host, report.machine.torch.version, run.backend, run.level, run.seed, run.devices);
+  return std::tie(report.machine.host, report.machine.torch.version, run.backend, run.level,
+                  run.seed, run.devices);
 }
 
 void add_new(std::vector<std::string>& all, const std::vector<std::string>& more) {
@@ -27,14 +28,16 @@ void add_new(std::vector<std::string>& all, const std::vector<std::string>& more
 }
 
 void absorb(Report& whole, Report part) {
-  if (identity(whole) != identity(part)) throw BadInput("its host, LibTorch, backend, devices, level or seed differs");
+  if (identity(whole) != identity(part))
+    throw BadInput("its host, LibTorch, backend, devices, level or seed differs");
   whole.run.started = std::min(whole.run.started, part.run.started);
   whole.run.seconds += part.run.seconds;
   add_new(whole.run.filters, part.run.filters);
   add_new(whole.run.excludes, part.run.excludes);
   add_new(whole.run.problems, part.run.problems);
   for (const auto& defect : part.defects) {
-    if (std::ranges::count(whole.defects, defect.id, &DefectFinding::id) == 0) whole.defects.push_back(defect);
+    if (std::ranges::count(whole.defects, defect.id, &DefectFinding::id) == 0)
+      whole.defects.push_back(defect);
   }
   std::ranges::move(part.cases, std::back_inserter(whole.cases));
 }

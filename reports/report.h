@@ -24,7 +24,15 @@ constexpr std::array<std::string_view, 3> spellings(Verdict /*tag*/) {
 }
 
 enum class Status : uint8_t {
-  kPass, kSkip, kKnown, kWaived, kFail, kFlaky, kCrash, kTimeout, kNotRun
+  kPass,
+  kSkip,
+  kKnown,
+  kWaived,
+  kFail,
+  kFlaky,
+  kCrash,
+  kTimeout,
+  kNotRun
 };
 constexpr std::array<std::string_view, 9> spellings(Status /*tag*/) {
   return {"pass", "skip", "known", "waived", "fail", "flaky", "crash", "timeout", "not_run"};

@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "reports/files.h"
 #include "reports/errors.h"
+#include "reports/files.h"
 #include "reports/html.h"
 #include "reports/junit.h"
 #include "reports/report_json.h"
@@ -18,7 +18,9 @@ namespace {
 namespace fs = std::filesystem;
 constexpr std::array kFiles = {"report.json", "junit.xml", "report.html"};
 
-bool is_full(const std::error_code& code) { return code.value() == ENOSPC || code.value() == EDQUOT; }
+bool is_full(const std::error_code& code) {
+  return code.value() == ENOSPC || code.value() == EDQUOT;
+}
 
 }  // namespace
 
@@ -26,7 +28,8 @@ ReportFolder::ReportFolder(fs::path path) : path_(std::move(path)) {
   try {
     take_over();
   } catch (const std::system_error& error) {
-    const auto message = fmt::format("cannot write to --out {}: {}", path_.string(), error.code().message());
+    const auto message =
+        fmt::format("cannot write to --out {}: {}", path_.string(), error.code().message());
     if (!is_full(error.code())) throw BadInput(message);
     remove_reports();
     throw Incomplete(message);
@@ -38,7 +41,8 @@ void ReportFolder::take_over() {
   lock_ = UniqueFd(checked(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open"));
   // Some network file systems cannot lock a folder. That is no reason to refuse the run.
   if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw BadInput(fmt::format("--out {} is in use by another run; give each run its own folder", path_.string()));
+    throw BadInput(fmt::format("--out {} is in use by another run; give each run its own folder",
+                               path_.string()));
   }
   for (const char* name : kFiles) {
     if (fs::is_directory(path_ / name)) {
@@ -60,7 +64,8 @@ void ReportFolder::write(const Report& report, const Summary& summary) const try
   replace_file(path_ / "report.json", to_json(report, summary));
 } catch (const std::system_error& error) {
   remove_reports();
-  throw Incomplete(fmt::format("cannot write the reports in {}: {}", path_.string(), error.code().message()));
+  throw Incomplete(
+      fmt::format("cannot write the reports in {}: {}", path_.string(), error.code().message()));
 }
 
 void ReportFolder::restore() const {

@@ -36,7 +36,8 @@ Report parse_report(std::string_view text) try {
   std::string schema;
   json::decode_member(value, "schema", schema);
   if (schema != kSchema) {
-    throw std::runtime_error(fmt::format("its schema is {}, and this assay reads {}", schema, kSchema));
+    throw std::runtime_error(
+        fmt::format("its schema is {}, and this assay reads {}", schema, kSchema));
   }
   Report report;
   json::decode_member(value, "run", report.run);

@@ -52,7 +52,8 @@ std::vector<std::string> grouped_by_reason(const Report& report, Status status) 
   }
   std::vector<std::string> lines;
   lines.reserve(counts.size());
-  for (const auto& [reason, count] : counts) lines.push_back(fmt::format("{:>5}  {}", count, reason));
+  for (const auto& [reason, count] : counts)
+    lines.push_back(fmt::format("{:>5}  {}", count, reason));
   return lines;
 }
 
@@ -68,7 +69,8 @@ std::string row(std::string_view label, std::string_view value) {
 std::string pairs(const std::map<std::string, std::string>& values, std::string_view between) {
   std::vector<std::string> parts;
   parts.reserve(values.size());
-  for (const auto& [key, value] : values) parts.push_back(fmt::format("{}{}{}", key, between, value));
+  for (const auto& [key, value] : values)
+    parts.push_back(fmt::format("{}{}{}", key, between, value));
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
@@ -79,13 +81,16 @@ std::string gibibytes(int64_t bytes) {
 std::string backend_rows(const BackendInfo& backend) {
   const std::string usable = backend.simulated ? "usable, SIMULATED" : "usable";
   auto text = "\n" + row(backend.name, backend.available ? usable : "unusable: " + backend.reason);
-  if (backend.on_bus > 0) text += row("  PCI bus", counted(static_cast<size_t>(backend.on_bus), "device"));
+  if (backend.on_bus > 0)
+    text += row("  PCI bus", counted(static_cast<size_t>(backend.on_bus), "device"));
   text += row("  versions", pairs(backend.versions, " "));
   text += row("  collectives", fmt::format("{}", fmt::join(backend.collectives, ", ")));
   for (const auto& device : backend.devices) {
-    std::vector<std::string> parts = {device.name, gibibytes(device.memory_bytes),
+    std::vector<std::string> parts = {device.name,
+                                      gibibytes(device.memory_bytes),
                                       fmt::format("fp16 {}", name_of(device.fp16)),
-                                      fmt::format("bf16 {}", name_of(device.bf16)), device.bus_id,
+                                      fmt::format("bf16 {}", name_of(device.bf16)),
+                                      device.bus_id,
                                       device.uuid};
     std::erase(parts, "");
     text += row("  " + backend.label(device.index), fmt::format("{}", fmt::join(parts, ", ")));
@@ -97,7 +102,8 @@ std::string backend_rows(const BackendInfo& backend) {
 
 std::string run_heading(const Report& report) {
   const auto& run = report.run;
-  const auto devices = run.devices.empty() ? run.backend : fmt::format("{}", fmt::join(run.devices, " "));
+  const auto devices =
+      run.devices.empty() ? run.backend : fmt::format("{}", fmt::join(run.devices, " "));
   const auto& torch = report.machine.torch.version;
   return fmt::format("{}: {}, LibTorch {}, level {}, seed {}", report.machine.host, devices,
                      torch.empty() ? "unknown" : torch, name_of(run.level), run.seed);
@@ -110,7 +116,8 @@ std::string verdict_heading(const Report& report, const Summary& summary) {
 }
 
 std::string result_heading(const CaseResult& result) {
-  return fmt::format("{} {} on {}", name_of(result.status), result.id, fmt::join(result.devices, ","));
+  return fmt::format("{} {} on {}", name_of(result.status), result.id,
+                     fmt::join(result.devices, ","));
 }
 
 std::vector<std::string> defect_lines(const Report& report) {
@@ -118,9 +125,11 @@ std::vector<std::string> defect_lines(const Report& report) {
   for (const auto& defect : report.defects) {
     const auto cases = static_cast<size_t>(std::ranges::count_if(
         report.cases, [&](const CaseResult& result) { return result.defect == defect.id; }));
-    lines.push_back(defect.present
-                        ? std::string(trimmed(fmt::format("{} ({}): {} {}", defect.id, counted(cases, "case"), defect.affects, defect.link)))
-                        : fmt::format("{}: listed for this build, but does not fail here", defect.id));
+    lines.push_back(
+        defect.present
+            ? std::string(trimmed(fmt::format("{} ({}): {} {}", defect.id, counted(cases, "case"),
+                                              defect.affects, defect.link)))
+            : fmt::format("{}: listed for this build, but does not fail here", defect.id));
   }
   return lines;
 }
@@ -143,7 +152,8 @@ std::string to_terminal(const Report& report, const Summary& summary, bool color
     totals += fmt::format(" (of these, configuration only: {})", describe(summary.configuration));
   }
   const auto verdict = verdict_heading(report, summary);
-  text = fmt::format("{}\n{}: {}\n", printable(text), color ? painted(summary.verdict, verdict) : verdict, totals);
+  text = fmt::format("{}\n{}: {}\n", printable(text),
+                     color ? painted(summary.verdict, verdict) : verdict, totals);
   for (const auto& reason : summary.reasons) text += indented(printable(reason), "  ");
   return text;
 }
@@ -152,7 +162,8 @@ std::string to_terminal(const Machine& machine) {
   const auto& cpu = machine.cpu;
   auto text = row("host", machine.host) + row("kernel", machine.kernel);
   text += row("processor", fmt::format("{}, {}, {}, {}", cpu.model, cpu.architecture,
-                                       counted(static_cast<size_t>(cpu.cores), "core"), gibibytes(cpu.memory_bytes)));
+                                       counted(static_cast<size_t>(cpu.cores), "core"),
+                                       gibibytes(cpu.memory_bytes)));
   text += row("  extensions", fmt::format("{}", fmt::join(cpu.instruction_sets, " ")));
   text += row("LibTorch", machine.torch.version) + row("  root", machine.torch.root);
   text += row("  kernels", machine.torch.cpu_capability);

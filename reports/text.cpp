@@ -114,15 +114,19 @@ std::string nearest(std::string_view word, const std::vector<std::string>& candi
   return best == candidates.end() ? "" : *best;
 }
 
-std::string unknown_name(std::string_view what, std::string_view word, const std::vector<std::string>& known) {
+std::string unknown_name(std::string_view what, std::string_view word,
+                         const std::vector<std::string>& known) {
   constexpr size_t kMostListed = 8;
-  const auto all = known.size() > kMostListed ? "" : fmt::format(" (one of: {})", fmt::join(known, ", "));
-  return fmt::format("unknown {} \"{}\"{}; did you mean {}?", what, word, all, nearest(word, known));
+  const auto all =
+      known.size() > kMostListed ? "" : fmt::format(" (one of: {})", fmt::join(known, ", "));
+  return fmt::format("unknown {} \"{}\"{}; did you mean {}?", what, word, all,
+                     nearest(word, known));
 }
 
 std::string shell_quoted(std::string_view word) {
   const bool plain = !word.empty() && std::ranges::all_of(word, [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view("_./,:=+-").find(static_cast<char>(letter)) != std::string_view::npos;
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_./,:=+-").find(static_cast<char>(letter)) != std::string_view::npos;
   });
   if (plain) return std::string(word);
   std::string quoted = "'";

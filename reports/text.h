@@ -30,7 +30,8 @@ std::string lowercase(std::string_view text);
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
 
 /// `unknown level "smok" (one of: ...); did you mean smoke?`
-std::string unknown_name(std::string_view what, std::string_view word, const std::vector<std::string>& known);
+std::string unknown_name(std::string_view what, std::string_view word,
+                         const std::vector<std::string>& known);
 
 /// One word for a POSIX shell.
 std::string shell_quoted(std::string_view word);

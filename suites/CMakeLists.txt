@@ -1,5 +1,9 @@
+file(READ defects/known-defects.json known_defects)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS defects/known-defects.json)
+configure_file(defects/built_in_defects.cpp.in built_in_defects.cpp @ONLY)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-assay_torch_library(assay_suites ${sources})
+assay_torch_library(assay_suites ${sources} built_in_defects.cpp)
 # One file at a time, so that an edited suite rebuilds quickly.
 set_target_properties(assay_suites PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(assay_suites PUBLIC assay_suites_headers assay_fixtures_headers)

@@ -19,7 +19,8 @@ std::map<std::string, Entry>& registry() {
 
 }  // namespace
 
-BackendRegistration::BackendRegistration(const char* name, std::unique_ptr<Backend> backend, bool simulated) {
+BackendRegistration::BackendRegistration(const char* name, std::unique_ptr<Backend> backend,
+                                         bool simulated) {
   registry()[name] = {std::move(backend), simulated};
 }
 
@@ -51,13 +52,17 @@ BackendInfo probe_backend(const std::string& name) {
 
 BackendInfo AbsentBackend::probe() {
   const int on_bus = count_on_bus_("/sys");
-  return {.reason = std::string(reason_) + (on_bus == 0 ? ", and no such device is on the PCI bus" : ""), .on_bus = on_bus};
+  return {.reason =
+              std::string(reason_) + (on_bus == 0 ? ", and no such device is on the PCI bus" : ""),
+          .on_bus = on_bus};
 }
 
 Communicator AbsentBackend::connect(const Rendezvous& /*rendezvous*/, at::Device /*device*/) {
   throw std::runtime_error(reason_);
 }
 
-MemoryStats AbsentBackend::memory_stats(at::Device /*device*/) { throw std::runtime_error(reason_); }
+MemoryStats AbsentBackend::memory_stats(at::Device /*device*/) {
+  throw std::runtime_error(reason_);
+}
 
 }  // namespace assay

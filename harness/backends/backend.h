@@ -1,8 +1,6 @@
 // What the cases need from a kind of device. Vendor code lives behind this interface only.
 #pragma once
 
-#include "harness/backends/communicator.h"
-
 #include <array>
 #include <map>
 #include <memory>
@@ -10,14 +8,15 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/backends/communicator.h"
 #include "reports/machine.h"
 
 namespace assay {
 
 /// The allocator's statistics, under Gaudi's names.
 constexpr std::array<std::string_view, 10> kMemoryFields = {
-    "Limit", "InUse", "MaxInUse", "NumAllocs", "NumFrees", "ActiveAllocs", "MaxAllocSize",
-    "TotalSystemAllocs", "TotalSystemFrees", "TotalActiveAllocs"};
+    "Limit",        "InUse",        "MaxInUse",          "NumAllocs",        "NumFrees",
+    "ActiveAllocs", "MaxAllocSize", "TotalSystemAllocs", "TotalSystemFrees", "TotalActiveAllocs"};
 
 struct MemoryStats {
   std::map<std::string, int64_t> known;
@@ -71,7 +70,8 @@ BackendInfo probe_backend(const std::string& name);
 class AbsentBackend final : public Backend {
  public:
   /// `count_on_bus` tells whether the hardware is there all the same.
-  AbsentBackend(at::DeviceType type, const char* reason, int (*count_on_bus)(const std::string& sysfs))
+  AbsentBackend(at::DeviceType type, const char* reason,
+                int (*count_on_bus)(const std::string& sysfs))
       : type_(type), reason_(reason), count_on_bus_(count_on_bus) {}
 
   [[nodiscard]] at::DeviceType device_type() const override { return type_; }

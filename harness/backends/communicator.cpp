@@ -10,7 +10,8 @@ namespace {
 template <class Options>
 Options reducing(Reduction reduction) {
   using Op = c10d::ReduceOp;
-  constexpr std::array kOps = {Op::SUM, Op::PRODUCT, Op::MIN, Op::MAX, Op::AVG, Op::BAND, Op::BOR, Op::BXOR};
+  constexpr std::array kOps = {Op::SUM, Op::PRODUCT, Op::MIN, Op::MAX,
+                               Op::AVG, Op::BAND,    Op::BOR, Op::BXOR};
   Options options;
   options.reduceOp = kOps.at(static_cast<size_t>(reduction));
   return options;

@@ -21,7 +21,9 @@ struct Rendezvous {
   bool launcher_hosts_store = false;  ///< Otherwise rank 0 listens at the address.
 
   /// The ranks then listen on loopback only.
-  [[nodiscard]] bool one_machine() const { return !file.empty() || address == "127.0.0.1" || address == "localhost"; }
+  [[nodiscard]] bool one_machine() const {
+    return !file.empty() || address == "127.0.0.1" || address == "localhost";
+  }
 };
 
 enum class Reduction : uint8_t { kSum, kProduct, kMin, kMax, kAverage, kAnd, kOr, kXor };

@@ -22,11 +22,21 @@ bool MemoryLedger::released(const void* block) {
   return !entry.empty();
 }
 
+bool MemoryLedger::holds(const void* block) const {
+  const std::scoped_lock lock(mutex_);
+  return sizes_.contains(block);
+}
+
 MemoryStats MemoryLedger::stats(int64_t limit) const {
   const std::scoped_lock lock(mutex_);
   const int64_t active = std::ssize(sizes_);
-  return {{{"Limit", limit}, {"InUse", in_use_}, {"MaxInUse", most_in_use_}, {"NumAllocs", allocations_},
-           {"NumFrees", allocations_ - active}, {"ActiveAllocs", active}, {"MaxAllocSize", largest_}},
+  return {{{"Limit", limit},
+           {"InUse", in_use_},
+           {"MaxInUse", most_in_use_},
+           {"NumAllocs", allocations_},
+           {"NumFrees", allocations_ - active},
+           {"ActiveAllocs", active},
+           {"MaxAllocSize", largest_}},
           {"TotalSystemAllocs", "TotalSystemFrees", "TotalActiveAllocs"}};
 }
 

@@ -17,6 +17,8 @@ class MemoryLedger {
   /// Returns false for a block that this ledger has not seen.
   bool released(const void* block);
 
+  [[nodiscard]] bool holds(const void* block) const;
+
   /// All fields but the three about the system's pool, which only the allocator can know.
   [[nodiscard]] MemoryStats stats(int64_t limit) const;
 

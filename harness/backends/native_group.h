@@ -14,7 +14,9 @@ struct NativeGroup {
 c10::intrusive_ptr<c10d::Store> open_store(const Rendezvous& rendezvous);
 
 /// The group that dispatches c10d's operators for `device_types` to `backend`.
-Communicator wrap_backend(const c10::intrusive_ptr<c10d::Store>& store, const std::vector<at::DeviceType>& device_types,
-                          c10d::ProcessGroup::BackendType type, const c10::intrusive_ptr<c10d::Backend>& backend);
+Communicator wrap_backend(const c10::intrusive_ptr<c10d::Store>& store,
+                          const std::vector<at::DeviceType>& device_types,
+                          c10d::ProcessGroup::BackendType type,
+                          const c10::intrusive_ptr<c10d::Backend>& backend);
 
 }  // namespace assay

@@ -22,6 +22,7 @@ struct Command {
 };
 
 /// Nothing if the help or the version was asked for, and printed. Throws BadInput.
-std::optional<Command> parse_command_line(int argc, const char* const* argv, const Environment& environment);
+std::optional<Command> parse_command_line(int argc, const char* const* argv,
+                                          const Environment& environment);
 
 }  // namespace assay

@@ -28,7 +28,8 @@ void print(const std::string& text) try {
   write_all(STDOUT_FILENO, text);
 } catch (const std::system_error& error) {
   // A reader such as `head` that has seen enough is no fault.
-  if (error.code() != std::errc::broken_pipe) throw Incomplete("cannot write to standard output: " + error.code().message());
+  if (error.code() != std::errc::broken_pipe)
+    throw Incomplete("cannot write to standard output: " + error.code().message());
 }
 
 /// The hardware that was asked for, or why it is not to be had.
@@ -55,7 +56,8 @@ int probe(const Command& command) {
   machine.backends = inquiry.probe_backends(options.backend);
 
   const Choice choice(machine.backends, options);
-  if (!command.ctest_resources.empty()) write_ctest_resources(command.ctest_resources, choice.target);
+  if (!command.ctest_resources.empty())
+    write_ctest_resources(command.ctest_resources, choice.target);
   print(command.json ? to_json(machine) : to_terminal(machine));
   if (!choice.target) throw Incomplete(choice.obstacle);
   return kExitPass;
@@ -87,14 +89,17 @@ ListedCase listed(const CaseSpec& spec, const Choice& choice, const std::string&
     const auto tasks = plan({spec}, *choice.target, torch_version);
     reason = std::ranges::min(tasks, {}, &Task::skip_reason).skip_reason;
   }
-  return {spec.id, spec.params, spec.level, spec.kind, describe(spec.needs), reason.empty(), reason};
+  return {spec.id,        spec.params, spec.level, spec.kind, describe(spec.needs),
+          reason.empty(), reason};
 }
 
 std::string table(const std::vector<ListedCase>& cases) {
   std::string text;
   for (const auto& entry : cases) {
-    const auto needs = entry.would_run ? fmt::format("{}", fmt::join(entry.requirements, ", ")) : entry.reason;
-    text += trimmed(fmt::format("{:<64} {:<8} {:<4}  {}", entry.id, name_of(entry.level), entry.would_run ? "runs" : "skip", needs));
+    const auto needs =
+        entry.would_run ? fmt::format("{}", fmt::join(entry.requirements, ", ")) : entry.reason;
+    text += trimmed(fmt::format("{:<64} {:<8} {:<4}  {}", entry.id, name_of(entry.level),
+                                entry.would_run ? "runs" : "skip", needs));
     text += '\n';
   }
   return printable(text);
@@ -114,7 +119,8 @@ int list(const Command& command) {
   }
   std::vector<ListedCase> cases;
   cases.reserve(specs.size());
-  for (const auto& spec : specs) cases.push_back(listed(spec, choice, inquiry.description().torch.version));
+  for (const auto& spec : specs)
+    cases.push_back(listed(spec, choice, inquiry.description().torch.version));
   print(command.json ? json::dump(json::encode(cases), 2) + "\n" : table(cases));
   if (!choice.target) throw Incomplete(choice.obstacle);
   return kExitPass;
@@ -123,7 +129,8 @@ int list(const Command& command) {
 int conclude(const Report& report, const Options& options) {
   const auto summary = summarize(report);
   auto text = to_terminal(report, summary, wants_color(options.environment));
-  if (exists(options.out / "report.json")) text += printable(fmt::format("Reports: {}\n", options.out.string()));
+  if (exists(options.out / "report.json"))
+    text += printable(fmt::format("Reports: {}\n", options.out.string()));
   try {
     print(text);
   } catch (const Incomplete&) {
@@ -141,7 +148,10 @@ int run(const Command& command) {
   if (command.in_process) run_in_process(options);
   const auto report = run_cases(options);
   const int code = conclude(report, options);
-  const bool all_skipped = report.run.problems.empty() && std::ranges::all_of(report.cases, [](const auto& result) { return result.status == Status::kSkip; });
+  const bool all_skipped =
+      report.run.problems.empty() && std::ranges::all_of(report.cases, [](const auto& result) {
+        return result.status == Status::kSkip;
+      });
   return command.under_ctest && all_skipped ? kCtestSkipCode : code;
 }
 

@@ -32,14 +32,25 @@ std::string cmake_quoted(const std::string& word) {
 
 std::string add_test(const std::string& name, Words command, const std::string& properties) {
   std::ranges::transform(command, command.begin(), cmake_quoted);
-  return fmt::format("add_test({0} {1})\nset_tests_properties({0} PROPERTIES {2})\n", name, fmt::join(command, " "), properties);
+  return fmt::format("add_test({0} {1})\nset_tests_properties({0} PROPERTIES {2})\n", name,
+                     fmt::join(command, " "), properties);
 }
 
-Words run_command(const fs::path& assay, const Options& options, const std::optional<Target>& target) {
-  Words command = {assay, "run", "--ctest", "--backend", target ? target->backend.name : options.backend,
-                   "--level", std::string(name_of(options.selection.level)), "--seed", std::to_string(options.seed)};
-  if (options.devices.count) command.insert(command.end(), {"--devices", std::to_string(*options.devices.count)});
-  for (const auto& device : options.devices.list) command.insert(command.end(), {"--device", device});
+Words run_command(const fs::path& assay, const Options& options,
+                  const std::optional<Target>& target) {
+  Words command = {assay,
+                   "run",
+                   "--ctest",
+                   "--backend",
+                   target ? target->backend.name : options.backend,
+                   "--level",
+                   std::string(name_of(options.selection.level)),
+                   "--seed",
+                   std::to_string(options.seed)};
+  if (options.devices.count)
+    command.insert(command.end(), {"--devices", std::to_string(*options.devices.count)});
+  for (const auto& device : options.devices.list)
+    command.insert(command.end(), {"--device", device});
   return command;
 }
 
@@ -47,8 +58,12 @@ Words run_command(const fs::path& assay, const Options& options, const std::opti
 
 void write_ctest_resources(const fs::path& path, const std::optional<Target>& target) try {
   Words slots;
-  for (const int index : exclusive_devices(target)) slots.push_back(fmt::format(R"({{"id": "{}", "slots": 1}})", index));
-  replace_file(path, fmt::format(R"({{"version": {{"major": 1, "minor": 0}}, "local": [{{"gpus": [{}]}}]}})" "\n", fmt::join(slots, ", ")));
+  for (const int index : exclusive_devices(target))
+    slots.push_back(fmt::format(R"({{"id": "{}", "slots": 1}})", index));
+  replace_file(
+      path, fmt::format(R"({{"version": {{"major": 1, "minor": 0}}, "local": [{{"gpus": [{}]}}]}})"
+                        "\n",
+                        fmt::join(slots, ", ")));
 } catch (const std::system_error& error) {
   throw BadInput(fmt::format("cannot write {}: {}", path.string(), error.code().message()));
 }
@@ -74,8 +89,10 @@ std::string ctest_script(const std::vector<CaseSpec>& cases, const std::optional
   const auto assay = fs::read_symlink("/proc/self/exe");
   const auto parts = folder / "parts";
   const auto devices = exclusive_devices(target).size();
-  auto script = add_test("assay.start", {"rm", "-rf", parts, folder / "report.json", folder / "junit.xml", folder / "report.html"},
-                         "FIXTURES_SETUP assay");
+  auto script = add_test(
+      "assay.start",
+      {"rm", "-rf", parts, folder / "report.json", folder / "junit.xml", folder / "report.html"},
+      "FIXTURES_SETUP assay");
   for (const auto& [family, lowest] : lowest_levels) {
     auto command = run_command(assay, options, target);
     command.insert(command.end(), {"--filter", family, "--out", parts / family});
@@ -83,12 +100,16 @@ std::string ctest_script(const std::vector<CaseSpec>& cases, const std::optional
     for (const auto level : {Level::kSmoke, Level::kStandard, Level::kDeep}) {
       if (level >= lowest && level <= options.selection.level) labels.emplace_back(name_of(level));
     }
-    auto properties = fmt::format(R"(FIXTURES_REQUIRED assay SKIP_RETURN_CODE {} LABELS "{}")", kCtestSkipCode, fmt::join(labels, ";"));
-    if (!is_basic[family] && !basics.empty()) properties += fmt::format(R"( DEPENDS "{}")", fmt::join(basics, ";"));
+    auto properties = fmt::format(R"(FIXTURES_REQUIRED assay SKIP_RETURN_CODE {} LABELS "{}")",
+                                  kCtestSkipCode, fmt::join(labels, ";"));
+    if (!is_basic[family] && !basics.empty())
+      properties += fmt::format(R"( DEPENDS "{}")", fmt::join(basics, ";"));
     if (devices > 0) properties += fmt::format(R"( RESOURCE_GROUPS "{},gpus:1")", devices);
     script += add_test(family, command, properties);
   }
-  return script + add_test("assay.report", {assay, "merge", parts, "--total", std::to_string(lowest_levels.size()), "--out", folder},
+  return script + add_test("assay.report",
+                           {assay, "merge", parts, "--total", std::to_string(lowest_levels.size()),
+                            "--out", folder},
                            "FIXTURES_CLEANUP assay");
 }
 
@@ -98,8 +119,10 @@ std::optional<DeviceRequest> ctest_devices(const Environment& environment) {
   for (int group = 0; group < groups; ++group) {
     const auto name = fmt::format("CTEST_RESOURCE_GROUP_{}_GPUS", group);
     const auto grant = value_of(environment, name);  // id:3,slots:1
-    const auto index = grant.starts_with("id:") ? parse_int(split(grant.substr(3), ',').front()) : std::nullopt;
-    if (!index) throw BadInput(fmt::format("{} is \"{}\", which names no device index", name, grant));
+    const auto index =
+        grant.starts_with("id:") ? parse_int(split(grant.substr(3), ',').front()) : std::nullopt;
+    if (!index)
+      throw BadInput(fmt::format("{} is \"{}\", which names no device index", name, grant));
     indices.push_back(*index);
   }
   if (indices.empty()) return std::nullopt;

@@ -1,8 +1,9 @@
 // c10d::Reducer, whose constructor differs between LibTorch releases.
 #pragma once
 
-#include <memory>
 #include <torch/csrc/distributed/c10d/reducer.hpp>
+
+#include <memory>
 
 namespace assay {
 
@@ -23,12 +24,15 @@ inline std::shared_ptr<c10d::Reducer> make_reducer(const ReducerArguments& given
     if constexpr (std::is_constructible_v<c10d::Reducer, Arguments...>) {
       return std::make_shared<c10d::Reducer>(arguments...);
     } else {
-      return std::make_shared<c10d::Reducer>(arguments..., /*bucket_bytes_cap_list=*/std::vector<int64_t>());
+      return std::make_shared<c10d::Reducer>(arguments...,
+                                             /*bucket_bytes_cap_list=*/std::vector<int64_t>());
     }
   };
-  return make(given.parameters, given.buckets, given.group, /*expect_sparse_gradients=*/std::vector<bool>(given.parameters.size()),
-              given.bucket_bytes, given.find_unused_parameters, given.gradient_as_bucket_view, given.names,
-              given.first_bucket_bytes, /*skip_all_reduce_unused_params=*/false, /*use_python_reducer=*/false);
+  return make(given.parameters, given.buckets, given.group,
+              /*expect_sparse_gradients=*/std::vector<bool>(given.parameters.size()),
+              given.bucket_bytes, given.find_unused_parameters, given.gradient_as_bucket_view,
+              given.names, given.first_bucket_bytes, /*skip_all_reduce_unused_params=*/false,
+              /*use_python_reducer=*/false);
 }
 
 }  // namespace assay

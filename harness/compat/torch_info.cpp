@@ -15,8 +15,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array kBuildOptions = {"BLAS_INFO", "BUILD_TYPE", "COMMIT_SHA", "CUDA_VERSION", "CUDNN_VERSION",
-                                      "ROCM_VERSION", "USE_CUDA", "USE_GLOO", "USE_MKLDNN", "USE_MPI", "USE_NCCL", "USE_OPENMP"};
+constexpr std::array kBuildOptions = {"BLAS_INFO",     "BUILD_TYPE",   "COMMIT_SHA", "CUDA_VERSION",
+                                      "CUDNN_VERSION", "ROCM_VERSION", "USE_CUDA",   "USE_GLOO",
+                                      "USE_MKLDNN",    "USE_MPI",      "USE_NCCL",   "USE_OPENMP"};
 
 fs::path loaded_root() {
   fs::path root;
@@ -24,7 +25,8 @@ fs::path loaded_root() {
       [](dl_phdr_info* library, size_t /*size*/, void* result) {
         const fs::path path = library->dlpi_name;
         if (path.filename() != "libtorch_cpu.so") return 0;
-        *static_cast<fs::path*>(result) = absolute(path).lexically_normal().parent_path().parent_path();
+        *static_cast<fs::path*>(result) =
+            absolute(path).lexically_normal().parent_path().parent_path();
         return 1;
       },
       &root);
@@ -36,7 +38,8 @@ std::string with_suffix(const std::string& version, const fs::path& root) {
   for (const char* file : {"version.py", "build-version"}) {
     const auto text = read_file(root / file).value_or("");
     const size_t start = text.find(version);
-    if (start != std::string::npos) return text.substr(start, text.find_first_of("'\"\n", start) - start);
+    if (start != std::string::npos)
+      return text.substr(start, text.find_first_of("'\"\n", start) - start);
   }
   return version;
 }
@@ -46,7 +49,8 @@ std::string with_suffix(const std::string& version, const fs::path& root) {
 TorchInfo loaded_torch() {
   const auto& options = caffe2::GetBuildOptions();
   const auto root = loaded_root();
-  TorchInfo torch{with_suffix(options.at("TORCH_VERSION"), root), root.string(), at::get_cpu_capability()};
+  TorchInfo torch{with_suffix(options.at("TORCH_VERSION"), root), root.string(),
+                  at::get_cpu_capability()};
   for (const char* name : kBuildOptions) {
     const auto found = options.find(name);
     if (found != options.end() && !found->second.empty()) torch.build.insert(*found);

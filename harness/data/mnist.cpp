@@ -25,33 +25,38 @@ fs::path find_idx_file(const fs::path& folder, const std::string& stem, const st
       }
     }
   }
-  throw BadInput(fmt::format("--data {} has no {}-{}, gzipped or not", folder.string(), stem, kind));
+  throw BadInput(
+      fmt::format("--data {} has no {}-{}, gzipped or not", folder.string(), stem, kind));
 }
 
 /// A big-endian magic number and sizes, then bytes. zlib reads plain files too.
 class IdxFile {
  public:
-  explicit IdxFile(fs::path path) : path_(std::move(path)), file_(gzopen(path_.c_str(), "rb"), gzclose) {
+  explicit IdxFile(fs::path path)
+      : path_(std::move(path)), file_(gzopen(path_.c_str(), "rb"), gzclose) {
     if (!file_) refuse("cannot be opened");
   }
 
   /// The first kMnistImages items, after checking that all the others are there too.
   std::vector<uint8_t> items(const std::vector<int64_t>& item_shape) {
     constexpr int64_t kUnsignedBytes = 0x800;
-    if (number() != kUnsignedBytes + std::ssize(item_shape) + 1) refuse("is not an MNIST file of this kind");
+    if (number() != kUnsignedBytes + std::ssize(item_shape) + 1)
+      refuse("is not an MNIST file of this kind");
     const int64_t count = number();
     int64_t item_size = 1;
     for (const int64_t size : item_shape) {
       if (number() != size) refuse("holds images that are not 28 by 28");
       item_size *= size;
     }
-    if (count < kMnistImages) refuse(fmt::format("has {} items, and {} are needed", count, kMnistImages));
+    if (count < kMnistImages)
+      refuse(fmt::format("has {} items, and {} are needed", count, kMnistImages));
     std::vector<uint8_t> first(static_cast<size_t>(kMnistImages * item_size));
     int64_t found = read(first);
     std::vector<uint8_t> block(1U << 20U);
     for (int64_t size = read(block); size > 0; size = read(block)) found += size;
     if (found < count * item_size) {
-      refuse(fmt::format("is truncated: its header promises {} items, but it holds {}", count, found / item_size));
+      refuse(fmt::format("is truncated: its header promises {} items, but it holds {}", count,
+                         found / item_size));
     }
     int status = Z_OK;
     gzerror(file_.get(), &status);
@@ -59,7 +64,9 @@ class IdxFile {
     return first;
   }
 
-  [[noreturn]] void refuse(const std::string& problem) const { throw BadInput(fmt::format("{} {}", path_.string(), problem)); }
+  [[noreturn]] void refuse(const std::string& problem) const {
+    throw BadInput(fmt::format("{} {}", path_.string(), problem));
+  }
 
  private:
   int64_t read(std::vector<uint8_t>& bytes) {

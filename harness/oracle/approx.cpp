@@ -35,14 +35,17 @@ Approx constant(double value, const Format& format) {
 Approx operator-(const Approx& a) { return {-a.value, a.error, a.format}; }
 
 Approx operator+(const Approx& a, const Approx& b) {
-  return apply(a, b, [](const Approx& x, const Approx& y) { return Approx(x.value + y.value, x.error + y.error); });
+  return apply(a, b, [](const Approx& x, const Approx& y) {
+    return Approx(x.value + y.value, x.error + y.error);
+  });
 }
 
 Approx operator-(const Approx& a, const Approx& b) { return a + -b; }
 
 Approx operator*(const Approx& a, const Approx& b) {
   return apply(a, b, [](const Approx& x, const Approx& y) {
-    return Approx(x.value * y.value, (std::abs(x.value) * y.error) + ((std::abs(y.value) + y.error) * x.error));
+    return Approx(x.value * y.value,
+                  (std::abs(x.value) * y.error) + ((std::abs(y.value) + y.error) * x.error));
   });
 }
 
@@ -58,17 +61,22 @@ Approx operator/(const Approx& a, const Approx& b) {
 
 Approx sqrt(const Approx& a) {
   const double root = std::sqrt(a.value);
-  const Approx result(root, std::max(root - std::sqrt(std::max(0.0, a.value - a.error)), std::sqrt(a.value + a.error) - root));
+  const Approx result(root, std::max(root - std::sqrt(std::max(0.0, a.value - a.error)),
+                                     std::sqrt(a.value + a.error) - root));
   // Vector square roots are good to one unit of the last place, which is two roundings.
   return a.format == nullptr ? result : result.rounded(*a.format).rounded(*a.format);
 }
 
 Approx pow(const Approx& base, double exponent) {
   const double value = std::pow(base.value, exponent);
-  const double spread = std::max(std::abs(std::pow(base.value + base.error, exponent) - value),
-                                 std::abs(std::pow(std::max(0.0, base.value - base.error), exponent) - value));
+  const double spread =
+      std::max(std::abs(std::pow(base.value + base.error, exponent) - value),
+               std::abs(std::pow(std::max(0.0, base.value - base.error), exponent) - value));
   if (base.format == nullptr) return {value, spread};
-  return {value, spread + (2 * kPowUlps * (base.format->roundoff * std::abs(value) + base.format->underflow)), base.format};
+  return {
+      value,
+      spread + (2 * kPowUlps * (base.format->roundoff * std::abs(value) + base.format->underflow)),
+      base.format};
 }
 
 Approx abs(const Approx& a) { return {std::abs(a.value), a.error, a.format}; }
@@ -87,9 +95,13 @@ Approx Sum::total() const {
   const double total = total_ + lost_;
   const auto additions = static_cast<double>(std::max<int64_t>(count_ - 1, 0));
   // No partial sum is larger than this, in any order that does not depend on the data.
-  const double partial = std::min(magnitudes_, std::abs(total) + (kSigmas / 2 * std::sqrt(squares_)));
+  const double partial =
+      std::min(magnitudes_, std::abs(total) + (kSigmas / 2 * std::sqrt(squares_)));
   const double roundings = std::min(additions, kSigmas * std::sqrt(additions));
-  return {total, inherited_ + (roundings * (accumulator_->roundoff * (partial + inherited_) + accumulator_->underflow)), accumulator_};
+  return {total,
+          inherited_ + (roundings * (accumulator_->roundoff * (partial + inherited_) +
+                                     accumulator_->underflow)),
+          accumulator_};
 }
 
 Approx Sum::mean() const { return total() / static_cast<double>(count_); }

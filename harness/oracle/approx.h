@@ -27,7 +27,8 @@ struct Approx {
 
   /// After one more rounding, to `target`.
   [[nodiscard]] Approx rounded(const Format& target) const {
-    return {value, error + (target.roundoff * (std::abs(value) + error)) + target.underflow, &target};
+    return {value, error + (target.roundoff * (std::abs(value) + error)) + target.underflow,
+            &target};
   }
 };
 
@@ -49,6 +50,11 @@ Approx abs(const Approx& a);
 Approx max(const Approx& a, const Approx& b);
 Approx min(const Approx& a, const Approx& b);
 
+/// One value that kernels compute by either of two formulas.
+inline Approx either(const Approx& a, const Approx& b) {
+  return {a.value, std::fmax(a.error, b.error), a.format};
+}
+
 /// A sum that a kernel may add up in any order.
 class Sum {
  public:
@@ -59,7 +65,8 @@ class Sum {
     // Neumaier's compensation keeps the reference's own rounding out of long sums.
     const double next = total_ + term.value;
     if (std::isfinite(next)) {
-      lost_ += std::abs(total_) >= std::abs(term.value) ? (total_ - next) + term.value : (term.value - next) + total_;
+      lost_ += std::abs(total_) >= std::abs(term.value) ? (total_ - next) + term.value
+                                                        : (term.value - next) + total_;
     }
     total_ = next;
     magnitudes_ += std::abs(term.value);

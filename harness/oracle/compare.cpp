@@ -10,7 +10,8 @@ namespace {
 
 double margin_of(double actual, const Approx& expected, NonFinite non_finite) {
   if (!std::isfinite(expected.value)) {
-    const bool same = actual == expected.value || (std::isnan(actual) && std::isnan(expected.value));
+    const bool same =
+        actual == expected.value || (std::isnan(actual) && std::isnan(expected.value));
     return same && non_finite == NonFinite::kExpected ? 0 : kInfiniteMargin;
   }
   // A bound that allows everything is no check.
@@ -32,7 +33,8 @@ Shape position_of(int64_t index, const Shape& shape) {
 
 Comparison compare(const Array& actual, const Expected& expected, NonFinite non_finite) {
   if (actual.shape != expected.shape) {
-    return {kInfiniteMargin, fmt::format("expected shape {}, actual {}", expected.shape, actual.shape)};
+    return {kInfiniteMargin,
+            fmt::format("expected shape {}, actual {}", expected.shape, actual.shape)};
   }
   Comparison result;
   int64_t wrong = 0;
@@ -51,9 +53,10 @@ Comparison compare(const Array& actual, const Expected& expected, NonFinite non_
   if (wrong == 0) return result;
   const auto& reference = expected[worst];
   const bool refused = !std::isfinite(reference.value) && non_finite == NonFinite::kRefused;
-  result.mismatch = fmt::format("{} of {} elements differ; the worst is at {}: expected {}, actual {}, bound {:.3g}{}",
-                                wrong, actual.size(), position_of(worst, actual.shape), reference.value,
-                                actual[worst], reference.error, refused ? " (the reference is not finite)" : "");
+  result.mismatch = fmt::format(
+      "{} of {} elements differ; the worst is at {}: expected {}, actual {}, bound {:.3g}{}", wrong,
+      actual.size(), position_of(worst, actual.shape), reference.value, actual[worst],
+      reference.error, refused ? " (the reference is not finite)" : "");
   return result;
 }
 

@@ -20,6 +20,7 @@ struct Comparison {
   std::string mismatch;  ///< Empty if every element is within its bound.
 };
 
-Comparison compare(const Array& actual, const Expected& expected, NonFinite non_finite = NonFinite::kRefused);
+Comparison compare(const Array& actual, const Expected& expected,
+                   NonFinite non_finite = NonFinite::kRefused);
 
 }  // namespace assay

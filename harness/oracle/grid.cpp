@@ -7,7 +7,8 @@ namespace {
 
 /// Follows the strides itself, so that no copy kernel stands between a result and its check.
 template <class Element>
-double* gather(const Element* source, at::IntArrayRef sizes, at::IntArrayRef strides, double* next) {
+double* gather(const Element* source, at::IntArrayRef sizes, at::IntArrayRef strides,
+               double* next) {
   if (sizes.empty()) {
     *next = static_cast<double>(*source);
     return next + 1;
@@ -30,9 +31,10 @@ Array to_array(const at::Tensor& tensor) {
   const auto host = tensor.is_cpu() ? tensor : tensor.detach().cpu();
   Array array(host.sizes().vec());
   if (array.size() == 0) return array;
-  AT_DISPATCH_ALL_TYPES_AND3(at::kHalf, at::kBFloat16, at::kBool, host.scalar_type(), "to_array", [&] {
-    gather(host.const_data_ptr<scalar_t>(), host.sizes(), host.strides(), array.values.data());
-  });
+  AT_DISPATCH_ALL_TYPES_AND3(
+      at::kHalf, at::kBFloat16, at::kBool, host.scalar_type(), "to_array", [&] {
+        gather(host.const_data_ptr<scalar_t>(), host.sizes(), host.strides(), array.values.data());
+      });
   return array;
 }
 
@@ -41,7 +43,8 @@ at::Tensor to_tensor(const Array& array, at::ScalarType dtype) {
   const Format* format = at::isFloatingType(dtype) ? &format_of(dtype) : nullptr;
   AT_DISPATCH_ALL_TYPES_AND3(at::kHalf, at::kBFloat16, at::kBool, dtype, "to_tensor", [&] {
     auto* next = tensor.mutable_data_ptr<scalar_t>();
-    for (const double value : array.values) *next++ = static_cast<scalar_t>(format ? format->round(value) : value);
+    for (const double value : array.values)
+      *next++ = static_cast<scalar_t>(format ? format->round(value) : value);
   });
   return tensor;
 }

@@ -1,10 +1,9 @@
 // Row-major arrays in plain C++: what references compute with, apart from the kernels under test.
 #pragma once
 
-#include "harness/compat/aten.h"
-
 #include <vector>
 
+#include "harness/compat/aten.h"
 #include "harness/oracle/approx.h"
 
 namespace assay {

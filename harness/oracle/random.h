@@ -20,12 +20,16 @@ class Random {
     return mixed ^ (mixed >> 31U);
   }
 
-  double uniform(double low, double high) { return low + ((high - low) * static_cast<double>(bits() >> 11U) * 0x1p-53); }
+  double uniform(double low, double high) {
+    return low + ((high - low) * static_cast<double>(bits() >> 11U) * 0x1p-53);
+  }
   double sign() { return (bits() & 1U) == 0 ? 1 : -1; }
   double normal();
 
   /// Both ends included.
-  int64_t integer(int64_t low, int64_t high) { return low + static_cast<int64_t>(bits() % static_cast<uint64_t>(high - low + 1)); }
+  int64_t integer(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(bits() % static_cast<uint64_t>(high - low + 1));
+  }
 
   Array uniform(const Shape& shape, double low, double high);
   Array normal(const Shape& shape, double mean = 0, double deviation = 1);

@@ -17,14 +17,16 @@ namespace {
 constexpr int kMostDevices = 127;
 
 bool looks_like_uuid(const std::string& text) {
-  return text.find('-') != std::string::npos && std::isalnum(static_cast<unsigned char>(text.front())) != 0;
+  return text.find('-') != std::string::npos &&
+         std::isalnum(static_cast<unsigned char>(text.front())) != 0;
 }
 
 int find_device(const BackendInfo& backend, const std::string& name) {
   const auto index = parse_int(name);
   if (index && backend.logical_devices) return *index;
   for (const auto& device : backend.devices) {
-    if (index ? device.index == *index : lowercase(device.uuid) == lowercase(name)) return device.index;
+    if (index ? device.index == *index : lowercase(device.uuid) == lowercase(name))
+      return device.index;
   }
   throw Incomplete(fmt::format("device {} was asked for, but it is not among the {} of {}", name,
                                counted(backend.devices.size(), "device"), backend.name));
@@ -37,9 +39,10 @@ const BackendInfo& choose_automatically(const std::vector<BackendInfo>& backends
   }
   for (const auto& backend : backends) {
     if (!backend.available && (backend.probe_failed || backend.on_bus > 0)) {
-      throw Incomplete(fmt::format("this machine {} {} devices, but they are unusable: {}; "
-                                   "to check only the processor, pass --backend cpu",
-                                   backend.probe_failed ? "may have" : "has", backend.name, backend.reason));
+      throw Incomplete(
+          fmt::format("this machine {} {} devices, but they are unusable: {}; "
+                      "to check only the processor, pass --backend cpu",
+                      backend.probe_failed ? "may have" : "has", backend.name, backend.reason));
     }
   }
   return choose_backend(backends, "cpu");
@@ -56,11 +59,13 @@ DeviceRequest DeviceRequest::parse(std::string_view text) {
   }
   const auto count = parse_int(text);
   if (count == 0) {
-    throw BadInput("devices is a count, and 0 selects nothing; for the device with index 0 write \"0,\"");
+    throw BadInput(
+        "devices is a count, and 0 selects nothing; for the device with index 0 write \"0,\"");
   }
   if (!count || *count < 0 || *count > kMostDevices) {
-    throw BadInput(fmt::format("devices must be auto, a count from 1 to {} or a list such as 0,1, not \"{}\"",
-                               kMostDevices, text));
+    throw BadInput(
+        fmt::format("devices must be auto, a count from 1 to {} or a list such as 0,1, not \"{}\"",
+                    kMostDevices, text));
   }
   return {.count = count};
 }
@@ -82,14 +87,16 @@ DeviceRequest DeviceRequest::of(const std::vector<std::string>& devices) {
   return request;
 }
 
-std::vector<std::string> device_labels(const BackendInfo& backend, const std::vector<int>& devices) {
+std::vector<std::string> device_labels(const BackendInfo& backend,
+                                       const std::vector<int>& devices) {
   std::vector<std::string> labels;
   labels.reserve(devices.size());
   for (const int index : devices) labels.push_back(backend.label(index));
   return labels;
 }
 
-const BackendInfo& choose_backend(const std::vector<BackendInfo>& backends, const std::string& name) {
+const BackendInfo& choose_backend(const std::vector<BackendInfo>& backends,
+                                  const std::string& name) {
   if (name == "auto") return choose_automatically(backends);
   const auto found = std::ranges::find(backends, name, &BackendInfo::name);
   if (found == backends.end() || !found->available) {
@@ -113,7 +120,8 @@ Target choose_devices(const BackendInfo& backend, const DeviceRequest& request) 
   const auto present = static_cast<int>(backend.devices.size());
   const int count = request.count.value_or(present);
   if (count > present && !backend.logical_devices) {
-    throw Incomplete(fmt::format("{} devices were asked for, but {} has {}", count, backend.name, present));
+    throw Incomplete(
+        fmt::format("{} devices were asked for, but {} has {}", count, backend.name, present));
   }
   target.devices.resize(static_cast<size_t>(count));
   std::iota(target.devices.begin(), target.devices.end(), 0);

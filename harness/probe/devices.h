@@ -36,7 +36,8 @@ std::vector<std::string> device_labels(const BackendInfo& backend, const std::ve
 /// `auto` takes the first usable accelerator, else the CPU; never a simulated backend. It does not
 /// fall back to the CPU on a machine whose accelerators are there but unusable.
 /// Throws Incomplete with the reason.
-const BackendInfo& choose_backend(const std::vector<BackendInfo>& backends, const std::string& name);
+const BackendInfo& choose_backend(const std::vector<BackendInfo>& backends,
+                                  const std::string& name);
 
 /// Throws Incomplete for an absent device, and BadInput for one that is named twice.
 Target choose_devices(const BackendInfo& backend, const DeviceRequest& request);

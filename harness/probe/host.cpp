@@ -18,8 +18,9 @@ namespace fs = std::filesystem;
 
 /// The extensions that decide which kernels LibTorch runs, on x86-64 and on Arm.
 constexpr std::array<std::string_view, 17> kExtensions = {
-    "sse4_2", "avx", "avx2", "fma", "f16c", "avx512f", "avx512_vnni", "avx512_bf16", "avx512_fp16",
-    "amx_bf16", "amx_fp16", "asimd", "asimdhp", "bf16", "i8mm", "sve", "sve2"};
+    "sse4_2",      "avx",         "avx2",        "fma",      "f16c",     "avx512f",
+    "avx512_vnni", "avx512_bf16", "avx512_fp16", "amx_bf16", "amx_fp16", "asimd",
+    "asimdhp",     "bf16",        "i8mm",        "sve",      "sve2"};
 
 int usable_cores() {
   cpu_set_t cores;
@@ -55,7 +56,8 @@ CpuInfo probe_cpu(const fs::path& proc) {
   if (cpu.model.empty()) cpu.model = trimmed(cpu.architecture + " " + first_core["CPU part"]);
   const auto flags = split(first_core["flags"] + " " + first_core["Features"], ' ');
   for (const auto extension : kExtensions) {
-    if (std::ranges::find(flags, extension) != flags.end()) cpu.instruction_sets.emplace_back(extension);
+    if (std::ranges::find(flags, extension) != flags.end())
+      cpu.instruction_sets.emplace_back(extension);
   }
   cpu.cores = usable_cores();
   cpu.memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
@@ -76,7 +78,8 @@ std::vector<PciDevice> pci_devices(const fs::path& sysfs) {
   std::error_code no_bus;
   for (const auto& entry : fs::directory_iterator(sysfs / "bus/pci/devices", no_bus)) {
     const auto& path = entry.path();
-    devices.push_back({read_hex(path / "vendor"), read_hex(path / "device"), read_hex(path / "class") >> 16U});
+    devices.push_back(
+        {read_hex(path / "vendor"), read_hex(path / "device"), read_hex(path / "class") >> 16U});
   }
   return devices;
 }

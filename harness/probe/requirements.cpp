@@ -23,17 +23,19 @@ struct Condition {
   std::function<std::string(const Situation&)> shortfall;
 };
 
-Condition format_condition(const char* name, Support DeviceInfo::*format) {
+Condition format_condition(const char* name, Support DeviceInfo::* format) {
   return {name, [format](const Situation& here) {
             const auto& backend = here.target.backend;
             for (const int index : here.devices) {
-              if (backend.device(index).*format == Support::kNone) return backend.label(index) + " has none";
+              if (backend.device(index).*format == Support::kNone)
+                return backend.label(index) + " has none";
             }
             return std::string();
           }};
 }
 
-Condition backend_condition(std::string name, const std::function<bool(const BackendInfo&)>& holds, const char* otherwise) {
+Condition backend_condition(std::string name, const std::function<bool(const BackendInfo&)>& holds,
+                            const char* otherwise) {
   return {std::move(name), [holds, otherwise](const Situation& here) {
             const auto& backend = here.target.backend;
             return holds(backend) ? "" : fmt::format(fmt::runtime(otherwise), backend.name);
@@ -43,20 +45,24 @@ Condition backend_condition(std::string name, const std::function<bool(const Bac
 Condition device_condition(int count) {
   return {fmt::format("devices>={}", count), [count](const Situation& here) {
             const auto selected = std::ssize(here.target.devices);
-            return here.target.elastic || selected >= count ? "" : fmt::format("{} selected", selected);
+            return here.target.elastic || selected >= count ? ""
+                                                            : fmt::format("{} selected", selected);
           }};
 }
 
 Condition gpu_condition(int count) {
   return {fmt::format("GPUs>={}", count), [count](const Situation& here) {
-            const auto gpus = here.target.backend.name == "cuda" ? std::ssize(here.target.devices) : 0;
+            const auto gpus =
+                here.target.backend.name == "cuda" ? std::ssize(here.target.devices) : 0;
             return gpus >= count ? "" : fmt::format("{} selected", gpus);
           }};
 }
 
 Condition version_condition(const std::string& limit, bool is_minimum) {
   return {fmt::format("torch{}{}", is_minimum ? ">=" : "<", limit), [=](const Situation& here) {
-            return (Version(here.torch) >= Version(limit)) == is_minimum ? "" : here.torch + " installed";
+            return (Version(here.torch) >= Version(limit)) == is_minimum
+                       ? ""
+                       : here.torch + " installed";
           }};
 }
 
@@ -65,7 +71,8 @@ Condition collective_condition(const std::string& name) {
             const auto& backend = here.target.backend;
             const auto& offered = backend.collectives;
             if (offered.empty()) return backend.name + " has none";
-            if (name == "any" || std::ranges::find(offered, name) != offered.end()) return std::string();
+            if (name == "any" || std::ranges::find(offered, name) != offered.end())
+              return std::string();
             return fmt::format("{} has {}", backend.name, fmt::join(offered, " and "));
           }};
 }
@@ -82,14 +89,18 @@ std::vector<Condition> conditions(const Requirements& needs) {
   if (needs.fp64) all.push_back(format_condition("fp64", &DeviceInfo::fp64));
   if (needs.amp) all.push_back(backend_condition("AMP", &BackendInfo::amp, "{} has no autocast"));
   if (needs.hpu) {
-    all.push_back(backend_condition("HPU", [](const auto& b) { return b.device_type == "hpu"; }, "the backend is {}"));
+    all.push_back(backend_condition(
+        "HPU", [](const auto& b) { return b.device_type == "hpu"; }, "the backend is {}"));
   }
   if (needs.accelerator) {
-    all.push_back(backend_condition("an accelerator", std::not_fn(&BackendInfo::logical_devices), "the backend is {}"));
+    all.push_back(backend_condition("an accelerator", std::not_fn(&BackendInfo::logical_devices),
+                                    "the backend is {}"));
   }
   if (!needs.collective.empty()) all.push_back(collective_condition(needs.collective));
   if (needs.devices_in_one_process) {
-    all.push_back(backend_condition("several devices in one process", std::not_fn(&BackendInfo::one_device_per_process), "{} allows one"));
+    all.push_back(backend_condition("several devices in one process",
+                                    std::not_fn(&BackendInfo::one_device_per_process),
+                                    "{} allows one"));
   }
   return all;
 }
@@ -102,18 +113,22 @@ Requirements& Requirements::operator+=(const Requirements& other) {
   min_devices = std::max(min_devices, other.min_devices);
   ranks = std::max(ranks, other.ranks);
   min_cuda_gpus = std::max(min_cuda_gpus, other.min_cuda_gpus);
-  for (const auto flag : {&Requirements::rank_per_device, &Requirements::bf16, &Requirements::fp16,
-                          &Requirements::fp64, &Requirements::amp, &Requirements::hpu, &Requirements::accelerator,
-                          &Requirements::devices_in_one_process, &Requirements::own_process}) {
+  for (const auto flag :
+       {&Requirements::rank_per_device, &Requirements::bf16, &Requirements::fp16,
+        &Requirements::fp64, &Requirements::amp, &Requirements::hpu, &Requirements::accelerator,
+        &Requirements::devices_in_one_process, &Requirements::own_process}) {
     this->*flag = this->*flag || other.*flag;
   }
-  if (min_torch.empty() || (!other.min_torch.empty() && Version(other.min_torch) > Version(min_torch))) {
+  if (min_torch.empty() ||
+      (!other.min_torch.empty() && Version(other.min_torch) > Version(min_torch))) {
     min_torch = other.min_torch;
   }
-  if (max_torch.empty() || (!other.max_torch.empty() && Version(other.max_torch) < Version(max_torch))) {
+  if (max_torch.empty() ||
+      (!other.max_torch.empty() && Version(other.max_torch) < Version(max_torch))) {
     max_torch = other.max_torch;
   }
-  if (!other.collective.empty() && (collective.empty() || collective == "any")) collective = other.collective;
+  if (!other.collective.empty() && (collective.empty() || collective == "any"))
+    collective = other.collective;
   return *this;
 }
 

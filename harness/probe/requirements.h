@@ -9,8 +9,8 @@
 namespace assay {
 
 struct Requirements {
-  int min_devices = 1;  ///< The case gets this many, split evenly among its ranks.
-  int ranks = 1;        ///< Processes that the runner starts for it.
+  int min_devices = 1;           ///< The case gets this many, split evenly among its ranks.
+  int ranks = 1;                 ///< Processes that the runner starts for it.
   bool rank_per_device = false;  ///< One rank on each selected device, however many there are.
   int min_cuda_gpus = 0;
   bool bf16 = false;

@@ -18,7 +18,10 @@ struct Envelope {
   char byte = 0;
   iovec data{&byte, 1};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(RawFds))> rights{};
-  msghdr header{.msg_iov = &data, .msg_iovlen = 1, .msg_control = rights.data(), .msg_controllen = rights.size()};
+  msghdr header{.msg_iov = &data,
+                .msg_iovlen = 1,
+                .msg_control = rights.data(),
+                .msg_controllen = rights.size()};
 };
 
 }  // namespace
@@ -26,7 +29,8 @@ struct Envelope {
 int stack_request_signal() { return SIGRTMIN + 4; }
 
 bool send_fds(int socket, const ProcessFds& fds) {
-  const RawFds raw = {fds.leash.get(), fds.control.get(), fds.output.get(), fds.trace.get(), fds.store.get()};
+  const RawFds raw = {fds.leash.get(), fds.control.get(), fds.output.get(), fds.trace.get(),
+                      fds.store.get()};
   Envelope envelope;
   cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
   rights->cmsg_level = SOL_SOCKET;
@@ -38,14 +42,16 @@ bool send_fds(int socket, const ProcessFds& fds) {
 
 std::optional<ProcessFds> receive_fds(int socket) {
   Envelope envelope;
-  if (TEMP_FAILURE_RETRY(recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC)) != 1) return std::nullopt;
+  if (TEMP_FAILURE_RETRY(recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC)) != 1)
+    return std::nullopt;
   RawFds raw{};
   cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
   if (rights == nullptr || rights->cmsg_len != CMSG_LEN(sizeof raw)) {
     throw std::system_error(EMFILE, std::generic_category(), "receiving descriptors");
   }
   std::memcpy(raw.data(), CMSG_DATA(rights), sizeof raw);
-  return ProcessFds{UniqueFd(raw[0]), UniqueFd(raw[1]), UniqueFd(raw[2]), UniqueFd(raw[3]), UniqueFd(raw[4])};
+  return ProcessFds{UniqueFd(raw[0]), UniqueFd(raw[1]), UniqueFd(raw[2]), UniqueFd(raw[3]),
+                    UniqueFd(raw[4])};
 }
 
 UniqueFd memory_file(const char* name) {

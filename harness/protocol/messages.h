@@ -32,7 +32,7 @@ struct Batch {
   int threads = 1;
   std::string tensor_folder;  ///< Where failures save their tensors; empty for nowhere.
   std::string data_folder;
-  std::vector<int> devices;   ///< Of the whole group.
+  std::vector<int> devices;  ///< Of the whole group.
   int rank = 0;
   int ranks = 1;
   std::vector<std::string> ids;

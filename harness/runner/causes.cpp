@@ -11,7 +11,8 @@ using Peers = std::vector<CaseResult*>;
 /// Overlapping sets may all fail because of the one device that they share.
 bool share_a_device(const Peers& peers) {
   return std::ranges::any_of(peers.front()->devices, [&](const std::string& device) {
-    return std::ranges::all_of(peers, [&](const auto* peer) { return std::ranges::count(peer->devices, device) > 0; });
+    return std::ranges::all_of(
+        peers, [&](const auto* peer) { return std::ranges::count(peer->devices, device) > 0; });
   });
 }
 
@@ -23,8 +24,10 @@ Cause cause_among(const CaseResult& result, const Peers& peers) {
     ++votes[peer->signature];
     if (peer->signature == result.signature) alike.push_back(peer);
   }
-  if (2 * alike.size() > peers.size()) return share_a_device(alike) ? Cause::kUnknown : Cause::kStack;
-  const bool outvoted = std::ranges::any_of(votes, [&](const auto& vote) { return 2 * vote.second > peers.size(); });
+  if (2 * alike.size() > peers.size())
+    return share_a_device(alike) ? Cause::kUnknown : Cause::kStack;
+  const bool outvoted =
+      std::ranges::any_of(votes, [&](const auto& vote) { return 2 * vote.second > peers.size(); });
   return outvoted ? Cause::kDevice : Cause::kUnknown;
 }
 
@@ -47,7 +50,8 @@ void assign_causes(std::vector<CaseResult>& results, const BackendInfo& backend)
       const bool open = result->cause == Cause::kUnknown && result->status != Status::kFlaky;
       if (open) result->cause = cause_among(*result, peers);
       if (result->defect && cause_among(*result, peers) == Cause::kDevice) {
-        result->message += "\nIt looks like the listed defect " + *result->defect + ", but like devices do not share it.";
+        result->message += "\nIt looks like the listed defect " + *result->defect +
+                           ", but like devices do not share it.";
         result->status = Status::kFail;
         result->cause = Cause::kDevice;
         result->defect.reset();

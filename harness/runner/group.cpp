@@ -21,7 +21,8 @@ Batch batch_of(const Batch& common, const std::vector<const Task*>& tasks) {
   return batch;
 }
 
-Group::Group(const Launcher& launcher, const std::vector<const Task*>& tasks) : timeout_(launcher.timeout) {
+Group::Group(const Launcher& launcher, const std::vector<const Task*>& tasks)
+    : timeout_(launcher.timeout) {
   auto batch = batch_of(launcher.common, tasks);
   const auto store = memory_file("assay store");
   const auto devices_per_rank = std::ssize(batch.devices) / batch.ranks;
@@ -80,7 +81,8 @@ Attempt Group::conclude(const Answers& answers, std::optional<size_t> first_to_f
     const auto& process = ranks_[rank];
     if (process.ended()) {
       crashes.push_back(process.signal_name().empty() ? "exit" : process.signal_name());
-      attempt.fail(crashes.back(), fmt::format("{} {} before the case ended", who(rank), process.ending()));
+      attempt.fail(crashes.back(),
+                   fmt::format("{} {} before the case ended", who(rank), process.ending()));
     } else if (!answers[rank]) {
       stuck.push_back(rank);
     }
@@ -98,7 +100,8 @@ Attempt Group::conclude(const Answers& answers, std::optional<size_t> first_to_f
     attempt.signature = {crashes.front()};
   } else if (!first_to_fail && !stuck.empty()) {
     for (const size_t rank : stuck) {
-      attempt.fail("timeout", fmt::format("{} did not finish within the deadline of {:g} s", who(rank), timeout_.count()));
+      attempt.fail("timeout", fmt::format("{} did not finish within the deadline of {:g} s",
+                                          who(rank), timeout_.count()));
     }
     attempt.status = Status::kTimeout;
   } else if (!first_to_fail && skips > 0 && skips < ranks_.size()) {
@@ -110,6 +113,8 @@ Attempt Group::conclude(const Answers& answers, std::optional<size_t> first_to_f
   return attempt;
 }
 
-std::string Group::who(size_t rank) const { return fmt::format("rank {} on {}", rank, labels_[rank]); }
+std::string Group::who(size_t rank) const {
+  return fmt::format("rank {} on {}", rank, labels_[rank]);
+}
 
 }  // namespace assay

@@ -29,9 +29,11 @@ Reply ask(const WorkerHost& host, const Request& request, Seconds patience, std:
     if (const auto line = process.take_message()) return decode_message<Reply>(*line);
     if (process.ended()) {
       const auto output = process.take_output();
-      throw NoAnswer(fmt::format("{} {}{}{}", what, process.ending(), output.empty() ? "" : ": ", trimmed(output)));
+      throw NoAnswer(fmt::format("{} {}{}{}", what, process.ending(), output.empty() ? "" : ": ",
+                                 trimmed(output)));
     }
-    if (!in_time) throw NoAnswer(fmt::format("{} hung: no answer within {:g} s", what, patience.count()));
+    if (!in_time)
+      throw NoAnswer(fmt::format("{} hung: no answer within {:g} s", what, patience.count()));
   }
 }
 
@@ -42,8 +44,9 @@ Inquiry::Inquiry(const WorkerHost& host, Seconds probe_deadline)
       probe_deadline_(probe_deadline),
       description_(ask<Description>(host, {}, kLoadingDeadline, "loading LibTorch")) {
   if (Version(description_.torch.version) != Version(description_.built_for)) {
-    throw Incomplete(fmt::format("assay was built for LibTorch {}, but {} was loaded from {}; rebuild it",
-                                 description_.built_for, description_.torch.version, description_.torch.root));
+    throw Incomplete(
+        fmt::format("assay was built for LibTorch {}, but {} was loaded from {}; rebuild it",
+                    description_.built_for, description_.torch.version, description_.torch.root));
   }
 }
 
@@ -52,7 +55,8 @@ void Inquiry::check_backend_name(const std::string& name) const {
   for (const auto* list : {&description_.backends, &description_.simulated_backends}) {
     names.insert(names.end(), list->begin(), list->end());
   }
-  if (std::ranges::find(names, name) == names.end()) throw BadInput(unknown_name("backend", name, names));
+  if (std::ranges::find(names, name) == names.end())
+    throw BadInput(unknown_name("backend", name, names));
 }
 
 std::vector<BackendInfo> Inquiry::probe_backends(const std::string& also) const {
@@ -64,7 +68,10 @@ std::vector<BackendInfo> Inquiry::probe_backends(const std::string& also) const 
     try {
       backends.push_back(ask<BackendInfo>(host_, {.probe = name}, probe_deadline_, "its probe"));
     } catch (const NoAnswer& error) {
-      backends.push_back({.name = name, .reason = error.what(), .probe_failed = true, .simulated = simulated && name == also});
+      backends.push_back({.name = name,
+                          .reason = error.what(),
+                          .probe_failed = true,
+                          .simulated = simulated && name == also});
     }
   }
   return backends;

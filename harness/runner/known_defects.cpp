@@ -11,7 +11,8 @@ namespace assay {
 namespace {
 
 bool any_matches(const std::vector<std::string>& patterns, const std::string& text) {
-  return std::ranges::any_of(patterns, [&](const auto& pattern) { return glob_matches(pattern, text); });
+  return std::ranges::any_of(patterns,
+                             [&](const auto& pattern) { return glob_matches(pattern, text); });
 }
 
 bool lists_release(const Defect& defect, const Version& torch) {
@@ -25,10 +26,13 @@ Defect parse_defect(const json::Value& value) {
   std::vector<std::string> keys;
   Defect::fields(defect, [&](const char* key, const auto& /*member*/) { keys.emplace_back(key); });
   for (const auto& item : value.items()) {
-    if (std::ranges::count(keys, item.key()) == 0) throw BadInput(unknown_name("key", item.key(), keys));
+    if (std::ranges::count(keys, item.key()) == 0)
+      throw BadInput(unknown_name("key", item.key(), keys));
   }
-  if (!lists_release(defect, Version(defect.min_torch))) throw BadInput("max_torch must be above min_torch");
-  if (defect.cases.empty() || defect.signature.empty()) throw BadInput("cases and signature must not be empty");
+  if (!lists_release(defect, Version(defect.min_torch)))
+    throw BadInput("max_torch must be above min_torch");
+  if (defect.cases.empty() || defect.signature.empty())
+    throw BadInput("cases and signature must not be empty");
   return defect;
 }
 
@@ -54,7 +58,9 @@ KnownDefects::KnownDefects(const std::vector<Defect>& listed, const BackendInfo&
                            const std::string& torch_version, const std::vector<Task>& tasks)
     : one_processor_(backend.logical_devices) {
   for (const auto& defect : listed) {
-    const auto concerns = [&](const Task& task) { return task.skip_reason.empty() && any_matches(defect.cases, task.spec.id); };
+    const auto concerns = [&](const Task& task) {
+      return task.skip_reason.empty() && any_matches(defect.cases, task.spec.id);
+    };
     if (std::ranges::count(defect.backends, backend.name) > 0 &&
         lists_release(defect, Version(torch_version)) && std::ranges::any_of(tasks, concerns)) {
       entries_.push_back({defect});
@@ -64,7 +70,8 @@ KnownDefects::KnownDefects(const std::vector<Defect>& listed, const BackendInfo&
 
 std::vector<std::string> KnownDefects::reproductions() const {
   std::vector<std::string> ids;
-  for (const auto& entry : entries_) ids.insert(ids.end(), {entry.defect.control, entry.defect.trigger});
+  for (const auto& entry : entries_)
+    ids.insert(ids.end(), {entry.defect.control, entry.defect.trigger});
   return ids;
 }
 
@@ -73,11 +80,13 @@ void KnownDefects::confirm(const std::vector<CaseResult>& reproduced) {
     for (const auto& trigger : reproduced) {
       if (trigger.id != entry.defect.trigger) continue;
       const bool controlled = std::ranges::any_of(reproduced, [&](const CaseResult& control) {
-        return control.id == entry.defect.control && control.devices == trigger.devices && control.status == Status::kPass;
+        return control.id == entry.defect.control && control.devices == trigger.devices &&
+               control.status == Status::kPass;
       });
       const bool failed = trigger.status == Status::kFail || trigger.status == Status::kCrash;
       entry.tried = entry.tried || (controlled && (failed || trigger.status == Status::kPass));
-      if (controlled && failed) entry.confirmed_on.insert(trigger.devices.begin(), trigger.devices.end());
+      if (controlled && failed)
+        entry.confirmed_on.insert(trigger.devices.begin(), trigger.devices.end());
     }
   }
 }
@@ -89,14 +98,16 @@ std::optional<std::string> KnownDefects::explain(const CaseResult& failure) cons
     const auto confirmed = [&](const std::string& device) {
       return one_processor_ ? !entry.confirmed_on.empty() : entry.confirmed_on.contains(device);
     };
-    if (any_matches(entry.defect.cases, failure.id) && std::ranges::all_of(failure.devices, confirmed)) {
+    if (any_matches(entry.defect.cases, failure.id) &&
+        std::ranges::all_of(failure.devices, confirmed)) {
       candidates.push_back(&entry.defect);
     }
   }
   // One case can run into two defects at once; each failed check must be explained by one.
   std::optional<std::string> id;
   for (const auto& check : *failure.signature) {
-    const auto found = std::ranges::find_if(candidates, [&](const Defect* defect) { return any_matches(defect->signature, check); });
+    const auto found = std::ranges::find_if(
+        candidates, [&](const Defect* defect) { return any_matches(defect->signature, check); });
     if (found == candidates.end()) return std::nullopt;
     if (!id) id = (*found)->id;
   }
@@ -106,7 +117,9 @@ std::optional<std::string> KnownDefects::explain(const CaseResult& failure) cons
 std::vector<DefectFinding> KnownDefects::findings() const {
   std::vector<DefectFinding> findings;
   for (const auto& [defect, tried, confirmed_on] : entries_) {
-    if (tried) findings.push_back({defect.id, !confirmed_on.empty(), defect.affects, defect.link.value_or("")});
+    if (tried)
+      findings.push_back(
+          {defect.id, !confirmed_on.empty(), defect.affects, defect.link.value_or("")});
   }
   return findings;
 }

@@ -31,12 +31,15 @@ std::vector<std::vector<int>> device_sets(const Requirements& needs, const Targe
 
 }  // namespace
 
-std::vector<Task> plan(const std::vector<CaseSpec>& cases, const Target& target, const std::string& torch_version) {
+std::vector<Task> plan(const std::vector<CaseSpec>& cases, const Target& target,
+                       const std::string& torch_version) {
   std::vector<Task> tasks;
   for (const auto& spec : cases) {
     for (const auto& devices : device_sets(spec.needs, target)) {
-      const int ranks = spec.needs.rank_per_device ? static_cast<int>(devices.size()) : spec.needs.ranks;
-      tasks.push_back({spec, devices, ranks, skip_reason(spec.needs, target, devices, torch_version)});
+      const int ranks =
+          spec.needs.rank_per_device ? static_cast<int>(devices.size()) : spec.needs.ranks;
+      tasks.push_back(
+          {spec, devices, ranks, skip_reason(spec.needs, target, devices, torch_version)});
       const bool ran = tasks.back().skip_reason.empty();
       if (ran && spec.kind == CaseKind::kConfiguration) break;
     }
@@ -54,12 +57,14 @@ CaseResult initial_result(const Task& task, const BackendInfo& backend, const Op
           .reproduce = reproduce_command({&task}, backend.name, options)};
 }
 
-std::string reproduce_command(const std::vector<const Task*>& tasks, const std::string& backend, const Options& options) {
+std::string reproduce_command(const std::vector<const Task*>& tasks, const std::string& backend,
+                              const Options& options) {
   auto command = fmt::format("assay run --backend {}", shell_quoted(backend));
   for (const int index : tasks.front()->devices) command += fmt::format(" --device {}", index);
   command += fmt::format(" --seed {}", options.seed);
   if (options.threads != 1) command += fmt::format(" --threads {}", options.threads);
-  if (options.timeout != kDefaultTimeout) command += fmt::format(" --timeout {:g}", options.timeout);
+  if (options.timeout != kDefaultTimeout)
+    command += fmt::format(" --timeout {:g}", options.timeout);
   if (!options.data.empty()) command += " --data " + shell_quoted(absolute(options.data).string());
   if (options.strict) command += " --strict";
   if (tasks.size() > 1) command += " --jobs 1";

@@ -20,12 +20,14 @@ struct Task {
 
 /// A case runs on every selected device: once per disjoint set of as many as it needs, with a last
 /// set that overlaps if they do not divide evenly. On logical devices it runs once.
-std::vector<Task> plan(const std::vector<CaseSpec>& cases, const Target& target, const std::string& torch_version);
+std::vector<Task> plan(const std::vector<CaseSpec>& cases, const Target& target,
+                       const std::string& torch_version);
 
 /// The result of a task before it has run: `skip` or `not_run`.
 CaseResult initial_result(const Task& task, const BackendInfo& backend, const Options& options);
 
 /// The command that runs `tasks`, which share their devices, in one process and in this order.
-std::string reproduce_command(const std::vector<const Task*>& tasks, const std::string& backend, const Options& options);
+std::string reproduce_command(const std::vector<const Task*>& tasks, const std::string& backend,
+                              const Options& options);
 
 }  // namespace assay

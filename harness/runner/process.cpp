@@ -50,7 +50,8 @@ std::string readable_frame(const std::string& line) {
   const auto file = std::filesystem::path(line.substr(0, open)).filename().string();
   auto name = line.substr(open + 1, plus - open - 1);
   if (name.empty()) return file + line.substr(plus, close - plus);
-  const std::unique_ptr<char, decltype(&free)> demangled(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
+  const std::unique_ptr<char, decltype(&free)> demangled(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
   if (demangled) name = demangled.get();
   return fmt::format("{} in {}", name.substr(0, kLongestName), file);
 }
@@ -85,7 +86,8 @@ void Process::collect_stacks(std::span<Process> processes) {
   for (const auto& process : processes) process.signal(stack_request_signal());
   const auto deadline = after(kStackPatience);
   const auto writing = [](const Process& process) { return static_cast<bool>(process.fds_.trace); };
-  while (std::ranges::any_of(processes, writing) && wait(processes, deadline)) {}
+  while (std::ranges::any_of(processes, writing) && wait(processes, deadline)) {
+  }
 }
 
 void Process::kill(std::span<Process> processes) noexcept {
@@ -93,7 +95,8 @@ void Process::kill(std::span<Process> processes) noexcept {
   // A process that is stuck in a driver cannot be killed, and must not hold up the run.
   const auto deadline = after(kExitPatience);
   for (const auto& process : processes) {
-    std::array<pollfd, 2> fds = {{{process.fds_.leash.get(), POLLIN, 0}, {interrupt_fd(), POLLIN, 0}}};
+    std::array<pollfd, 2> fds = {
+        {{process.fds_.leash.get(), POLLIN, 0}, {interrupt_fd(), POLLIN, 0}}};
     if (process.fds_.leash) poll(fds.data(), fds.size(), milliseconds_until(deadline));
   }
 }
@@ -107,7 +110,9 @@ std::string Process::signal_name() const {
   return wait_status_ ? killing_signal(*wait_status_) : "";
 }
 
-std::string Process::ending() const { return wait_status_ ? describe_ending(*wait_status_) : "is running"; }
+std::string Process::ending() const {
+  return wait_status_ ? describe_ending(*wait_status_) : "is running";
+}
 
 std::string Process::take_output() { return std::exchange(output_, ""); }
 
@@ -125,8 +130,10 @@ void Process::signal(int number) const {
 }
 
 void Process::watch(std::vector<pollfd>& fds) const {
-  fds.push_back({fds_.control.get(), static_cast<int16_t>(outbox_.empty() ? POLLIN : POLLIN | POLLOUT), 0});
-  for (const auto* fd : {&fds_.leash, &fds_.output, &fds_.trace}) fds.push_back({fd->get(), POLLIN, 0});
+  fds.push_back(
+      {fds_.control.get(), static_cast<int16_t>(outbox_.empty() ? POLLIN : POLLIN | POLLOUT), 0});
+  for (const auto* fd : {&fds_.leash, &fds_.output, &fds_.trace})
+    fds.push_back({fd->get(), POLLIN, 0});
 }
 
 void Process::flush() {

@@ -35,7 +35,8 @@ void Progress::update(const std::vector<CaseResult>& results) {
   const auto now = Clock::now();
   if (!live_ && now - last_line_ < kPlainInterval) return;
   last_line_ = now;
-  print(fmt::format("{}/{} cases, {} failed, {:.0f} s{}", done, results.size(), failed, Seconds(now - start_).count(), live_ ? "" : "\n"));
+  print(fmt::format("{}/{} cases, {} failed, {:.0f} s{}", done, results.size(), failed,
+                    Seconds(now - start_).count(), live_ ? "" : "\n"));
 }
 
 void Progress::print(const std::string& text) const {

@@ -39,7 +39,8 @@ std::vector<Defect> read_defect_files(const Options& options) {
   return defects;
 }
 
-Batch common_batch(const Options& options, const Target& target, const std::vector<BackendInfo>& backends) {
+Batch common_batch(const Options& options, const Target& target,
+                   const std::vector<BackendInfo>& backends) {
   return {.backend = target.backend.name,
           .backends = backends,
           .seed = options.seed,
@@ -57,7 +58,8 @@ int default_jobs(const Target& target, const CpuInfo& cpu, int threads) {
 
 class Run {
  public:
-  explicit Run(const Options& options) : options_(options), listed_(read_defect_files(options)), folder_(options.out) {
+  explicit Run(const Options& options)
+      : options_(options), listed_(read_defect_files(options)), folder_(options.out) {
     report_.machine = probe_host(options.environment);
     report_.run = {.assay_version = ASSAY_VERSION,
                    .started = utc_now(),
@@ -83,7 +85,8 @@ class Run {
     try {
       save();
     } catch (const Incomplete& error) {
-      if (std::ranges::count(report_.run.problems, error.what()) == 0) report_.run.problems.emplace_back(error.what());
+      if (std::ranges::count(report_.run.problems, error.what()) == 0)
+        report_.run.problems.emplace_back(error.what());
     }
     return std::move(report_);
   }
@@ -97,7 +100,8 @@ class Run {
     inquiry.check_backend_name(options_.backend);
     const auto cases = inquiry.select(options_.selection);
     for (const auto& defect : listed_) check_reproduction(inquiry, defect);
-    std::ranges::move(parse_defects(inquiry.description().known_defects, "the built-in defects"), std::back_inserter(listed_));
+    std::ranges::move(parse_defects(inquiry.description().known_defects, "the built-in defects"),
+                      std::back_inserter(listed_));
 
     machine.backends = inquiry.probe_backends(options_.backend);
     const auto& backend = choose_backend(machine.backends, options_.backend);
@@ -113,9 +117,11 @@ class Run {
 
   void run_tasks(const WorkerHost& host, const Inquiry& inquiry, const std::vector<Task>& tasks) {
     const auto& machine = report_.machine;
-    const Launcher launcher{host, common_batch(options_, target_, machine.backends), Seconds(options_.timeout)};
-    Scheduler scheduler(launcher, target_.backend, options_,
-                        options_.jobs.value_or(default_jobs(target_, machine.cpu, options_.threads)));
+    const Launcher launcher{host, common_batch(options_, target_, machine.backends),
+                            Seconds(options_.timeout)};
+    Scheduler scheduler(
+        launcher, target_.backend, options_,
+        options_.jobs.value_or(default_jobs(target_, machine.cpu, options_.threads)));
     Progress progress(options_.environment);
     progress.announce(run_heading(report_));
     const auto tick = [&] {
@@ -129,7 +135,8 @@ class Run {
 
     KnownDefects defects(listed_, target_.backend, machine.torch.version, tasks);
     if (const auto ids = defects.reproductions(); !ids.empty()) {
-      defects.confirm(scheduler.reproduce(plan(inquiry.select({.filters = ids}), target_, machine.torch.version), tick));
+      defects.confirm(scheduler.reproduce(
+          plan(inquiry.select({.filters = ids}), target_, machine.torch.version), tick));
       report_.defects = defects.findings();
       scheduler.excuse(defects);
     }
@@ -138,10 +145,12 @@ class Run {
 
   static void check_reproduction(const Inquiry& inquiry, const Defect& defect) try {
     for (const auto& id : {defect.trigger, defect.control}) {
-      if (inquiry.select({.filters = {id}}).front().id != id) throw BadInput(id + " is not the id of one case");
+      if (inquiry.select({.filters = {id}}).front().id != id)
+        throw BadInput(id + " is not the id of one case");
     }
   } catch (const BadInput& error) {
-    throw BadInput(fmt::format("the reproduction of the known defect {}: {}", defect.id, error.what()));
+    throw BadInput(
+        fmt::format("the reproduction of the known defect {}: {}", defect.id, error.what()));
   }
 
   void save() {
@@ -149,7 +158,8 @@ class Run {
     folder_.write(report_, summarize(report_));
   }
 
-  /// Saves what a SIGKILL would leave. However large the report, that takes a twentieth of the time.
+  /// Saves what a SIGKILL would leave. However large the report, that takes a twentieth of the
+  /// time.
   void snapshot() {
     const auto begun = Clock::now();
     report_.run.problems = {"the run had not finished when this was written"};
@@ -183,10 +193,14 @@ Batch plan_in_process(const Options& options) {
 
   std::vector<const Task*> batch;
   for (const auto& task : tasks) {
-    if (!task.skip_reason.empty()) throw Incomplete(fmt::format("{} cannot run here. {}", task.spec.id, task.skip_reason));
+    if (!task.skip_reason.empty())
+      throw Incomplete(fmt::format("{} cannot run here. {}", task.spec.id, task.skip_reason));
     const auto& first = tasks.front();
-    if (task.devices != first.devices || task.ranks != first.ranks || (task.spec.needs.own_process && tasks.size() > 1)) {
-      throw BadInput("--in-process runs cases that share one process and one set of devices; narrow them with --filter and --device");
+    if (task.devices != first.devices || task.ranks != first.ranks ||
+        (task.spec.needs.own_process && tasks.size() > 1)) {
+      throw BadInput(
+          "--in-process runs cases that share one process and one set of devices; narrow them with "
+          "--filter and --device");
     }
     batch.push_back(&task);
   }
@@ -198,7 +212,8 @@ Batch plan_in_process(const Options& options) {
 Report run_cases(const Options& options) { return Run(options).finish(); }
 
 void run_in_process(const Options& options) {
-  exec_worker(options.environment, "--in-process", encode_message(Request{.run = plan_in_process(options)}));
+  exec_worker(options.environment, "--in-process",
+              encode_message(Request{.run = plan_in_process(options)}));
 }
 
 }  // namespace assay

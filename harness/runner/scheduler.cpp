@@ -21,8 +21,13 @@ constexpr size_t kSmallestShare = 16;
 
 }  // namespace
 
-Scheduler::Scheduler(const Launcher& launcher, const BackendInfo& backend, const Options& options, int jobs)
-    : launcher_(launcher), backend_(backend), options_(options), jobs_(jobs), fail_fast_(options.fail_fast) {}
+Scheduler::Scheduler(const Launcher& launcher, const BackendInfo& backend, const Options& options,
+                     int jobs)
+    : launcher_(launcher),
+      backend_(backend),
+      options_(options),
+      jobs_(jobs),
+      fail_fast_(options.fail_fast) {}
 
 void Scheduler::run(const std::vector<Task>& tasks, std::vector<CaseResult>& results,
                     const std::function<bool(const Task&)>& wanted, const Tick& tick) {
@@ -32,7 +37,8 @@ void Scheduler::run(const std::vector<Task>& tasks, std::vector<CaseResult>& res
     const auto& task = tasks[i];
     if (results[i].status != Status::kNotRun || !wanted(task)) continue;
     size_t lane = lanes.size();
-    if (!task.spec.needs.own_process) lane = lane_of.try_emplace({task.devices, task.ranks}, lane).first->second;
+    if (!task.spec.needs.own_process)
+      lane = lane_of.try_emplace({task.devices, task.ranks}, lane).first->second;
     if (lane == lanes.size()) lanes.emplace_back();
     lanes[lane].push_back({&task, &results[i]});
   }
@@ -71,7 +77,8 @@ void Scheduler::enqueue(const std::vector<Items>& lanes) {
     auto size = kLargestBatch;
     if (backend_.logical_devices && jobs_ > 1 && !lane.front().task->spec.basic) {
       // Several shares per job even out cases of unequal length.
-      size = std::clamp(lane.size() / (8 * static_cast<size_t>(jobs_)), kSmallestShare, kLargestBatch);
+      size =
+          std::clamp(lane.size() / (8 * static_cast<size_t>(jobs_)), kSmallestShare, kLargestBatch);
     }
     for (size_t start = 0; start < lane.size(); start += size) {
       const auto share = std::span(lane).subspan(start, std::min(size, lane.size() - start));
@@ -101,7 +108,8 @@ Scheduler::Items Scheduler::claim_batch() {
   std::unique_lock lock(mutex_);
   while (!stopping_ && !queue_.empty()) {
     const auto free = std::ranges::find_if(queue_, [&](const Items& batch) {
-      return std::ranges::none_of(batch.front().task->devices, [&](int device) { return busy_devices_.contains(device); });
+      return std::ranges::none_of(batch.front().task->devices,
+                                  [&](int device) { return busy_devices_.contains(device); });
     });
     if (free == queue_.end()) {
       changed_.wait(lock);
@@ -132,7 +140,8 @@ void Scheduler::run_batch(const Items& batch) {
     }
     if (!group) {
       std::vector<const Task*> rest;
-      std::transform(item, batch.end(), std::back_inserter(rest), [](const Item& next) { return next.task; });
+      std::transform(item, batch.end(), std::back_inserter(rest),
+                     [](const Item& next) { return next.task; });
       group.emplace(launcher_, rest);
       history.clear();
     }
@@ -144,7 +153,8 @@ void Scheduler::run_batch(const Items& batch) {
   }
 }
 
-void Scheduler::settle(const Item& item, const Attempt& attempt, const std::vector<const Task*>& history) {
+void Scheduler::settle(const Item& item, const Attempt& attempt,
+                       const std::vector<const Task*>& history) {
   auto result = *item.result;
   record(attempt, result);
   std::exception_ptr cut_short;
@@ -164,10 +174,12 @@ void Scheduler::settle(const Item& item, const Attempt& attempt, const std::vect
   if (cut_short) std::rethrow_exception(cut_short);
 }
 
-void Scheduler::investigate(const Attempt& attempt, const std::vector<const Task*>& history, CaseResult& result) const {
+void Scheduler::investigate(const Attempt& attempt, const std::vector<const Task*>& history,
+                            CaseResult& result) const {
   const auto recurrence = repeat(launcher_, history, attempt);
   record(recurrence, result);
-  if (recurrence == Recurrence::kAfterHistory) result.reproduce = reproduce_command(history, backend_.name, options_);
+  if (recurrence == Recurrence::kAfterHistory)
+    result.reproduce = reproduce_command(history, backend_.name, options_);
   if (recurrence != Recurrence::kAlone || defects_ == nullptr) return;
   result.defect = defects_->explain(result);
   if (!result.defect) return;

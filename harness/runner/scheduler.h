@@ -50,7 +50,8 @@ class Scheduler {
   void release(const Items& batch);
   void run_batch(const Items& batch);
   void settle(const Item& item, const Attempt& attempt, const std::vector<const Task*>& history);
-  void investigate(const Attempt& attempt, const std::vector<const Task*>& history, CaseResult& result) const;
+  void investigate(const Attempt& attempt, const std::vector<const Task*>& history,
+                   CaseResult& result) const;
   bool held_back(const Item& item);
 
   const Launcher& launcher_;

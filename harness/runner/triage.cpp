@@ -16,15 +16,18 @@ std::optional<Attempt> replay(const Launcher& launcher, const std::vector<const 
 
 /// The kernel's out-of-memory killer sends SIGKILL.
 bool is_environmental(const std::vector<std::string>& signature) {
-  return std::ranges::any_of(signature, [](const auto& sign) { return sign == kOutOfMemory || sign == "SIGKILL"; });
+  return std::ranges::any_of(
+      signature, [](const auto& sign) { return sign == kOutOfMemory || sign == "SIGKILL"; });
 }
 
 }  // namespace
 
-Recurrence repeat(Launcher launcher, const std::vector<const Task*>& history, const Attempt& failure) {
+Recurrence repeat(Launcher launcher, const std::vector<const Task*>& history,
+                  const Attempt& failure) {
   launcher.common.tensor_folder.clear();
   const auto alone = Group(launcher, {history.back()}).run_next();
-  if (alone.failed()) return alone.signature == failure.signature ? Recurrence::kAlone : Recurrence::kDifferently;
+  if (alone.failed())
+    return alone.signature == failure.signature ? Recurrence::kAlone : Recurrence::kDifferently;
   if (history.size() == 1) return Recurrence::kNever;
   const auto in_order = replay(launcher, history);
   if (!in_order) return Recurrence::kUndecided;
@@ -52,14 +55,18 @@ void record(Recurrence recurrence, CaseResult& result) {
       result.message += "\nIn a fresh process it failed in another way.";
       return;
     case Recurrence::kAfterHistory:
-      result.message += "\nOrder-dependent: it passes in a fresh process, and fails again after the cases that preceded it.";
+      result.message +=
+          "\nOrder-dependent: it passes in a fresh process, and fails again after the cases that "
+          "preceded it.";
       return;
     case Recurrence::kUndecided:
-      result.message += "\nIt passes in a fresh process; the cases that preceded it could not be replayed.";
+      result.message +=
+          "\nIt passes in a fresh process; the cases that preceded it could not be replayed.";
       return;
     case Recurrence::kNever:
       // A busy machine can miss a deadline once, so that alone does not accuse the device.
-      if (result.cause == Cause::kUnknown && result.status != Status::kTimeout) result.cause = Cause::kDevice;
+      if (result.cause == Cause::kUnknown && result.status != Status::kTimeout)
+        result.cause = Cause::kDevice;
       result.status = Status::kFlaky;
       result.message += "\nIt then passed on the same inputs and history.";
       return;

@@ -17,7 +17,8 @@ enum class Recurrence : uint8_t {
 };
 
 /// `history` is what its group ran, ending with the failed task.
-Recurrence repeat(Launcher launcher, const std::vector<const Task*>& history, const Attempt& failure);
+Recurrence repeat(Launcher launcher, const std::vector<const Task*>& history,
+                  const Attempt& failure);
 
 /// Fills in what an attempt showed.
 void record(const Attempt& attempt, CaseResult& result);

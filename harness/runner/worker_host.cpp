@@ -51,12 +51,14 @@ class CStrings {
 
 CStrings variables(const Environment& environment) {
   std::vector<std::string> entries;
-  for (const auto& [name, value] : worker_environment(environment)) entries.push_back(fmt::format("{}={}", name, value));
+  for (const auto& [name, value] : worker_environment(environment))
+    entries.push_back(fmt::format("{}={}", name, value));
   return CStrings(std::move(entries));
 }
 
 [[noreturn]] void throw_cannot_start(const fs::path& program) {
-  throw Incomplete(fmt::format("cannot start {}: {}", program.string(), std::generic_category().message(errno)));
+  throw Incomplete(
+      fmt::format("cannot start {}: {}", program.string(), std::generic_category().message(errno)));
 }
 
 bool reaped_within(pid_t pid, std::chrono::milliseconds patience) {
@@ -74,7 +76,8 @@ fs::path worker_program(const Environment& environment) {
   return value_of(environment, "ASSAY_WORKER", beside.string());
 }
 
-void exec_worker(const Environment& environment, const std::string& mode, const std::string& argument) {
+void exec_worker(const Environment& environment, const std::string& mode,
+                 const std::string& argument) {
   const auto program = worker_program(environment);
   execve(program.c_str(), CStrings({program, mode, argument}).get(), variables(environment).get());
   throw_cannot_start(program);
@@ -118,7 +121,8 @@ std::string WorkerHost::obituary() const {
   constexpr size_t kLongest = 1000;
   const auto output = read_file(output_.path()).value_or("");
   const auto last = trimmed(output).substr(0, kLongest);
-  return fmt::format("{} ended unexpectedly{}{}", program_.string(), last.empty() ? "" : ": ", last);
+  return fmt::format("{} ended unexpectedly{}{}", program_.string(), last.empty() ? "" : ": ",
+                     last);
 }
 
 }  // namespace assay

@@ -15,7 +15,8 @@ namespace assay {
 std::filesystem::path worker_program(const Environment& environment);
 
 /// Replaces this process with the worker. Throws Incomplete if it cannot.
-[[noreturn]] void exec_worker(const Environment& environment, const std::string& mode, const std::string& argument);
+[[noreturn]] void exec_worker(const Environment& environment, const std::string& mode,
+                              const std::string& argument);
 
 /// Construct it on the main thread: the kernel kills the worker when the thread that started it
 /// ends, and each of its forks when the worker ends.

@@ -21,7 +21,9 @@ class BatchNorm : public Module {
 
  protected:
   at::Tensor forward(const at::Tensor& input) override;
-  [[nodiscard]] ModulePtr shallow_copy() const override { return std::make_shared<BatchNorm>(*this); }
+  [[nodiscard]] ModulePtr shallow_copy() const override {
+    return std::make_shared<BatchNorm>(*this);
+  }
 
   /// Counts a training batch, and returns its weight in the running statistics.
   [[nodiscard]] double count_batch() const;
@@ -36,11 +38,14 @@ class BatchNorm : public Module {
 class SyncBatchNorm final : public BatchNorm {
  public:
   /// Shares the layer's parameters and statistics.
-  SyncBatchNorm(const BatchNorm& layer, Communicator communicator) : BatchNorm(layer), communicator_(std::move(communicator)) {}
+  SyncBatchNorm(const BatchNorm& layer, Communicator communicator)
+      : BatchNorm(layer), communicator_(std::move(communicator)) {}
 
  protected:
   at::Tensor forward(const at::Tensor& input) override;
-  [[nodiscard]] ModulePtr shallow_copy() const override { return std::make_shared<SyncBatchNorm>(*this); }
+  [[nodiscard]] ModulePtr shallow_copy() const override {
+    return std::make_shared<SyncBatchNorm>(*this);
+  }
 
  private:
   Communicator communicator_;

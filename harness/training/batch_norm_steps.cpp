@@ -22,7 +22,9 @@ Tensor along(const Tensor& input, const Tensor& per_channel) {
   return per_channel.reshape(shape);
 }
 
-Tensor centered(const Tensor& input, const Tensor& mean) { return widened(input) - along(input, mean); }
+Tensor centered(const Tensor& input, const Tensor& mean) {
+  return widened(input) - along(input, mean);
+}
 
 Tensor gain(const Tensor& invstd, const Optional& weight) {
   const auto factor = weight.value_or(Tensor());
@@ -30,7 +32,8 @@ Tensor gain(const Tensor& invstd, const Optional& weight) {
 }
 
 void blend(const Optional& running, const Tensor& batch, double momentum) {
-  if (running && running->defined()) running->copy_(((1 - momentum) * widened(*running)) + (momentum * batch));
+  if (running && running->defined())
+    running->copy_(((1 - momentum) * widened(*running)) + (momentum * batch));
 }
 
 }  // namespace
@@ -41,8 +44,11 @@ std::tuple<Tensor, Tensor> stats(const Tensor& input, double eps) {
   return {mean, (centered(input, mean).square().mean(dims) + eps).rsqrt()};
 }
 
-std::tuple<Tensor, Tensor> gather_stats_with_counts(const Tensor& /*input*/, const Tensor& means, const Tensor& invstds,
-    const Optional& running_mean, const Optional& running_var, double momentum, double eps, const Tensor& counts) {
+std::tuple<Tensor, Tensor> gather_stats_with_counts(const Tensor& /*input*/, const Tensor& means,
+                                                    const Tensor& invstds,
+                                                    const Optional& running_mean,
+                                                    const Optional& running_var, double momentum,
+                                                    double eps, const Tensor& counts) {
   const auto weights = counts.to(means.scalar_type()).unsqueeze(1);
   const auto total = weights.sum();
   const auto mean = (weights * means).sum(0) / total;
@@ -53,14 +59,16 @@ std::tuple<Tensor, Tensor> gather_stats_with_counts(const Tensor& /*input*/, con
   return {mean, (variance + eps).rsqrt()};
 }
 
-Tensor elemt(const Tensor& input, const Optional& weight, const Optional& bias, const Tensor& mean, const Tensor& invstd, double /*eps*/) {
+Tensor elemt(const Tensor& input, const Optional& weight, const Optional& bias, const Tensor& mean,
+             const Tensor& invstd, double /*eps*/) {
   auto output = centered(input, mean) * along(input, gain(invstd, weight));
   if (bias && bias->defined()) output += along(input, *bias);
   return output.to(input.scalar_type());
 }
 
-std::tuple<Tensor, Tensor, Tensor, Tensor> backward_reduce(const Tensor& gradient, const Tensor& input, const Tensor& mean,
-    const Tensor& invstd, const Optional& weight, bool /*for_input*/, bool /*for_weight*/, bool /*for_bias*/) {
+std::tuple<Tensor, Tensor, Tensor, Tensor> backward_reduce(
+    const Tensor& gradient, const Tensor& input, const Tensor& mean, const Tensor& invstd,
+    const Optional& weight, bool /*for_input*/, bool /*for_weight*/, bool /*for_bias*/) {
   const auto dims = all_but_channels(input);
   const auto sum_dy = widened(gradient).sum(dims);
   const auto sum_dy_xmu = (widened(gradient) * centered(input, mean)).sum(dims);
@@ -69,11 +77,14 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> backward_reduce(const Tensor& gradien
   return {sum_dy, sum_dy_xmu, (sum_dy_xmu * invstd).to(dtype), sum_dy.clone().to(dtype)};
 }
 
-Tensor backward_elemt(const Tensor& gradient, const Tensor& input, const Tensor& mean, const Tensor& invstd,
-    const Optional& weight, const Tensor& sum_dy, const Tensor& sum_dy_xmu, const Tensor& counts) {
+Tensor backward_elemt(const Tensor& gradient, const Tensor& input, const Tensor& mean,
+                      const Tensor& invstd, const Optional& weight, const Tensor& sum_dy,
+                      const Tensor& sum_dy_xmu, const Tensor& counts) {
   const auto total = counts.sum().to(mean.scalar_type());
-  const auto projection = centered(input, mean) * along(input, invstd.square() * sum_dy_xmu / total);
-  const auto result = (widened(gradient) - along(input, sum_dy / total) - projection) * along(input, gain(invstd, weight));
+  const auto projection =
+      centered(input, mean) * along(input, invstd.square() * sum_dy_xmu / total);
+  const auto result = (widened(gradient) - along(input, sum_dy / total) - projection) *
+                      along(input, gain(invstd, weight));
   return result.to(input.scalar_type());
 }
 

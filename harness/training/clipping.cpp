@@ -33,7 +33,8 @@ at::Tensor total_norm(const Tensors& gradients, double norm_type, bool foreach) 
   const at::NoGradGuard no_grad;
   auto tensors = gradients;
   // ATen refuses the infinity norm of an empty tensor.
-  if (std::isinf(norm_type)) std::erase_if(tensors, [](const at::Tensor& tensor) { return tensor.numel() == 0; });
+  if (std::isinf(norm_type))
+    std::erase_if(tensors, [](const at::Tensor& tensor) { return tensor.numel() == 0; });
   if (tensors.empty()) return at::zeros({});
   if (foreach) {
     tensors = at::_foreach_norm(tensors, norm_type);
@@ -44,7 +45,8 @@ at::Tensor total_norm(const Tensors& gradients, double norm_type, bool foreach) 
 }
 
 at::Tensor clip(const Tensors& gradients, const Clipping& clipping) {
-  TORCH_CHECK(clipping.max_norm.has_value() != clipping.max_value.has_value(), "clipping takes exactly one of max_norm and max_value");
+  TORCH_CHECK(clipping.max_norm.has_value() != clipping.max_value.has_value(),
+              "clipping takes exactly one of max_norm and max_value");
   const at::NoGradGuard no_grad;
   if (clipping.max_norm) return clip_by_norm(gradients, *clipping.max_norm, clipping);
   clip_by_value(gradients, clipping.max_value.value_or(0), clipping.foreach);

@@ -16,12 +16,16 @@ class Variables {
   explicit Variables(const Environment& environment) : environment_(environment) {}
 
   [[nodiscard]] bool has(const std::string& name) const { return environment_.contains(name); }
-  [[nodiscard]] std::string text(const std::string& name, std::string_view fallback = "") const { return value_of(environment_, name, fallback); }
+  [[nodiscard]] std::string text(const std::string& name, std::string_view fallback = "") const {
+    return value_of(environment_, name, fallback);
+  }
 
   [[nodiscard]] std::optional<int> number(const std::string& name) const {
     if (!has(name)) return std::nullopt;
     const auto value = parse_int(trimmed(text(name)));
-    if (!value || *value < 0) throw std::invalid_argument(fmt::format("{} must be a whole number, not \"{}\"", name, text(name)));
+    if (!value || *value < 0)
+      throw std::invalid_argument(
+          fmt::format("{} must be a whole number, not \"{}\"", name, text(name)));
     return value;
   }
 
@@ -34,7 +38,8 @@ void read_torchrun(const Variables& variables, ClusterEnvironment& cluster) {
   cluster.rank = variables.number("RANK");
   cluster.local_rank = variables.number("LOCAL_RANK").value_or(0);
   cluster.node_rank = variables.number("GROUP_RANK").value_or(0);
-  cluster.meeting_place.launcher_hosts_store = variables.text("TORCHELASTIC_USE_AGENT_STORE") == "True";
+  cluster.meeting_place.launcher_hosts_store =
+      variables.text("TORCHELASTIC_USE_AGENT_STORE") == "True";
 }
 
 void read_slurm(const Variables& variables, ClusterEnvironment& cluster) {
@@ -45,7 +50,8 @@ void read_slurm(const Variables& variables, ClusterEnvironment& cluster) {
   cluster.nodes = variables.number("SLURM_NNODES");
   cluster.tasks_per_node = variables.number("SLURM_NTASKS_PER_NODE");
   cluster.meeting_place.address = first_slurm_host(variables.text("SLURM_NODELIST", "127.0.0.1"));
-  if (const auto job = variables.number("SLURM_JOB_ID")) cluster.meeting_place.port = 15000 + (*job % 10000);
+  if (const auto job = variables.number("SLURM_JOB_ID"))
+    cluster.meeting_place.port = 15000 + (*job % 10000);
 }
 
 void read_openmpi(const Variables& variables, ClusterEnvironment& cluster) {
@@ -56,13 +62,15 @@ void read_openmpi(const Variables& variables, ClusterEnvironment& cluster) {
   // Open MPI's NODE_RANK counts processes on a node, not nodes. This holds for its default mapping.
   cluster.node_rank = cluster.rank.value_or(0) / std::max(1, cluster.tasks_per_node.value_or(1));
   if (cluster.world_size != cluster.tasks_per_node && !variables.has("MASTER_ADDR")) {
-    throw std::invalid_argument("across nodes under Open MPI, pass rank 0's host with `mpirun -x MASTER_ADDR=HOST`");
+    throw std::invalid_argument(
+        "across nodes under Open MPI, pass rank 0's host with `mpirun -x MASTER_ADDR=HOST`");
   }
 }
 
 }  // namespace
 
-Communicator ClusterEnvironment::connect(Backend& backend, at::Device device, int rank_in_group, int size) const {
+Communicator ClusterEnvironment::connect(Backend& backend, at::Device device, int rank_in_group,
+                                         int size) const {
   auto rendezvous = meeting_place;
   rendezvous.rank = rank_in_group;
   rendezvous.size = size;
@@ -72,7 +80,8 @@ Communicator ClusterEnvironment::connect(Backend& backend, at::Device device, in
 void ClusterEnvironment::validate(int processes, int node_count) const {
   const auto require = [&](std::optional<int> started, int wanted, const char* what) {
     if (started && started != wanted) {
-      throw std::invalid_argument(fmt::format("{} started {} {}, but devices and num_nodes ask for {}", name, *started, what, wanted));
+      throw std::invalid_argument(fmt::format(
+          "{} started {} {}, but devices and num_nodes ask for {}", name, *started, what, wanted));
     }
   };
   require(nodes, node_count, "nodes");
@@ -97,7 +106,8 @@ std::shared_ptr<ClusterEnvironment> detect_cluster(const Environment& environmen
     read_openmpi(variables, *cluster);
   } else {
     cluster->local_rank = variables.number("LOCAL_RANK").value_or(0);
-    cluster->node_rank = variables.number(variables.has("NODE_RANK") ? "NODE_RANK" : "GROUP_RANK").value_or(0);
+    cluster->node_rank =
+        variables.number(variables.has("NODE_RANK") ? "NODE_RANK" : "GROUP_RANK").value_or(0);
   }
   cluster->started_ranks = cluster->name != "none" || variables.has("LOCAL_RANK");
   place.address = variables.text("MASTER_ADDR", place.address);

@@ -15,7 +15,8 @@ class ClusterEnvironment {
   virtual ~ClusterEnvironment() = default;
 
   /// Joins the group of `size` ranks as `rank`.
-  virtual Communicator connect(Backend& backend, at::Device device, int rank_in_group, int size) const;
+  virtual Communicator connect(Backend& backend, at::Device device, int rank_in_group,
+                               int size) const;
 
   /// Throws std::invalid_argument if the launcher started another job than `processes` on each of
   /// `node_count` nodes.

@@ -31,6 +31,7 @@ struct Connection {
 
 /// `accelerators` are as probed; `auto` takes the first usable one that is not the CPU. It touches
 /// no device. Throws a std::exception that names the conflict.
-Connection connect(const Configuration& configuration, const std::vector<BackendInfo>& accelerators, const Environment& environment);
+Connection connect(const Configuration& configuration, const std::vector<BackendInfo>& accelerators,
+                   const Environment& environment);
 
 }  // namespace assay

@@ -31,7 +31,9 @@ class GradScaler {
   void update();
 
   [[nodiscard]] double current_scale() const { return scale_.item<double>(); }
-  [[nodiscard]] NamedTensors state_dict() const { return {{"scale", scale_}, {"growth_tracker", growth_tracker_}}; }
+  [[nodiscard]] NamedTensors state_dict() const {
+    return {{"scale", scale_}, {"growth_tracker", growth_tracker_}};
+  }
 
  private:
   struct Progress {
@@ -39,7 +41,8 @@ class GradScaler {
     bool stepped = false;
   };
 
-  [[nodiscard]] at::Tensor check_and_multiply(const Optimizer& optimizer, const at::Tensor& factor) const;
+  [[nodiscard]] at::Tensor check_and_multiply(const Optimizer& optimizer,
+                                              const at::Tensor& factor) const;
 
   ScalerOptions options_;
   at::Tensor scale_;

@@ -1,10 +1,10 @@
 #include "harness/training/gradient_sync.h"
 
 #include <torch/csrc/autograd/engine.h>
+#include <torch/csrc/distributed/c10d/logger.hpp>
 
 #include <algorithm>
 #include <limits>
-#include <torch/csrc/distributed/c10d/logger.hpp>
 
 #include "harness/backends/native_group.h"
 #include "harness/compat/reducer.h"
@@ -20,7 +20,8 @@ Tensors values_of(const NamedTensors& named) {
   return tensors;
 }
 
-ReducerArguments reducer_arguments(const Module& module, const Communicator& communicator, const DdpOptions& options) {
+ReducerArguments reducer_arguments(const Module& module, const Communicator& communicator,
+                                   const DdpOptions& options) {
   ReducerArguments arguments{.group = communicator.native().group,
                              .bucket_bytes = c10d::kDefaultBucketBytesCap,
                              .first_bucket_bytes = c10d::kDefaultFirstBucketBytes,
@@ -32,15 +33,18 @@ ReducerArguments reducer_arguments(const Module& module, const Communicator& com
     arguments.parameters.push_back(parameter);
   }
   if (options.bucket_cap_mb) {
-    arguments.bucket_bytes = arguments.first_bucket_bytes = static_cast<int64_t>(*options.bucket_cap_mb * (1U << 20U));
+    arguments.bucket_bytes = arguments.first_bucket_bytes =
+        static_cast<int64_t>(*options.bucket_cap_mb * (1U << 20U));
   }
   // The reducer rebuilds its buckets once it has seen the order of the gradients. When it searches
   // for unused parameters it never does, so they get their sizes now.
   std::vector<size_t> limits = {std::numeric_limits<int64_t>::max()};
   if (options.find_unused_parameters && !options.static_graph) {
-    limits = {static_cast<size_t>(arguments.first_bucket_bytes), static_cast<size_t>(arguments.bucket_bytes)};
+    limits = {static_cast<size_t>(arguments.first_bucket_bytes),
+              static_cast<size_t>(arguments.bucket_bytes)};
   }
-  arguments.buckets = std::get<0>(c10d::compute_bucket_assignment_by_size(arguments.parameters, limits));
+  arguments.buckets =
+      std::get<0>(c10d::compute_bucket_assignment_by_size(arguments.parameters, limits));
   std::ranges::reverse(arguments.buckets);
   return arguments;
 }
@@ -57,11 +61,16 @@ struct GradientSync::State {
   bool first_reduction_due = true;
 };
 
-GradientSync::GradientSync(const Module& module, const Communicator& communicator, const DdpOptions& options)
-    : state_(std::make_unique<State>(State{options, communicator.native().group, values_of(module.named_buffers())})) {
+GradientSync::GradientSync(const Module& module, const Communicator& communicator,
+                           const DdpOptions& options)
+    : state_(std::make_unique<State>(
+          State{options, communicator.native().group, values_of(module.named_buffers())})) {
   const auto arguments = reducer_arguments(module, communicator, options);
   c10d::verify_params_across_processes(state_->group, arguments.parameters, std::nullopt);
-  c10d::broadcast_coalesced(state_->group, values_of(options.broadcast_buffers ? module.state_dict() : module.named_parameters()), kBroadcastChunkBytes);
+  c10d::broadcast_coalesced(
+      state_->group,
+      values_of(options.broadcast_buffers ? module.state_dict() : module.named_parameters()),
+      kBroadcastChunkBytes);
   state_->reducer = make_reducer(arguments);
   state_->logger = std::make_shared<c10d::Logger>(state_->reducer);
   state_->reducer->set_logger(state_->logger);
@@ -79,7 +88,8 @@ at::Tensor GradientSync::forward(const std::function<at::Tensor()>& run_module, 
   const bool reducing = training && (sync || learning_graph);
   if (reducing) reducer->prepare_for_forward();
   if (training) reducer->rebuild_buckets();
-  if (buffers_due && options.broadcast_buffers && !buffers.empty()) c10d::broadcast_coalesced(group, buffers, kBroadcastChunkBytes);
+  if (buffers_due && options.broadcast_buffers && !buffers.empty())
+    c10d::broadcast_coalesced(group, buffers, kBroadcastChunkBytes);
   buffers_due = reducing;
 
   auto output = run_module();
@@ -100,7 +110,8 @@ at::Tensor GradientSync::forward(const std::function<at::Tensor()>& run_module, 
 
 Tensors GradientSync::buckets() const {
   Tensors buffers;
-  for (const auto& bucket : state_->reducer->get_grad_buckets(/*return_zero_tensors=*/false)) buffers.push_back(bucket.getBuffer());
+  for (const auto& bucket : state_->reducer->get_grad_buckets(/*return_zero_tensors=*/false))
+    buffers.push_back(bucket.getBuffer());
   return buffers;
 }
 

@@ -7,11 +7,14 @@ namespace {
 
 class FunctionModule final : public Module {
  public:
-  explicit FunctionModule(std::function<at::Tensor(Module&, const at::Tensor&)> function) : function_(std::move(function)) {}
+  explicit FunctionModule(std::function<at::Tensor(Module&, const at::Tensor&)> function)
+      : function_(std::move(function)) {}
 
  protected:
   at::Tensor forward(const at::Tensor& input) override { return function_(*this, input); }
-  [[nodiscard]] ModulePtr shallow_copy() const override { return std::make_shared<FunctionModule>(*this); }
+  [[nodiscard]] ModulePtr shallow_copy() const override {
+    return std::make_shared<FunctionModule>(*this);
+  }
 
  private:
   std::function<at::Tensor(Module&, const at::Tensor&)> function_;
@@ -60,7 +63,8 @@ void Module::to(at::Device device) {
 }
 
 void Module::to(at::ScalarType dtype) {
-  convert([&](const at::Tensor& value) { return value.is_floating_point() ? value.to(dtype) : value; });
+  convert(
+      [&](const at::Tensor& value) { return value.is_floating_point() ? value.to(dtype) : value; });
 }
 
 void Module::train(bool training) {
@@ -81,14 +85,17 @@ ModulePtr Module::replicate(const TensorMap& parameter, const TensorMap& buffer)
 }
 
 ModulePtr Module::clone() const {
-  const auto copy = [](const at::Tensor& value) { return value.detach().clone().requires_grad_(value.requires_grad()); };
+  const auto copy = [](const at::Tensor& value) {
+    return value.detach().clone().requires_grad_(value.requires_grad());
+  };
   return replicate(copy, copy);
 }
 
-NamedTensors Module::collect(NamedTensors Module::*kind) const {
+NamedTensors Module::collect(NamedTensors Module::* kind) const {
   auto all = this->*kind;
   for (const auto& [prefix, module] : children_) {
-    for (const auto& [name, value] : module->collect(kind)) all.emplace_back(c10::str(prefix, '.', name), value);
+    for (const auto& [name, value] : module->collect(kind))
+      all.emplace_back(c10::str(prefix, '.', name), value);
   }
   return all;
 }
@@ -98,7 +105,8 @@ void Module::convert(const TensorMap& function) {
     for (auto* tensors : {&module.parameters_, &module.buffers_}) {
       for (auto& [name, value] : *tensors) {
         const auto converted = function(value);
-        if (!converted.is_same(value)) value = converted.detach().requires_grad_(value.requires_grad());
+        if (!converted.is_same(value))
+          value = converted.detach().requires_grad_(value.requires_grad());
       }
     }
   });

@@ -18,7 +18,8 @@ class Module;
 using ModulePtr = std::shared_ptr<Module>;
 using Tensors = std::vector<at::Tensor>;
 
-/// A layer reaches its tensors and children by name on every call, so that a replica can hold others.
+/// A layer reaches its tensors and children by name on every call, so that a replica can hold
+/// others.
 class Module {
  public:
   /// Sees a module's input and output, and returns the output to use.
@@ -31,8 +32,12 @@ class Module {
   at::Tensor operator()(const at::Tensor& input);
 
   void add_parameter(std::string name, const at::Tensor& value);
-  void add_buffer(std::string name, at::Tensor value) { buffers_.emplace_back(std::move(name), std::move(value)); }
-  void add_child(std::string name, ModulePtr child) { children_.emplace_back(std::move(name), std::move(child)); }
+  void add_buffer(std::string name, at::Tensor value) {
+    buffers_.emplace_back(std::move(name), std::move(value));
+  }
+  void add_child(std::string name, ModulePtr child) {
+    children_.emplace_back(std::move(name), std::move(child));
+  }
 
   /// Its own parameter or buffer; undefined if it has none of that name.
   [[nodiscard]] at::Tensor tensor(const std::string& name) const;
@@ -68,7 +73,7 @@ class Module {
   [[nodiscard]] virtual ModulePtr shallow_copy() const = 0;
 
  private:
-  [[nodiscard]] NamedTensors collect(NamedTensors Module::*kind) const;
+  [[nodiscard]] NamedTensors collect(NamedTensors Module::* kind) const;
   void convert(const TensorMap& function);
 
   NamedTensors parameters_;

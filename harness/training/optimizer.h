@@ -12,10 +12,14 @@
 namespace assay {
 
 enum class Algorithm : uint8_t { kAdam, kAdamW, kSgd, kAdagrad };
-constexpr std::array<std::string_view, 4> spellings(Algorithm /*tag*/) { return {"adam", "adamw", "sgd", "adagrad"}; }
+constexpr std::array<std::string_view, 4> spellings(Algorithm /*tag*/) {
+  return {"adam", "adamw", "sgd", "adagrad"};
+}
 
 enum class Form : uint8_t { kSingleTensor, kForeach, kFused };
-constexpr std::array<std::string_view, 3> spellings(Form /*tag*/) { return {"single", "foreach", "fused"}; }
+constexpr std::array<std::string_view, 3> spellings(Form /*tag*/) {
+  return {"single", "foreach", "fused"};
+}
 
 /// Each algorithm reads the options that PyTorch's has.
 struct OptimizerOptions {

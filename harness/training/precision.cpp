@@ -5,14 +5,18 @@
 namespace assay {
 
 at::ScalarType compute_dtype(Precision precision) {
-  constexpr std::array kDtypes = {at::kDouble, at::kFloat, at::kHalf, at::kBFloat16, at::kHalf, at::kBFloat16};
+  constexpr std::array kDtypes = {at::kDouble,   at::kFloat, at::kHalf,
+                                  at::kBFloat16, at::kHalf,  at::kBFloat16};
   return kDtypes.at(static_cast<size_t>(precision));
 }
 
-at::ScalarType parameter_dtype(Precision precision) { return is_mixed(precision) ? at::kFloat : compute_dtype(precision); }
+at::ScalarType parameter_dtype(Precision precision) {
+  return is_mixed(precision) ? at::kFloat : compute_dtype(precision);
+}
 
 at::Tensor PrecisionPlugin::forward(Module& module, const at::Tensor& input) {
-  const auto output = module(input.is_floating_point() ? input.to(compute_dtype(precision_)) : input);
+  const auto output =
+      module(input.is_floating_point() ? input.to(compute_dtype(precision_)) : input);
   return output.to(precision_ == Precision::k64True ? at::kDouble : at::kFloat);
 }
 
@@ -21,8 +25,10 @@ at::Tensor PrecisionPlugin::clip_gradients(Optimizer& optimizer, const Clipping&
   return clip(gradients_of(optimizer.parameters()), clipping);
 }
 
-MixedPrecision::MixedPrecision(Precision precision, const ScalerOptions& scaling) : PrecisionPlugin(precision) {
-  TORCH_CHECK(is_mixed(precision), "MixedPrecision takes 16-mixed or bf16-mixed, not ", name_of(precision));
+MixedPrecision::MixedPrecision(Precision precision, const ScalerOptions& scaling)
+    : PrecisionPlugin(precision) {
+  TORCH_CHECK(is_mixed(precision), "MixedPrecision takes 16-mixed or bf16-mixed, not ",
+              name_of(precision));
   if (precision == Precision::k16Mixed) scaler_.emplace(scaling);
 }
 
@@ -31,7 +37,9 @@ at::Tensor MixedPrecision::forward(Module& module, const at::Tensor& input) {
   return PrecisionPlugin::forward(module, input);
 }
 
-void MixedPrecision::backward(const at::Tensor& loss) { (scaler_ ? scaler_->scale(loss) : loss).backward(); }
+void MixedPrecision::backward(const at::Tensor& loss) {
+  (scaler_ ? scaler_->scale(loss) : loss).backward();
+}
 
 void MixedPrecision::unscale(Optimizer& optimizer) {
   if (!scaler_ || unscaled_ == &optimizer) return;
@@ -40,8 +48,9 @@ void MixedPrecision::unscale(Optimizer& optimizer) {
 }
 
 at::Tensor MixedPrecision::clip_gradients(Optimizer& optimizer, const Clipping& clipping) {
-  TORCH_CHECK(!scaler_ || optimizer.options().form != Form::kFused,
-              "a fused optimizer unscales the gradients itself, so it does not allow gradient clipping");
+  TORCH_CHECK(
+      !scaler_ || optimizer.options().form != Form::kFused,
+      "a fused optimizer unscales the gradients itself, so it does not allow gradient clipping");
   return PrecisionPlugin::clip_gradients(optimizer, clipping);
 }
 
@@ -52,9 +61,12 @@ void MixedPrecision::step(Optimizer& optimizer) {
   unscaled_ = nullptr;
 }
 
-NamedTensors MixedPrecision::state_dict() const { return scaler_ ? scaler_->state_dict() : NamedTensors{}; }
+NamedTensors MixedPrecision::state_dict() const {
+  return scaler_ ? scaler_->state_dict() : NamedTensors{};
+}
 
-std::shared_ptr<PrecisionPlugin> make_precision_plugin(Precision precision, const ScalerOptions& scaling) {
+std::shared_ptr<PrecisionPlugin> make_precision_plugin(Precision precision,
+                                                       const ScalerOptions& scaling) {
   if (is_mixed(precision)) return std::make_shared<MixedPrecision>(precision, scaling);
   return std::make_shared<PrecisionPlugin>(precision);
 }

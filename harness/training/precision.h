@@ -16,7 +16,9 @@ constexpr std::array<std::string_view, 6> spellings(Precision /*tag*/) {
   return {"64-true", "32-true", "16-mixed", "bf16-mixed", "16-true", "bf16-true"};
 }
 
-constexpr bool is_mixed(Precision precision) { return precision == Precision::k16Mixed || precision == Precision::kBf16Mixed; }
+constexpr bool is_mixed(Precision precision) {
+  return precision == Precision::k16Mixed || precision == Precision::kBf16Mixed;
+}
 
 /// The dtype that a module's input and its matrix products have.
 at::ScalarType compute_dtype(Precision precision);
@@ -77,6 +79,7 @@ class MixedPrecision : public PrecisionPlugin {
   const Optimizer* unscaled_ = nullptr;
 };
 
-std::shared_ptr<PrecisionPlugin> make_precision_plugin(Precision precision, const ScalerOptions& scaling = {});
+std::shared_ptr<PrecisionPlugin> make_precision_plugin(Precision precision,
+                                                       const ScalerOptions& scaling = {});
 
 }  // namespace assay

@@ -37,7 +37,8 @@ class SpawnedRank {
   /// Call once news_fd() is readable.
   SpawnAnswer take_answer() {
     char kind = 0;
-    if (read(news_.get(), &kind, 1) != 1) throw std::runtime_error(fmt::format("spawned rank {} {}", rank_, describe_ending(reap())));
+    if (read(news_.get(), &kind, 1) != 1)
+      throw std::runtime_error(fmt::format("spawned rank {} {}", rank_, describe_ending(reap())));
     news_.reset();
     auto bytes = read_file(answer_.path()).value_or("");
     if (kind == kThrew) throw std::runtime_error(fmt::format("spawned rank {}: {}", rank_, bytes));
@@ -45,7 +46,8 @@ class SpawnedRank {
   }
 
  private:
-  [[noreturn]] void serve(const std::function<SpawnAnswer()>& body, const UniqueFd& signal) const noexcept {
+  [[noreturn]] void serve(const std::function<SpawnAnswer()>& body,
+                          const UniqueFd& signal) const noexcept {
     char kind = kThrew;
     try {
       const auto answer = body();
@@ -80,10 +82,12 @@ pid_t fork_tied() {
   return pid;
 }
 
-std::vector<std::string> spawn_ranks(int count, const std::function<SpawnAnswer(int, const std::string&)>& body) {
+std::vector<std::string> spawn_ranks(
+    int count, const std::function<SpawnAnswer(int, const std::string&)>& body) {
   const auto store = memory_file("assay store");
   std::deque<SpawnedRank> ranks;
-  for (int rank = 0; rank < count; ++rank) ranks.emplace_back(rank, [&] { return body(rank, store.path()); });
+  for (int rank = 0; rank < count; ++rank)
+    ranks.emplace_back(rank, [&] { return body(rank, store.path()); });
 
   std::vector<std::string> answers(ranks.size());
   for (int left = count; left > 0;) {

@@ -21,6 +21,7 @@ struct SpawnAnswer {
 /// alone. Throws if a rank throws or dies. No rank outlives the call.
 ///
 /// A fork can use neither a device that its parent has used, nor its parent's thread pools.
-std::vector<std::string> spawn_ranks(int count, const std::function<SpawnAnswer(int rank, const std::string& store_path)>& body);
+std::vector<std::string> spawn_ranks(
+    int count, const std::function<SpawnAnswer(int rank, const std::string& store_path)>& body);
 
 }  // namespace assay

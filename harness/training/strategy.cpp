@@ -45,7 +45,8 @@ at::Tensor parallel_forward(const Strategy& strategy, const at::Tensor& input) {
 
 void Strategy::validate() const {
   if (parts.devices.size() != 1 || parts.nodes != 1) {
-    throw std::invalid_argument(fmt::format("the {} strategy takes one device on one node", name()));
+    throw std::invalid_argument(
+        fmt::format("the {} strategy takes one device on one node", name()));
   }
 }
 
@@ -61,14 +62,21 @@ at::Tensor Strategy::forward(const at::Tensor& input, bool /*sync*/) {
   return precision().forward(*module_, input.to(root_device()));
 }
 
+void DataParallel::validate() const {
+  if (parts.nodes != 1) throw std::invalid_argument("dp runs on one node; ddp2 spans several");
+}
+
 int Ddp::global_rank() const {
-  return parts.cluster->rank.value_or((parts.cluster->node_rank * processes_per_node()) + local_rank());
+  return parts.cluster->rank.value_or((parts.cluster->node_rank * processes_per_node()) +
+                                      local_rank());
 }
 
 const Communicator* Ddp::communicator() {
   if (!communicator_) {
     if (!parts.cluster->started_ranks && processes_per_node() > 1) {
-      throw std::invalid_argument(fmt::format("{} needs its ranks started by srun, torchrun or mpirun; ddp_spawn starts its own", name()));
+      throw std::invalid_argument(fmt::format(
+          "{} needs its ranks started by srun, torchrun or mpirun; ddp_spawn starts its own",
+          name()));
     }
     backend().set_device(root_device());
     communicator_ = parts.cluster->connect(backend(), root_device(), global_rank(), world_size());
@@ -88,13 +96,14 @@ at::Tensor Ddp::forward(const at::Tensor& input, bool sync) {
 
 std::string DdpSpawn::launch(const std::function<std::string()>& body) {
   if (!needs_launch()) return body();
-  const auto answers = spawn_ranks(processes_per_node(), [&](int rank, const std::string& store_path) {
-    auto& cluster = *parts.cluster;
-    cluster.started_ranks = true;
-    cluster.local_rank = rank;
-    if (parts.nodes == 1) cluster.meeting_place.file = store_path;
-    return SpawnAnswer{body()};
-  });
+  const auto answers =
+      spawn_ranks(processes_per_node(), [&](int rank, const std::string& store_path) {
+        auto& cluster = *parts.cluster;
+        cluster.started_ranks = true;
+        cluster.local_rank = rank;
+        if (parts.nodes == 1) cluster.meeting_place.file = store_path;
+        return SpawnAnswer{body()};
+      });
   return answers.front();
 }
 

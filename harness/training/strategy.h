@@ -76,19 +76,22 @@ class DataParallel : public Strategy {
   using Strategy::Strategy;
   [[nodiscard]] std::string name() const override { return "dp"; }
   [[nodiscard]] std::vector<int> own_devices() const override { return parts.devices; }
-  void validate() const override {}
+  void validate() const override;
 };
 
 /// One process per device, started from outside.
 class Ddp : public Strategy {
  public:
-  explicit Ddp(StrategyParts given = {}, const DdpOptions& ddp_options = {}) : Strategy(std::move(given)), options(ddp_options) {}
+  explicit Ddp(StrategyParts given = {}, const DdpOptions& ddp_options = {})
+      : Strategy(std::move(given)), options(ddp_options) {}
 
   [[nodiscard]] std::string name() const override { return "ddp"; }
   [[nodiscard]] int world_size() const override { return parts.nodes * processes_per_node(); }
   [[nodiscard]] int global_rank() const override;
   [[nodiscard]] int local_rank() const override { return parts.cluster->local_rank; }
-  [[nodiscard]] std::vector<int> own_devices() const override { return {parts.devices.at(static_cast<size_t>(local_rank()))}; }
+  [[nodiscard]] std::vector<int> own_devices() const override {
+    return {parts.devices.at(static_cast<size_t>(local_rank()))};
+  }
   void validate() const override { parts.cluster->validate(processes_per_node(), parts.nodes); }
 
   const Communicator* communicator() override;
@@ -101,7 +104,9 @@ class Ddp : public Strategy {
   DdpOptions options;
 
  protected:
-  [[nodiscard]] virtual int processes_per_node() const { return static_cast<int>(parts.devices.size()); }
+  [[nodiscard]] virtual int processes_per_node() const {
+    return static_cast<int>(parts.devices.size());
+  }
 
  private:
   std::optional<Communicator> communicator_;

@@ -12,7 +12,8 @@ void load_tensors(const NamedTensors& destination, const StateDict& state) {
   for (const auto& [name, tensor] : destination) {
     const auto found = state.find(name);
     TORCH_CHECK(found != state.end(), "the state has no ", name);
-    TORCH_CHECK(found->second.sizes() == tensor.sizes(), name, " has shape ", tensor.sizes(), ", but the state's has ", found->second.sizes());
+    TORCH_CHECK(found->second.sizes() == tensor.sizes(), name, " has shape ", tensor.sizes(),
+                ", but the state's has ", found->second.sizes());
   }
   const at::NoGradGuard no_grad;
   for (const auto& [name, tensor] : destination) tensor.copy_(state.at(name));
@@ -27,7 +28,8 @@ std::string pickle_tensors(const NamedTensors& tensors) {
 
 StateDict unpickle_tensors(const std::string& bytes) {
   StateDict tensors;
-  const auto dict = torch::jit::pickle_load(std::vector<char>(bytes.begin(), bytes.end())).toGenericDict();
+  const auto dict =
+      torch::jit::pickle_load(std::vector<char>(bytes.begin(), bytes.end())).toGenericDict();
   for (const auto& entry : dict) tensors[entry.key().toStringRef()] = entry.value().toTensor();
   return tensors;
 }
@@ -42,7 +44,8 @@ StateDict load_tensor_file(const std::filesystem::path& path) {
   try {
     return unpickle_tensors(*bytes);
   } catch (const c10::Error& error) {
-    throw std::runtime_error(fmt::format("{} is damaged, or is no dict of tensors: {}", path.string(), first_line(error.what())));
+    throw std::runtime_error(fmt::format("{} is damaged, or is no dict of tensors: {}",
+                                         path.string(), first_line(error.what())));
   }
 }
 

@@ -1,13 +1,13 @@
 // Named tensors in the format of torch.save.
 #pragma once
 
-#include "harness/compat/aten.h"
-
 #include <filesystem>
 #include <map>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "harness/compat/aten.h"
 
 namespace assay {
 

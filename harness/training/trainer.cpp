@@ -53,13 +53,17 @@ void Trainer::save_checkpoint(const std::filesystem::path& path) const {
   if (strategy_->is_global_zero()) save_tensor_file(path, state_dict());
 }
 
-void Trainer::load_checkpoint(const std::filesystem::path& path) { restore(load_tensor_file(path)); }
+void Trainer::load_checkpoint(const std::filesystem::path& path) {
+  restore(load_tensor_file(path));
+}
 
 NamedTensors Trainer::state_dict() const {
-  NamedTensors state = {{"epoch", at::full({}, epoch_, at::kLong)}, {"global_step", at::full({}, global_step_, at::kLong)}};
+  NamedTensors state = {{"epoch", at::full({}, epoch_, at::kLong)},
+                        {"global_step", at::full({}, global_step_, at::kLong)}};
   add_prefixed(state, "model.", model_.network->state_dict());
   add_prefixed(state, "precision.", strategy_->precision().state_dict());
-  for (size_t i = 0; i < optimizers_.size(); ++i) add_prefixed(state, optimizer_prefix(i), optimizers_[i].state_dict());
+  for (size_t i = 0; i < optimizers_.size(); ++i)
+    add_prefixed(state, optimizer_prefix(i), optimizers_[i].state_dict());
   return state;
 }
 
@@ -76,14 +80,18 @@ Tensors Trainer::on_ranks(const std::function<Tensors()>& work) {
   }));
   restore(after);
   Tensors outputs;
-  while (after.contains(output_key(outputs.size()))) outputs.push_back(after.at(output_key(outputs.size())));
+  while (after.contains(output_key(outputs.size())))
+    outputs.push_back(after.at(output_key(outputs.size())));
   return outputs;
 }
 
 void Trainer::set_up() {
   if (options_.sync_batchnorm) {
-    TORCH_CHECK(strategy_->own_devices().size() == 1, "sync_batchnorm needs one device per process, which ", strategy_->name(), " does not have");
-    if (const auto* communicator = strategy_->communicator()) model_.network = convert_sync_batchnorm(model_.network, *communicator);
+    TORCH_CHECK(strategy_->own_devices().size() == 1,
+                "sync_batchnorm needs one device per process, which ", strategy_->name(),
+                " does not have");
+    if (const auto* communicator = strategy_->communicator())
+      model_.network = convert_sync_batchnorm(model_.network, *communicator);
   }
   strategy_->setup(model_.network);
   make_optimizers();
@@ -91,7 +99,8 @@ void Trainer::set_up() {
 
 void Trainer::make_optimizers() {
   optimizers_.clear();
-  for (const auto& options : model_.optimizers) optimizers_.emplace_back(model_.network->parameters(), options);
+  for (const auto& options : model_.optimizers)
+    optimizers_.emplace_back(model_.network->parameters(), options);
 }
 
 void Trainer::restore(const StateDict& state) {
@@ -102,13 +111,17 @@ void Trainer::restore(const StateDict& state) {
 
 std::vector<Samples> Trainer::batches(Stage stage, const DataLoader& data) const {
   TORCH_CHECK(data.batch_size >= 1, "the batch size must be at least 1");
-  const DistributedSampler sampler{strategy_->global_rank(), strategy_->world_size(), false, data.shuffle_seed};
+  const DistributedSampler sampler{strategy_->global_rank(), strategy_->world_size(), false,
+                                   data.shuffle_seed};
   const auto indices = at::tensor(sampler.indices(data.samples.size(), epoch_), at::kLong);
-  const Samples share{data.samples.inputs.index_select(0, indices), data.samples.targets.index_select(0, indices)};
-  auto limit = options_.limit_batches.contains(stage) ? options_.limit_batches.at(stage) : share.size();
+  const Samples share{data.samples.inputs.index_select(0, indices),
+                      data.samples.targets.index_select(0, indices)};
+  auto limit =
+      options_.limit_batches.contains(stage) ? options_.limit_batches.at(stage) : share.size();
   if (options_.fast_dev_run) limit = 1;
   std::vector<Samples> all;
-  for (int64_t first = 0; first < share.size() && std::ssize(all) < limit; first += data.batch_size) {
+  for (int64_t first = 0; first < share.size() && std::ssize(all) < limit;
+       first += data.batch_size) {
     all.push_back(share.rows(first, std::min(data.batch_size, share.size() - first)));
   }
   return all;
@@ -117,7 +130,10 @@ std::vector<Samples> Trainer::batches(Stage stage, const DataLoader& data) const
 at::Tensor Trainer::run_step(Stage stage, const Samples& batch, bool sync) {
   const auto output = strategy_->forward(batch.inputs, sync);
   const auto& targets = batch.targets;
-  return model_.step(stage, output, targets.to(output.device(), targets.is_floating_point() ? output.scalar_type() : targets.scalar_type()));
+  return model_.step(
+      stage, output,
+      targets.to(output.device(),
+                 targets.is_floating_point() ? output.scalar_type() : targets.scalar_type()));
 }
 
 void Trainer::fit_epoch(const DataLoader& data) {
@@ -135,15 +151,19 @@ void Trainer::fit_epoch(const DataLoader& data) {
       for (auto* callback : options_.callbacks) callback->on_after_backward(*this);
       if (closes_window) optimizer_step(optimizers_[index]);
     }
-    for (auto* callback : options_.callbacks) callback->on_batch_end(*this, Stage::kFit, outputs.back().back());
+    for (auto* callback : options_.callbacks)
+      callback->on_batch_end(*this, Stage::kFit, outputs.back().back());
   }
   for (auto* callback : options_.callbacks) callback->on_epoch_end(*this, Stage::kFit, outputs);
 }
 
 void Trainer::optimizer_step(Optimizer& optimizer) {
   auto& precision = strategy_->precision();
-  if (optimizer.options().form != Form::kFused || options_.track_grad_norm) precision.unscale(optimizer);
-  if (options_.track_grad_norm) gradient_norm_ = total_norm(gradients_of(optimizer.parameters()), *options_.track_grad_norm, false);
+  if (optimizer.options().form != Form::kFused || options_.track_grad_norm)
+    precision.unscale(optimizer);
+  if (options_.track_grad_norm)
+    gradient_norm_ =
+        total_norm(gradients_of(optimizer.parameters()), *options_.track_grad_norm, false);
   for (auto* callback : options_.callbacks) callback->on_before_optimizer_step(*this, optimizer);
   if (options_.clipping) precision.clip_gradients(optimizer, *options_.clipping);
   precision.step(optimizer);

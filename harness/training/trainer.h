@@ -14,7 +14,9 @@
 namespace assay {
 
 enum class Stage : uint8_t { kFit, kValidate, kTest, kPredict };
-constexpr std::array<std::string_view, 4> spellings(Stage /*tag*/) { return {"fit", "validate", "test", "predict"}; }
+constexpr std::array<std::string_view, 4> spellings(Stage /*tag*/) {
+  return {"fit", "validate", "test", "predict"};
+}
 
 /// Rows of inputs and their targets.
 struct Samples {
@@ -22,7 +24,9 @@ struct Samples {
   at::Tensor targets;
 
   [[nodiscard]] int64_t size() const { return inputs.size(0); }
-  [[nodiscard]] Samples rows(int64_t first, int64_t count) const { return {inputs.narrow(0, first, count), targets.narrow(0, first, count)}; }
+  [[nodiscard]] Samples rows(int64_t first, int64_t count) const {
+    return {inputs.narrow(0, first, count), targets.narrow(0, first, count)};
+  }
 };
 
 /// Data on the host. Each rank gets batches of this size from its share.
@@ -53,14 +57,15 @@ class Callback {
   virtual void on_after_optimizer_step(Trainer& /*trainer*/, Optimizer& /*optimizer*/) {}
   virtual void on_batch_end(Trainer& /*trainer*/, Stage /*stage*/, const at::Tensor& /*output*/) {}
   /// One list of outputs per optimizer in `fit`, and one list otherwise.
-  virtual void on_epoch_end(Trainer& /*trainer*/, Stage /*stage*/, const std::vector<Tensors>& /*outputs*/) {}
+  virtual void on_epoch_end(Trainer& /*trainer*/, Stage /*stage*/,
+                            const std::vector<Tensors>& /*outputs*/) {}
 };
 
 struct TrainerOptions {
   int64_t max_epochs = 1;
   int64_t accumulate_grad_batches = 1;
   std::map<Stage, int64_t> limit_batches;
-  bool fast_dev_run = false;  ///< One batch of each stage, and one epoch.
+  bool fast_dev_run = false;              ///< One batch of each stage, and one epoch.
   std::optional<double> track_grad_norm;  ///< The type of the norm.
   std::optional<Clipping> clipping;
   bool sync_batchnorm = false;

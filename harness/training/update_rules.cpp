@@ -20,7 +20,8 @@ class ListOps {
     return foreach_ ? at::_foreach_sqrt(a) : each(a, [&](size_t i) { return a[i].sqrt(); });
   }
   [[nodiscard]] Tensors add(const Tensors& a, const Tensors& b, double alpha) const {
-    return foreach_ ? at::_foreach_add(a, b, alpha) : each(a, [&](size_t i) { return a[i].add(b[i], alpha); });
+    return foreach_ ? at::_foreach_add(a, b, alpha)
+                    : each(a, [&](size_t i) { return a[i].add(b[i], alpha); });
   }
   void add_(const Tensors& a, const Tensors& b, double alpha) const {
     if (foreach_) return at::_foreach_add_(a, b, alpha);
@@ -74,7 +75,8 @@ Scalars per_step(UpdateGroup& group, c10::function_ref<double(double)> of_step) 
   return values;
 }
 
-void adam(const OptimizerOptions& o, const ListOps& ops, UpdateGroup& group, const Tensors& gradients) {
+void adam(const OptimizerOptions& o, const ListOps& ops, UpdateGroup& group,
+          const Tensors& gradients) {
   const auto& mean = group.state["exp_avg"];
   const auto& square = group.state["exp_avg_sq"];
   ops.lerp_(mean, gradients, 1 - o.beta1);
@@ -82,9 +84,11 @@ void adam(const OptimizerOptions& o, const ListOps& ops, UpdateGroup& group, con
   ops.add_square_(square, gradients, 1 - o.beta2);
   if (o.amsgrad) ops.maximum_(group.state["max_exp_avg_sq"], square);
   const auto denominator = ops.sqrt(o.amsgrad ? group.state["max_exp_avg_sq"] : square);
-  ops.div_(denominator, per_step(group, [&](double step) { return std::sqrt(1 - std::pow(o.beta2, step)); }));
+  ops.div_(denominator,
+           per_step(group, [&](double step) { return std::sqrt(1 - std::pow(o.beta2, step)); }));
   ops.add_(denominator, o.eps);
-  ops.addcdiv_(group.parameters, mean, denominator, per_step(group, [&](double step) { return -o.lr / (1 - std::pow(o.beta1, step)); }));
+  ops.addcdiv_(group.parameters, mean, denominator,
+               per_step(group, [&](double step) { return -o.lr / (1 - std::pow(o.beta1, step)); }));
 }
 
 void sgd(const OptimizerOptions& o, const ListOps& ops, UpdateGroup& group, Tensors gradients) {
@@ -101,11 +105,14 @@ void sgd(const OptimizerOptions& o, const ListOps& ops, UpdateGroup& group, Tens
   ops.add_(group.parameters, gradients, -o.lr);
 }
 
-void adagrad(const OptimizerOptions& o, const ListOps& ops, UpdateGroup& group, const Tensors& gradients) {
+void adagrad(const OptimizerOptions& o, const ListOps& ops, UpdateGroup& group,
+             const Tensors& gradients) {
   ops.add_square_(group.state["sum"], gradients, 1);
   const auto denominator = ops.sqrt(group.state["sum"]);
   ops.add_(denominator, o.eps);
-  ops.addcdiv_(group.parameters, gradients, denominator, per_step(group, [&](double step) { return -o.lr / (1 + ((step - 1) * o.lr_decay)); }));
+  ops.addcdiv_(group.parameters, gradients, denominator, per_step(group, [&](double step) {
+                 return -o.lr / (1 + ((step - 1) * o.lr_decay));
+               }));
 }
 
 void unfused_update(const OptimizerOptions& o, UpdateGroup& group) {
@@ -126,17 +133,23 @@ void fused_update(const OptimizerOptions& o, UpdateGroup& group, const LossScale
   const auto& [scale, found_inf] = scaling;
   switch (o.algorithm) {
     case Algorithm::kAdam:
-      return at::_fused_adam_(group.parameters, group.gradients, state["exp_avg"], state["exp_avg_sq"], state["max_exp_avg_sq"],
-                              state["step"], o.lr, o.beta1, o.beta2, o.weight_decay, o.eps, o.amsgrad, o.maximize, scale, found_inf);
+      return at::_fused_adam_(group.parameters, group.gradients, state["exp_avg"],
+                              state["exp_avg_sq"], state["max_exp_avg_sq"], state["step"], o.lr,
+                              o.beta1, o.beta2, o.weight_decay, o.eps, o.amsgrad, o.maximize, scale,
+                              found_inf);
     case Algorithm::kAdamW:
-      return at::_fused_adamw_(group.parameters, group.gradients, state["exp_avg"], state["exp_avg_sq"], state["max_exp_avg_sq"],
-                               state["step"], o.lr, o.beta1, o.beta2, o.weight_decay, o.eps, o.amsgrad, o.maximize, scale, found_inf);
+      return at::_fused_adamw_(group.parameters, group.gradients, state["exp_avg"],
+                               state["exp_avg_sq"], state["max_exp_avg_sq"], state["step"], o.lr,
+                               o.beta1, o.beta2, o.weight_decay, o.eps, o.amsgrad, o.maximize,
+                               scale, found_inf);
     case Algorithm::kSgd:
-      return at::_fused_sgd_(group.parameters, group.gradients, state["momentum_buffer"], o.weight_decay, o.momentum, o.lr,
-                             o.dampening, o.nesterov, o.maximize, group.first_step && o.momentum != 0, scale, found_inf);
+      return at::_fused_sgd_(group.parameters, group.gradients, state["momentum_buffer"],
+                             o.weight_decay, o.momentum, o.lr, o.dampening, o.nesterov, o.maximize,
+                             group.first_step && o.momentum != 0, scale, found_inf);
     case Algorithm::kAdagrad:
-      return at::_fused_adagrad_(group.parameters, group.gradients, state["sum"], state["step"], o.lr, o.lr_decay,
-                                 o.weight_decay, o.eps, o.maximize, scale, found_inf);
+      return at::_fused_adagrad_(group.parameters, group.gradients, state["sum"], state["step"],
+                                 o.lr, o.lr_decay, o.weight_decay, o.eps, o.maximize, scale,
+                                 found_inf);
   }
 }
 
@@ -148,7 +161,8 @@ void update(const OptimizerOptions& options, UpdateGroup& group, const LossScale
   if (options.form != Form::kFused) return unfused_update(options, group);
   fused_update(options, group, scaling);
   if (scaling.found_inf) {
-    at::_foreach_sub_(steps, Tensors(steps.size(), scaling.found_inf->to(steps.front().device()).reshape({})));
+    at::_foreach_sub_(
+        steps, Tensors(steps.size(), scaling.found_inf->to(steps.front().device()).reshape({})));
   }
 }
 

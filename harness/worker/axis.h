@@ -50,6 +50,26 @@ struct Axis {
   std::vector<T> values;
 };
 
+/// An axis of enumerators, labelled by their names.
+template <NamedEnum E>
+Axis<E> named_values(std::string name, const std::vector<E>& values,
+                     Requirements (*needs)(E) = nullptr) {
+  std::vector<typename Axis<E>::Entry> entries;
+  entries.reserve(values.size());
+  for (const E value : values)
+    entries.push_back(
+        {std::string(name_of(value)), value, needs == nullptr ? Requirements{} : needs(value)});
+  return {std::move(name), entries};
+}
+
+/// Every enumerator of E.
+template <NamedEnum E>
+Axis<E> named_values(std::string name) {
+  std::vector<E> values;
+  for (size_t i = 0; i < spellings(E{}).size(); ++i) values.push_back(static_cast<E>(i));
+  return named_values(std::move(name), values);
+}
+
 /// An axis of numbers, labelled by themselves.
 template <class Number>
 Axis<Number> numbers(std::string name, std::initializer_list<Number> values) {

@@ -68,7 +68,8 @@ class CaseBuilder {
   using Values = std::tuple<std::vector<Value<Parameters>>...>;
 
   template <class Function, size_t... kAxes, class... Leading>
-  static auto call(Function function, [[maybe_unused]] const Values& values, [[maybe_unused]] const Combination& combination,
+  static auto call(Function function, [[maybe_unused]] const Values& values,
+                   [[maybe_unused]] const Combination& combination,
                    std::index_sequence<kAxes...> /*axes*/, Leading&... leading) {
     return function(leading..., std::get<kAxes>(values).at(combination.at(kAxes))...);
   }
@@ -81,7 +82,7 @@ class CaseBuilder {
   }
 
   template <class Member, class Setting>
-  CaseBuilder& set(Member Family::*member, Setting setting) {
+  CaseBuilder& set(Member Family::* member, Setting setting) {
     family_.*member = setting;
     return *this;
   }
@@ -96,7 +97,8 @@ CaseBuilder(const char*, void (*)(Context&, Parameters...)) -> CaseBuilder<Param
 
 struct CaseRegistration {
   template <class... Parameters>
-  CaseRegistration(const CaseBuilder<Parameters...>& builder) {  // NOLINT(google-explicit-constructor)
+  CaseRegistration(
+      const CaseBuilder<Parameters...>& builder) {  // NOLINT(google-explicit-constructor)
     register_family(builder.build());
   }
 };

@@ -19,10 +19,14 @@ std::string token_of(const AxisPoint& point) {
   return token;
 }
 
-void check_unique_name(const std::string& name, std::set<std::string>& taken, const Family& family) {
-  const bool legal = !name.empty() && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") == std::string::npos;
+void check_unique_name(const std::string& name, std::set<std::string>& taken,
+                       const Family& family) {
+  const bool legal =
+      !name.empty() &&
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") == std::string::npos;
   if (!legal || !taken.insert(name).second) {
-    throw std::logic_error(fmt::format("case {}: \"{}\" is repeated, or is not made of [a-z0-9_.]", family.name, name));
+    throw std::logic_error(fmt::format("case {}: \"{}\" is repeated, or is not made of [a-z0-9_.]",
+                                       family.name, name));
   }
 }
 
@@ -31,7 +35,9 @@ void check_declarations(const std::vector<Family>& all) {
   for (const auto& family : all) {
     check_unique_name(family.name, names, family);
     for (const auto& axis : family.axes) {
-      if (axis.points.empty()) throw std::logic_error(fmt::format("case {}: the axis {} is empty", family.name, axis.name));
+      if (axis.points.empty())
+        throw std::logic_error(
+            fmt::format("case {}: the axis {} is empty", family.name, axis.name));
       std::set<std::string> tokens;
       for (const auto& point : axis.points) check_unique_name(token_of(point), tokens, family);
     }
@@ -42,7 +48,8 @@ std::string id_of(const Family& family, const Combination& combination) {
   auto id = family.name;
   for (size_t axis = 0; axis < combination.size(); ++axis) {
     const auto& info = family.axes[axis];
-    if (combination[axis] > 0 || !info.first_is_implied) id += '/' + token_of(info.points[combination[axis]]);
+    if (combination[axis] > 0 || !info.first_is_implied)
+      id += '/' + token_of(info.points[combination[axis]]);
   }
   return id;
 }
@@ -58,7 +65,9 @@ CaseSpec spec_of(const Family& family, const Combination& combination, Level lev
   return spec;
 }
 
-bool matches(const std::string& pattern, const std::string& id) { return pattern == family_of(id) || glob_matches(pattern, id); }
+bool matches(const std::string& pattern, const std::string& id) {
+  return pattern == family_of(id) || glob_matches(pattern, id);
+}
 
 /// Spares the sampling of families that a pattern cannot reach.
 bool may_match(const std::string& pattern, const Family& family) {
@@ -67,17 +76,23 @@ bool may_match(const std::string& pattern, const Family& family) {
 }
 
 /// The cases that the filters select, and in `used` the filters that selected any.
-std::vector<CaseSpec> filtered(const std::vector<Family>& all, const Selection& selection, std::set<std::string>& used) {
+std::vector<CaseSpec> filtered(const std::vector<Family>& all, const Selection& selection,
+                               std::set<std::string>& used) {
   std::map<const Family*, std::map<Combination, Level>> named;
   for (const auto& filter : selection.filters) {
-    if (const auto found = find_case(all, filter)) named[found->family][found->combination] = Level::kDeep;
+    if (const auto found = find_case(all, filter))
+      named[found->family][found->combination] = Level::kDeep;
   }
-  const auto filters = selection.filters.empty() ? std::vector<std::string>{"*"} : selection.filters;
+  const auto filters =
+      selection.filters.empty() ? std::vector<std::string>{"*"} : selection.filters;
   std::vector<CaseSpec> cases;
   for (const auto& family : all) {
     auto candidates = named[&family];
-    if (!family.by_name_only && std::ranges::any_of(filters, [&](const auto& filter) { return may_match(filter, family); })) {
-      for (auto& [combination, level] : sample(family, selection.level)) candidates[std::move(combination)] = level;
+    if (!family.by_name_only && std::ranges::any_of(filters, [&](const auto& filter) {
+          return may_match(filter, family);
+        })) {
+      for (auto& [combination, level] : sample(family, selection.level))
+        candidates[std::move(combination)] = level;
     }
     for (const auto& [combination, level] : candidates) {
       const auto id = id_of(family, combination);
@@ -93,11 +108,13 @@ std::vector<CaseSpec> filtered(const std::vector<Family>& all, const Selection& 
   return cases;
 }
 
-std::string explain_no_match(const std::vector<Family>& all, const std::string& filter, Level level) {
+std::string explain_no_match(const std::vector<Family>& all, const std::string& filter,
+                             Level level) {
   std::set<std::string> used;
   const auto deeper = filtered(all, {Level::kDeep, {filter}}, used);
   if (!deeper.empty()) {
-    return fmt::format("--filter \"{}\" matches no case at level {}; it does at --level {}", filter, name_of(level),
+    return fmt::format("--filter \"{}\" matches no case at level {}; it does at --level {}", filter,
+                       name_of(level),
                        name_of(std::ranges::min(deeper, {}, &CaseSpec::level).level));
   }
   std::vector<std::string> candidates;
@@ -106,9 +123,11 @@ std::string explain_no_match(const std::vector<Family>& all, const std::string& 
     candidates.push_back(std::string(suite_of(family.name)) + ".*");
     candidates.push_back(family.name);
     if (family.name != family_of(filter)) continue;
-    for (const auto& [combination, lowest] : sample(family, Level::kDeep)) candidates.push_back(id_of(family, combination));
+    for (const auto& [combination, lowest] : sample(family, Level::kDeep))
+      candidates.push_back(id_of(family, combination));
   }
-  return fmt::format("--filter \"{}\" matches no case; did you mean {}?", filter, nearest(filter, candidates));
+  return fmt::format("--filter \"{}\" matches no case; did you mean {}?", filter,
+                     nearest(filter, candidates));
 }
 
 }  // namespace
@@ -120,12 +139,14 @@ std::optional<Instance> find_case(const std::vector<Family>& all, const std::str
   auto token = tokens.begin() + 1;
   Combination combination;
   for (const auto& axis : family->axes) {
-    const auto point = token == tokens.end() ? axis.points.end() : std::ranges::find(axis.points, *token, token_of);
+    const auto point = token == tokens.end() ? axis.points.end()
+                                             : std::ranges::find(axis.points, *token, token_of);
     const bool given = point != axis.points.end();
     combination.push_back(given ? static_cast<size_t>(point - axis.points.begin()) : 0);
     if (given) ++token;
   }
-  if (id_of(*family, combination) != id || (family->is_valid && !family->is_valid(combination))) return std::nullopt;
+  if (id_of(*family, combination) != id || (family->is_valid && !family->is_valid(combination)))
+    return std::nullopt;
   return Instance{&*family, combination};
 }
 
@@ -137,7 +158,8 @@ Catalog select_cases(const std::vector<Family>& all, const Selection& selection)
     if (!used.contains(filter)) return {.error = explain_no_match(all, filter, selection.level)};
   }
   std::erase_if(cases, [&](const CaseSpec& spec) {
-    return std::ranges::any_of(selection.excludes, [&](const auto& pattern) { return matches(pattern, spec.id); });
+    return std::ranges::any_of(selection.excludes,
+                               [&](const auto& pattern) { return matches(pattern, spec.id); });
   });
   if (cases.empty()) return {.error = "no case is left after --exclude"};
   return {std::move(cases)};

@@ -26,7 +26,8 @@ std::string message_of(const std::exception& error) {
 
 }  // namespace
 
-Context::Context(Rank& rank, const std::string& id) : rank_(&rank), id_(id), random_(rank.batch().seed, id) {}
+Context::Context(Rank& rank, const std::string& id)
+    : rank_(&rank), id_(id), random_(rank.batch().seed, id) {}
 
 const BackendInfo& Context::backend_info() const {
   return *std::ranges::find(backends(), rank_->batch().backend, &BackendInfo::name);
@@ -41,7 +42,8 @@ at::Tensor Context::input(const std::string& name, const Array& values, at::Scal
 void Context::keep(const std::string& name, const at::Tensor& tensor) {
   if (rank_->batch().tensor_folder.empty() || !tensor.defined()) return;
   auto key = part_.empty() ? name : fmt::format("{} ({})", name, part_);
-  kept_.emplace_back(std::move(key), tensor.detach().to(at::kCPU, tensor.scalar_type(), false, /*copy=*/true));
+  kept_.emplace_back(std::move(key),
+                     tensor.detach().to(at::kCPU, tensor.scalar_type(), false, /*copy=*/true));
 }
 
 bool Context::expect(const Check& check, bool holds, std::string_view otherwise) {
@@ -50,34 +52,42 @@ bool Context::expect(const Check& check, bool holds, std::string_view otherwise)
   return holds;
 }
 
-bool Context::expect_close(const Check& check, const at::Tensor& actual, const Expected& expected, NonFinite non_finite) {
+bool Context::expect_close(const Check& check, const at::Tensor& actual, const Expected& expected,
+                           NonFinite non_finite) {
   if (!actual.defined()) return expect(check, false, "the tensor is undefined");
   const auto comparison = compare(to_array(actual), expected, non_finite);
   outcome_.margin = std::max(outcome_.margin, comparison.margin);
   if (!comparison.mismatch.empty() && !rank_->batch().tensor_folder.empty()) {
     keep(check.name + ": actual", actual);
-    keep(check.name + ": expected", to_tensor(expected.map([](const Approx& x) { return x.value; }), at::kDouble));
-    keep(check.name + ": bound", to_tensor(expected.map([](const Approx& x) { return x.error; }), at::kDouble));
+    keep(check.name + ": expected",
+         to_tensor(expected.map([](const Approx& x) { return x.value; }), at::kDouble));
+    keep(check.name + ": bound",
+         to_tensor(expected.map([](const Approx& x) { return x.error; }), at::kDouble));
   }
   return expect(check, comparison.mismatch.empty(), comparison.mismatch);
 }
 
-bool Context::expect_same(const Check& check, const at::Tensor& actual, const at::Tensor& expected, NonFinite non_finite) {
+bool Context::expect_same(const Check& check, const at::Tensor& actual, const at::Tensor& expected,
+                          NonFinite non_finite) {
   if (actual.defined() && actual.scalar_type() != expected.scalar_type()) {
     return expect_equal(check, actual.scalar_type(), expected.scalar_type());
   }
   return expect_close(check, actual, exactly(to_array(expected)), non_finite);
 }
 
-bool Context::expect_error(const Check& check, const std::function<void()>& action, std::string_view words) {
+bool Context::expect_error(const Check& check, const std::function<void()>& action,
+                           std::string_view words) {
   try {
     action();
   } catch (const std::exception& error) {
     const auto message = message_of(error);
-    return expect(check, message.find(words) != std::string::npos, fmt::format("expected an error with \"{}\", actual \"{}\"", words, message));
+    return expect(check, message.find(words) != std::string::npos,
+                  fmt::format("expected an error with \"{}\", actual \"{}\"", words, message));
   }
   return expect(check, false, fmt::format("expected an error with \"{}\", but none came", words));
 }
+
+void Context::skip(std::string_view reason) { GTEST_SKIP() << reason; }
 
 void Context::spawn(int ranks, const std::function<void(Context&)>& body) {
   const auto answers = spawn_ranks(ranks, [&](int rank, const std::string& store_path) {
@@ -105,21 +115,26 @@ void Context::run(const std::function<void(Context&)>& body) {
     outcome_.retire = true;
     fail("exception", "something other than a std::exception was thrown");
   }
-  if (outcome_.status == Status::kPass && outcome_.checks == 0) fail("no check", "the case made no check");
-  if (outcome_.status == Status::kSkip && outcome_.message.empty()) fail("skip", "the case skipped without a reason");
+  if (outcome_.status == Status::kPass && outcome_.checks == 0)
+    fail("no check", "the case made no check");
+  if (outcome_.status == Status::kSkip && outcome_.message.empty())
+    fail("skip", "the case skipped without a reason");
   if (outcome_.status == Status::kFail && !kept_.empty()) save_tensors();
 }
 
 void Context::observe(const testing::TestPartResult& result) {
   std::string_view text = result.summary();
-  if (result.skipped()) outcome_.merge({.status = Status::kSkip, .message = std::string(trimmed(text))});
+  if (result.skipped())
+    outcome_.merge({.status = Status::kSkip, .message = std::string(trimmed(text))});
   if (!result.failed()) return;
-  const auto file = std::filesystem::path(result.file_name() == nullptr ? "" : result.file_name()).filename();
+  const auto file =
+      std::filesystem::path(result.file_name() == nullptr ? "" : result.file_name()).filename();
   const auto place = fmt::format("{}:{}", file.string(), result.line_number());
   constexpr std::string_view kPreamble = "Failed\n";
   if (text.starts_with(kPreamble)) text.remove_prefix(kPreamble.size());
   outcome_.fail(failing_check_.empty() ? place : failing_check_,
-                fmt::format("{} [{}, rank {}{}]", trimmed(text), fmt::join(device_labels(backend_info(), indices()), ","), rank(),
+                fmt::format("{} [{}, rank {}{}]", trimmed(text),
+                            fmt::join(device_labels(backend_info(), indices()), ","), rank(),
                             file == "context.cpp" ? "" : ", " + place));
 }
 
@@ -131,7 +146,8 @@ void Context::fail(const Check& check, std::string_view text) {
 }
 
 void Context::save_tensors() {
-  auto name = fmt::format("{}.{}{}.rank{}.pt", id_, rank_->batch().backend, fmt::join(group_indices(), "_"), rank());
+  auto name = fmt::format("{}.{}{}.rank{}.pt", id_, rank_->batch().backend,
+                          fmt::join(group_indices(), "_"), rank());
   std::ranges::replace(name, '/', '-');
   const auto path = std::filesystem::path(rank_->batch().tensor_folder) / name;
   try {

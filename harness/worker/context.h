@@ -20,7 +20,9 @@ namespace assay {
 /// should say which tensor or property was checked, and hold no step number.
 struct Check {
   template <class Text>
-  Check(const Text& text, std::source_location place = std::source_location::current())  // NOLINT(google-explicit-constructor)
+  Check(const Text& text,
+        std::source_location place =
+            std::source_location::current())  // NOLINT(google-explicit-constructor)
       : name(std::string_view(text)), where(place) {}
 
   std::string name;
@@ -66,19 +68,29 @@ class Context {
 
   bool expect(const Check& check, bool holds, std::string_view otherwise = "does not hold");
 
-  bool expect_close(const Check& check, const at::Tensor& actual, const Expected& expected, NonFinite non_finite = NonFinite::kRefused);
+  bool expect_close(const Check& check, const at::Tensor& actual, const Expected& expected,
+                    NonFinite non_finite = NonFinite::kRefused);
 
   /// The same dtype, shape and values.
-  bool expect_same(const Check& check, const at::Tensor& actual, const at::Tensor& expected, NonFinite non_finite = NonFinite::kRefused);
+  bool expect_same(const Check& check, const at::Tensor& actual, const at::Tensor& expected,
+                   NonFinite non_finite = NonFinite::kRefused);
 
   template <class T>
   bool expect_equal(const Check& check, const T& actual, const std::type_identity_t<T>& expected) {
     if (actual == expected) return expect(check, true);
-    return expect(check, false, fmt::format("expected {}, actual {}", show(expected), show(actual)));
+    return expect(check, false,
+                  fmt::format("expected {}, actual {}", show(expected), show(actual)));
   }
 
   /// `action` must throw, with `words` in the message.
-  bool expect_error(const Check& check, const std::function<void()>& action, std::string_view words);
+  bool expect_error(const Check& check, const std::function<void()>& action,
+                    std::string_view words);
+
+  /// For a refusal that only shows once the case runs. The case should return after it.
+  static void skip(std::string_view reason);
+
+  /// Ends this process after the case, because its memory may have been corrupted.
+  void retire() { outcome_.retire = true; }
 
   /// Runs `body` as `ranks` forked ranks that share out the devices, and takes over their checks.
   /// The case needs `own_process`, and must not have used a device yet.

@@ -70,8 +70,9 @@ void execute_batch(const Batch& batch, const std::string& store_path, const Cond
   auto* listener = new Listener(rank, conductor);
   listeners.Append(listener);
   for (const auto& id : batch.ids) {
-    testing::RegisterTest("assay", id.c_str(), nullptr, nullptr, __FILE__, __LINE__,
-                          [listener, &id]() -> testing::Test* { return new CaseTest(*listener, id); });
+    testing::RegisterTest(
+        "assay", id.c_str(), nullptr, nullptr, __FILE__, __LINE__,
+        [listener, &id]() -> testing::Test* { return new CaseTest(*listener, id); });
   }
   // The verdicts have gone through the listener.
   static_cast<void>(RUN_ALL_TESTS() == 0);

@@ -23,7 +23,8 @@ class ForkServer {
     sigemptyset(&child_signal_);
     sigaddset(&child_signal_, SIGCHLD);
     sigprocmask(SIG_SETMASK, &child_signal_, nullptr);
-    endings_ = UniqueFd(checked(signalfd(-1, &child_signal_, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
+    endings_ =
+        UniqueFd(checked(signalfd(-1, &child_signal_, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
     // From here on the socket tells when the supervisor is gone, in time to clean up.
     prctl(PR_SET_PDEATHSIG, 0);
   }
@@ -93,6 +94,8 @@ class ForkServer {
 
 }  // namespace
 
-std::optional<ProcessFds> serve_forks(UniqueFd socket) { return ForkServer(std::move(socket)).serve(); }
+std::optional<ProcessFds> serve_forks(UniqueFd socket) {
+  return ForkServer(std::move(socket)).serve();
+}
 
 }  // namespace assay

@@ -3,7 +3,9 @@
 namespace assay {
 
 Rank::Rank(Batch batch, std::string store_path)
-    : batch_(std::move(batch)), store_path_(std::move(store_path)), backend_(&find_backend(batch_.backend)) {}
+    : batch_(std::move(batch)),
+      store_path_(std::move(store_path)),
+      backend_(&find_backend(batch_.backend)) {}
 
 std::vector<int> Rank::indices() const {
   const auto share = std::ssize(batch_.devices) / batch_.ranks;
@@ -20,7 +22,8 @@ const std::vector<at::Device>& Rank::devices() {
 }
 
 const Communicator& Rank::communicator() {
-  if (!communicator_) communicator_ = backend_->connect({batch_.rank, batch_.ranks, store_path_}, devices().front());
+  if (!communicator_)
+    communicator_ = backend_->connect({batch_.rank, batch_.ranks, store_path_}, devices().front());
   return *communicator_;
 }
 

@@ -16,7 +16,8 @@ const std::vector<Family>& families() { return registry(); }
 
 void register_family(Family family) {
   auto& all = registry();
-  const auto place = std::ranges::upper_bound(all, suite_of(family.name), {}, [](const Family& other) { return suite_of(other.name); });
+  const auto place = std::ranges::upper_bound(
+      all, suite_of(family.name), {}, [](const Family& other) { return suite_of(other.name); });
   all.insert(place, std::move(family));
 }
 

@@ -32,17 +32,22 @@ void serve_request(const ProcessFds& fds) {
     if (!line) _exit(0);
     return *line;
   };
-  const auto answer = [&](const auto& message) { write_all(fds.control.get(), encode_message(message) + '\n'); };
+  const auto answer = [&](const auto& message) {
+    write_all(fds.control.get(), encode_message(message) + '\n');
+  };
 
   const auto request = decode_message<Request>(listen());
   if (request.run) {
-    execute_batch(*request.run, fds.store.path(), {listen, [&](const std::string& /*id*/, const Outcome& outcome) { answer(outcome); }});
+    execute_batch(
+        *request.run, fds.store.path(),
+        {listen, [&](const std::string& /*id*/, const Outcome& outcome) { answer(outcome); }});
   } else if (request.probe) {
     answer(probe_backend(*request.probe));
   } else if (request.select) {
     answer(select_cases(families(), *request.select));
   } else {
-    answer(Description{loaded_torch(), compiled_torch_version(), backend_names(false), backend_names(true), built_in_defects()});
+    answer(Description{loaded_torch(), compiled_torch_version(), backend_names(false),
+                       backend_names(true), built_in_defects()});
   }
   // Only the supervisor ends a process, so that any other ending is a crash.
   listen();
@@ -58,7 +63,8 @@ int run_in_process(Batch batch) {
   }
   int code = kExitPass;
   const auto report = [&](const std::string& id, const Outcome& outcome) {
-    fmt::print("{} {} (rank {}, {})\n{}", name_of(outcome.status), id, batch.rank, counted(static_cast<size_t>(outcome.checks), "check"),
+    fmt::print("{} {} (rank {}, {})\n{}", name_of(outcome.status), id, batch.rank,
+               counted(static_cast<size_t>(outcome.checks), "check"),
                outcome.message.empty() ? "" : indented(printable(outcome.message), "  "));
     std::fflush(stdout);
     if (outcome.status == Status::kSkip && code == kExitPass) code = kExitIncomplete;

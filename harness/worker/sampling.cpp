@@ -27,7 +27,8 @@ Sample all_combinations(const Family& family, Level level) {
     for (size_t axis = 0; axis < combination.size(); ++axis) {
       lowest = std::max(lowest, family.axes[axis].points[combination[axis]].level);
     }
-    if (lowest <= level && (!family.is_valid || family.is_valid(combination))) all.emplace_back(combination, lowest);
+    if (lowest <= level && (!family.is_valid || family.is_valid(combination)))
+      all.emplace_back(combination, lowest);
   }
   return all;
 }
@@ -45,7 +46,9 @@ class Projection {
     seen_.resize(cells);
   }
 
-  [[nodiscard]] bool lacks(const Combination& combination) const { return !seen_[cell(combination)]; }
+  [[nodiscard]] bool lacks(const Combination& combination) const {
+    return !seen_[cell(combination)];
+  }
   void add(const Combination& combination) { seen_[cell(combination)] = true; }
 
  private:
@@ -65,7 +68,8 @@ std::vector<Projection> projections(const Family& family, Level level) {
   const unsigned crossed = level == Level::kSmoke ? 0 : (1U << family.crossed_axes.value_or(0)) - 1;
   std::vector<Projection> all;
   for (unsigned subset = 0; subset < (1U << family.axes.size()); ++subset) {
-    if (std::popcount(subset) == strength || subset == crossed) all.emplace_back(family.axes, subset);
+    if (std::popcount(subset) == strength || subset == crossed)
+      all.emplace_back(family.axes, subset);
   }
   return all;
 }
@@ -75,7 +79,8 @@ void cover(const Family& family, Level level, Sample& chosen) {
   auto candidates = all_combinations(family, level);
   Random random(0, family.name);
   for (auto last = std::ssize(candidates) - 1; last > 0; --last) {
-    std::swap(candidates[static_cast<size_t>(last)], candidates[static_cast<size_t>(random.integer(0, last))]);
+    std::swap(candidates[static_cast<size_t>(last)],
+              candidates[static_cast<size_t>(random.integer(0, last))]);
   }
   auto tables = projections(family, level);
   const auto mark = [&](const Combination& combination) {
@@ -84,7 +89,8 @@ void cover(const Family& family, Level level, Sample& chosen) {
   for (const auto& [combination, lowest] : chosen) mark(combination);
   for (auto wanted = std::ssize(tables); wanted > 0; wanted /= 2) {
     std::erase_if(candidates, [&](const auto& candidate) {
-      const auto news = std::ranges::count_if(tables, [&](const auto& table) { return table.lacks(candidate.first); });
+      const auto news = std::ranges::count_if(
+          tables, [&](const auto& table) { return table.lacks(candidate.first); });
       if (news < wanted) return news == 0;
       mark(candidate.first);
       chosen.emplace_back(candidate.first, level);

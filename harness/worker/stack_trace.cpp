@@ -39,7 +39,7 @@ extern "C" void on_stack_request(int /*signal*/) {
 }
 
 void handle(int signal, void (*handler)(int)) {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = handler;
   action.sa_flags = static_cast<int>(SA_ONSTACK | SA_RESETHAND);
   sigaction(signal, &action, nullptr);
@@ -57,14 +57,17 @@ void write_stack_traces_to(int fd) {
   static std::array<char, 1U << 17U> memory;
   const stack_t stack{memory.data(), 0, memory.size()};
   sigaltstack(&stack, nullptr);
-  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS}) handle(signal, on_fatal_signal);
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS})
+    handle(signal, on_fatal_signal);
   handle(stack_request_signal(), on_stack_request);
   // The process must not wait in other exit handlers for threads that will never end.
-  on_exit([](int status, void* /*argument*/) {
+  on_exit(
+      [](int status, void* /*argument*/) {
         write_stack();
         std::fflush(nullptr);
         _exit(status);
-      }, nullptr);
+      },
+      nullptr);
 }
 
 }  // namespace assay

@@ -26,15 +26,19 @@ ASSAY_CASE(basics, allocation).basic();
 void copy(Context& ctx, at::ScalarType dtype) {
   constexpr int64_t kRows = 37;
   constexpr int64_t kColumns = 131;
-  const auto values = at::isFloatingType(dtype) ? ctx.random().normal({kRows, kColumns}) : ctx.random().integers({kRows, kColumns}, 0, 255);
+  const auto values = at::isFloatingType(dtype) ? ctx.random().normal({kRows, kColumns})
+                                                : ctx.random().integers({kRows, kColumns}, 0, 255);
   const auto host = to_tensor(values, dtype);
-  const auto on_device = at::empty({kRows, kColumns}, host.options().device(ctx.device())).copy_(host);
+  const auto on_device =
+      at::empty({kRows, kColumns}, host.options().device(ctx.device())).copy_(host);
 
   ctx.expect_same("round trip", on_device, host);
   ctx.expect_same("clone", on_device.clone(), host);
   ctx.expect_same("transposed", on_device.t().contiguous(), host.t());
 }
-ASSAY_CASE(basics, copy).basic().over(dtypes({at::kFloat, at::kBFloat16, at::kHalf, at::kDouble, at::kLong, at::kByte}));
+ASSAY_CASE(basics, copy)
+    .basic()
+    .over(dtypes({at::kFloat, at::kBFloat16, at::kHalf, at::kDouble, at::kLong, at::kByte}));
 
 // A cast from fp32 rounds to nearest with ties to even, and the cast back is exact.
 void cast(Context& ctx, at::ScalarType dtype) {
@@ -42,7 +46,8 @@ void cast(Context& ctx, at::ScalarType dtype) {
   auto values = ctx.random().away_from_zero({1031}, 0.01, 100);
   for (int tie = 0; tie < 16; ++tie) values[tie] = 1 + std::ldexp((2 * tie) + 1, -format.precision);
   const auto input = ctx.input("input", values, at::kFloat);
-  const auto rounded = exactly(to_array(input).map([&](double value) { return format.round(value); }));
+  const auto rounded =
+      exactly(to_array(input).map([&](double value) { return format.round(value); }));
 
   const auto narrow = input.to(dtype);
 

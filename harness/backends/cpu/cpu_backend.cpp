@@ -26,7 +26,9 @@ class CountingAllocator final : public at::Allocator {
     return {block, block, release, at::kCPU};
   }
   [[nodiscard]] at::DeleterFnPtr raw_deleter() const override { return release; }
-  void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
 
  private:
   static void release(void* block) {
@@ -38,7 +40,8 @@ class CountingAllocator final : public at::Allocator {
 /// Without instructions for a format, LibTorch computes it by way of fp32.
 Support support(const CpuInfo& cpu, std::initializer_list<std::string> extensions) {
   const auto& found = cpu.instruction_sets;
-  return std::ranges::find_first_of(found, extensions) == found.end() ? Support::kEmulated : Support::kNative;
+  return std::ranges::find_first_of(found, extensions) == found.end() ? Support::kEmulated
+                                                                      : Support::kNative;
 }
 
 class CpuBackend final : public Backend {
@@ -50,7 +53,9 @@ class CpuBackend final : public Backend {
     const auto cpu = probe_cpu();
     BackendInfo info{.logical_devices = true, .amp = true, .collectives = {"gloo"}};
     for (int index = 0; index < kDefaultDevices; ++index) {
-      info.devices.push_back({.index = index, .name = cpu.model, .memory_bytes = cpu.memory_bytes,
+      info.devices.push_back({.index = index,
+                              .name = cpu.model,
+                              .memory_bytes = cpu.memory_bytes,
                               .fp16 = support(cpu, {"avx512_fp16", "amx_fp16", "asimdhp"}),
                               .bf16 = support(cpu, {"avx512_bf16", "amx_bf16", "bf16"}),
                               .fp64 = Support::kNative});

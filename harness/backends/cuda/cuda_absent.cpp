@@ -5,7 +5,9 @@
 namespace assay {
 namespace {
 
-const BackendRegistration kCuda("cuda", std::make_unique<AbsentBackend>(at::kCUDA, "this LibTorch was built without CUDA", count_nvidia_gpus));
+const BackendRegistration kCuda(
+    "cuda", std::make_unique<AbsentBackend>(at::kCUDA, "this LibTorch was built without CUDA",
+                                            count_nvidia_gpus));
 
 }  // namespace
 }  // namespace assay

@@ -4,10 +4,10 @@
 #include <cuda_runtime_api.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 
 #include <cstdlib>
 #include <span>
-#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 
 #include "harness/backends/backend.h"
 #include "harness/backends/cuda/nvidia_bus.h"
@@ -18,12 +18,16 @@
 namespace assay {
 namespace {
 
-std::string cuda_release(int number) { return fmt::format("{}.{}", number / 1000, number % 1000 / 10); }
+std::string cuda_release(int number) {
+  return fmt::format("{}.{}", number / 1000, number % 1000 / 10);
+}
 
 /// As nvidia-smi prints it.
 std::string uuid_text(const cudaUUID_t& uuid) {
   const auto bytes = std::bit_cast<std::array<unsigned char, sizeof uuid>>(uuid);
-  const auto hex = [&](size_t first, size_t count) { return fmt::format("{:02x}", fmt::join(std::span(bytes).subspan(first, count), "")); };
+  const auto hex = [&](size_t first, size_t count) {
+    return fmt::format("{:02x}", fmt::join(std::span(bytes).subspan(first, count), ""));
+  };
   return fmt::format("GPU-{}-{}-{}-{}-{}", hex(0, 4), hex(4, 2), hex(6, 2), hex(8, 2), hex(10, 6));
 }
 
@@ -34,7 +38,8 @@ DeviceInfo describe_device(int index) {
   return {.index = index,
           .name = std::data(properties.name),
           .uuid = uuid_text(properties.uuid),
-          .bus_id = fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID, properties.pciDeviceID),
+          .bus_id = fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID,
+                                properties.pciBusID, properties.pciDeviceID),
           .memory_bytes = static_cast<int64_t>(properties.totalGlobalMem),
           .fp16 = capability >= 53 ? Support::kNative : Support::kEmulated,
           .bf16 = capability >= 80 ? Support::kNative : Support::kEmulated,
@@ -44,9 +49,12 @@ DeviceInfo describe_device(int index) {
 std::map<std::string, std::string> versions() {
   std::map<std::string, std::string> found;
   int number = 0;
-  if (cudaDriverGetVersion(&number) == cudaSuccess && number > 0) found["driver_cuda"] = cuda_release(number);
-  if (const auto driver = read_file("/sys/module/nvidia/version")) found["driver"] = trimmed(*driver);
-  found["cuda"] = cuda_release(cudaRuntimeGetVersion(&number) == cudaSuccess ? number : CUDART_VERSION);
+  if (cudaDriverGetVersion(&number) == cudaSuccess && number > 0)
+    found["driver_cuda"] = cuda_release(number);
+  if (const auto driver = read_file("/sys/module/nvidia/version"))
+    found["driver"] = trimmed(*driver);
+  found["cuda"] =
+      cuda_release(cudaRuntimeGetVersion(&number) == cudaSuccess ? number : CUDART_VERSION);
   const auto& hooks = at::detail::getCUDAHooks();
   if (hooks.compiledWithCuDNN()) {
     const auto cudnn = hooks.versionCuDNN();
@@ -63,7 +71,10 @@ class CudaBackend final : public Backend {
   [[nodiscard]] at::DeviceType device_type() const override { return at::kCUDA; }
 
   BackendInfo probe() override {
-    BackendInfo info{.on_bus = count_nvidia_gpus("/sys"), .amp = true, .collectives = {"nccl"}, .versions = versions()};
+    BackendInfo info{.on_bus = count_nvidia_gpus("/sys"),
+                     .amp = true,
+                     .collectives = {"nccl"},
+                     .versions = versions()};
     int count = 0;
     const auto status = cudaGetDeviceCount(&count);
     if (!info.versions.contains("driver_cuda")) {
@@ -105,7 +116,8 @@ class CudaBackend final : public Backend {
       setenv("NCCL_RAS_ENABLE", "0", 1);
     }
     const auto store = open_store(rendezvous);
-    const auto nccl = c10::make_intrusive<c10d::ProcessGroupNCCL>(store, rendezvous.rank, rendezvous.size);
+    const auto nccl =
+        c10::make_intrusive<c10d::ProcessGroupNCCL>(store, rendezvous.rank, rendezvous.size);
     auto group = wrap_backend(store, {at::kCUDA}, c10d::ProcessGroup::NCCL, nccl);
     // Otherwise a barrier guesses the device from the rank.
     nccl->setBoundDeviceId(device);
@@ -118,9 +130,13 @@ class CudaBackend final : public Backend {
     const auto& blocks = stats.allocation.front();
     const auto& segments = stats.segment.front();
     return {{{"Limit", describe_device(device.index()).memory_bytes},
-             {"InUse", bytes.current}, {"MaxInUse", bytes.peak},
-             {"NumAllocs", blocks.allocated}, {"NumFrees", blocks.freed}, {"ActiveAllocs", blocks.current},
-             {"TotalSystemAllocs", segments.allocated}, {"TotalSystemFrees", segments.freed},
+             {"InUse", bytes.current},
+             {"MaxInUse", bytes.peak},
+             {"NumAllocs", blocks.allocated},
+             {"NumFrees", blocks.freed},
+             {"ActiveAllocs", blocks.current},
+             {"TotalSystemAllocs", segments.allocated},
+             {"TotalSystemFrees", segments.freed},
              {"TotalActiveAllocs", segments.current}},
             {"MaxAllocSize"}};
   }

@@ -5,7 +5,9 @@
 namespace assay {
 namespace {
 
-const BackendRegistration kHpu("hpu", std::make_unique<AbsentBackend>(at::kHPU, "assay does not load the Gaudi bridge", count_gaudis));
+const BackendRegistration kHpu(
+    "hpu", std::make_unique<AbsentBackend>(at::kHPU, "assay does not load the Gaudi bridge",
+                                           count_gaudis));
 
 }  // namespace
 }  // namespace assay

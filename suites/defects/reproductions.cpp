@@ -1,0 +1,61 @@
+// Stand-alone reproductions of the entries in known-defects.json. Each uses ATen alone, with exact
+// numbers or a gap far beyond any rounding, so it shows that the fault is LibTorch's and not a
+// bound's. `trigger` and `control` differ in one thing. Run one with, for example:
+//
+//   assay run --filter defects.fused_sgd_low_precision/trigger
+#include "harness/training/autocast.h"
+#include "harness/worker/case.h"
+
+namespace assay {
+namespace {
+
+Axis<bool> trigger_or_control() { return {"role", {{"trigger", true}, {"control", false}}}; }
+
+at::TensorOptions floats_on(Context& ctx) {
+  return at::TensorOptions(ctx.device()).dtype(at::kFloat);
+}
+
+/// parameter -= gradient / 2
+void fused_sgd(const at::Tensor& parameter, const at::Tensor& gradient) {
+  at::_fused_sgd_({parameter}, {gradient}, {}, /*weight_decay=*/0, /*momentum=*/0, /*lr=*/0.5,
+                  /*dampening=*/0, false, false, false);
+}
+
+void fused_sgd_low_precision(Context& ctx, bool trigger) {
+  const auto parameter = at::ones({trigger ? 67 : 7}, floats_on(ctx).dtype(at::kBFloat16));
+  fused_sgd(parameter, at::ones_like(parameter));
+  ctx.expect_close("parameter", parameter, Expected({parameter.numel()}, 0.5));
+}
+ASSAY_CASE(defects, fused_sgd_low_precision).over(trigger_or_control()).by_name_only();
+
+void fused_ignores_strides(Context& ctx, bool trigger) {
+  const auto parameter = at::zeros({5, 13}, floats_on(ctx));
+  const auto gradient = at::arange(65, floats_on(ctx)).view({13, 5}).t();
+  fused_sgd(parameter, trigger ? gradient : gradient.contiguous());
+  ctx.expect_same("parameter", parameter, gradient * -0.5);
+}
+ASSAY_CASE(defects, fused_ignores_strides).over(trigger_or_control()).by_name_only();
+
+void autocast_caches_no_grad(Context& ctx, bool trigger) {
+  const auto weight = at::ones({2, 2}, floats_on(ctx)).requires_grad_();
+  const auto input = at::ones({1, 2}, floats_on(ctx));
+  const Autocast autocast(ctx.device().type(), at::kBFloat16);
+  {
+    const at::AutoGradMode mode(!trigger);
+    at::linear(input, weight);
+  }
+  ctx.expect("the output depends on the weight", at::linear(input, weight).requires_grad());
+}
+ASSAY_CASE(defects, autocast_caches_no_grad).over(trigger_or_control()).by_name_only();
+
+// The squares of 2^26 ones add up exactly in any tree of partial sums, but one running fp32 sum
+// stops at 2^24.
+void long_norm_loses_terms(Context& ctx, bool trigger) {
+  const auto ones = at::ones({1}, floats_on(ctx)).expand({1 << 26});
+  const auto norm = trigger ? at::linalg_vector_norm(ones) : ones.sum().sqrt();
+  ctx.expect_close("norm", norm, scalar(8192));
+}
+ASSAY_CASE(defects, long_norm_loses_terms).over(trigger_or_control()).by_name_only();
+
+}  // namespace
+}  // namespace assay
