@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 TOOLS ?= $(BUILD)/tools
 export LIBTORCH PYTHON
 
-.PHONY: run build test test-long lint format configure tools
+.PHONY: run build test test-long test-parity lint format configure tools
 
 run: build
 	"$(BUILD)/bin/assay" run $(ARGS)
@@ -20,14 +20,19 @@ configure:
 tools:
 	ci/setup-tools.sh "$(TOOLS)"
 
-test test-long: export PATH := $(abspath $(TOOLS))/bin:$(PATH)
+test: export PATH := $(abspath $(TOOLS))/bin:$(PATH)
 test: configure tools
 	cmake --build "$(BUILD)" --parallel $(JOBS)
 	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error $(CTEST_ARGS)
 
 test-long: configure tools
 	cmake --build "$(BUILD)" --parallel $(JOBS)
-	ASSAY_BIN="$(abspath $(BUILD))/bin" pytest tests/long
+	ASSAY_BIN="$(abspath $(BUILD))/bin" "$(TOOLS)/bin/pytest" tests/long
+
+# PYTHON must have torch and the packages of tests/parity/requirements.txt.
+test-parity: configure
+	cmake --build "$(BUILD)" --parallel $(JOBS)
+	ASSAY_BIN="$(abspath $(BUILD))/bin" "$(or $(PYTHON),python3)" -m pytest -q tests/parity
 
 lint: configure tools
 	ci/lint.sh "$(BUILD)" "$(TOOLS)"

@@ -1,0 +1,29 @@
+# Tests of assay itself. The suites are tests of the machine, and are listed by cmake/Conformance.cmake.
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(assay-unit-tests ${sources})
+target_link_libraries(assay-unit-tests PRIVATE
+  assay_runner assay_worker_core assay_training assay_backends assay_fixtures GTest::gtest_main)
+target_precompile_headers(assay-unit-tests REUSE_FROM assay_pch)
+add_test(NAME unit COMMAND assay-unit-tests)
+
+# A worker whose cases fail, crash and hang on purpose.
+assay_torch_library(assay_misbehaving misbehaving/cases.cpp misbehaving/backends.cpp)
+target_link_libraries(assay_misbehaving PUBLIC assay_fixtures_headers)
+assay_worker(assay-misbehaving-worker assay_misbehaving)
+
+# assay's side of the comparison with PyTorch and Lightning.
+add_executable(assay-parity parity/parity.cpp)
+target_link_libraries(assay-parity PRIVATE assay_worker_core assay_training assay_backends assay_fixtures)
+target_precompile_headers(assay-parity REUSE_FROM assay_pch)
+
+# pytest is looked up when ctest runs; `make test` puts it on the PATH.
+file(GLOB scripts CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(script IN LISTS scripts)
+  get_filename_component(name "${script}" NAME_WE)
+  string(REPLACE "test_" "e2e." name "${name}")
+  add_test(NAME ${name} COMMAND pytest -q -p no:cacheprovider "${script}")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "ASSAY_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+endforeach()
+get_directory_property(own_tests TESTS)
+set_tests_properties(${own_tests} PROPERTIES LABELS self TIMEOUT 1200)

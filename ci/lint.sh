@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# ci/lint.sh BUILD TOOLS      checks all code, tests too
+# ci/lint.sh --format TOOLS   formats it
+set -euo pipefail
+
+PATH=$(cd "${2:?usage: ci/lint.sh BUILD|--format TOOLS}" && pwd)/bin:$PATH
+cd "$(dirname "$0")/.."
+folders=(ci fixtures harness reports suites tests)
+mapfile -t cpp < <(find "${folders[@]}" -name '*.cpp' -o -name '*.h')
+
+if [[ $1 == --format ]]; then
+  clang-format -i "${cpp[@]}"
+  ruff format --quiet "${folders[@]}"
+  exit
+fi
+
+clang-format --dry-run --Werror "${cpp[@]}"
+shellcheck .ci/run ci/*.sh
+ruff format --quiet --check "${folders[@]}"
+ruff check --quiet "${folders[@]}"
+mypy --no-error-summary ci
+
+# clang cannot read GCC's precompiled header. Without it, and one file at a time, this also shows
+# that each file includes what it needs.
+cmake --preset default -B "$1/lint" -C "$1/setup.cmake" --log-level=ERROR \
+  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DCMAKE_UNITY_BUILD=OFF >/dev/null
+python3 ci/tidy.py "$1/lint" "${cpp[@]}"
+echo "lint: clean"

@@ -1,0 +1,43 @@
+"""The real suites, on every backend that needs no hardware."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+
+
+def lightning_cases():
+    """The cases in the second column of the table that maps Lightning's tests."""
+    rows = [row.split("|") for row in (DOCS / "lightning.md").read_text().splitlines()]
+    return {name for row in rows if len(row) == 5 for name in re.findall(r"`(\w+\.\w+)`", row[1])}
+
+
+@pytest.mark.parametrize("backend", ["cpu", "sim", "sim_hpu"])
+def test_smoke_passes_every_lightning_case(assay, backend):
+    reports = assay.run("--level", "smoke", backend=backend)
+    assert reports.verdict == "pass", reports.text
+    assert reports.json["run"]["simulated"] == (backend != "cpu")
+    assert len(lightning_cases()) == 29
+
+    skipped = [case for case in reports.cases if case["status"] == "skip"]
+    one_device = "Requires: [several devices in one process, sim_hpu allows one]"
+    assert {case["message"] for case in skipped} == ({one_device} if "hpu" in backend else set())
+    passed = {case["id"].split("/")[0] for case in reports.cases if case["status"] == "pass"}
+    missing = lightning_cases() - passed
+    assert missing == {name for name in lightning_cases() if "hpu" in backend and ".dp_" in name}
+
+
+@pytest.mark.skipif("ASSAY_EXPECT_CUDA_BUILD" not in os.environ, reason="needs a CUDA LibTorch")
+def test_a_cuda_build_without_a_gpu_says_why_cuda_is_unusable(assay):
+    reports = assay.run(backend="cuda", env={"CUDA_VISIBLE_DEVICES": ""})
+    machine = reports.json["machine"]
+    (cuda,) = (backend for backend in machine["backends"] if backend["name"] == "cuda")
+    assert reports.verdict == "incomplete"
+    assert re.search("no NVIDIA driver|cudaErrorNoDevice", cuda["reason"])
+    assert cuda["reason"] in reports.text
+    assert cuda["versions"]["cuda"] == machine["torch"]["build"]["CUDA_VERSION"]
+    assert cuda["versions"]["cudnn"] == machine["torch"]["build"]["CUDNN_VERSION"]
+    assert re.fullmatch(r"2\.\d+\.\d+", cuda["versions"]["nccl"])

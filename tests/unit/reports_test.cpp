@@ -1,0 +1,107 @@
+#include <gtest/gtest.h>
+
+#include "harness/runner/causes.h"
+#include "reports/errors.h"
+#include "reports/junit.h"
+#include "reports/report_json.h"
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+CaseResult result_on(std::vector<std::string> devices, Status status,
+                     const std::string& sign = "check") {
+  CaseResult result{.id = "suite.case", .devices = std::move(devices), .status = status};
+  if (is_failure(status)) {
+    result.cause = Cause::kUnknown;
+    result.signature = {{sign}};
+  }
+  return result;
+}
+
+Report two_gpu_report(Status second) {
+  return {.run = {.backend = "cuda", .devices = {"cuda:0", "cuda:1"}},
+          .cases = {result_on({"cuda:0"}, Status::kPass), result_on({"cuda:1"}, Status::kPass),
+                    result_on({"cuda:1"}, second)}};
+}
+
+TEST(Verdict, OnlyFourStatusesAllowAPass) {
+  using enum Status;
+  for (const auto status : {kPass, kSkip, kKnown, kWaived})
+    EXPECT_EQ(summarize(two_gpu_report(status)).verdict, Verdict::kPass);
+  for (const auto status : {kFail, kFlaky, kCrash, kTimeout})
+    EXPECT_EQ(summarize(two_gpu_report(status)).verdict, Verdict::kFail);
+  EXPECT_EQ(summarize(two_gpu_report(kNotRun)).verdict, Verdict::kIncomplete);
+  EXPECT_EQ(summarize({}).verdict, Verdict::kIncomplete);
+}
+
+TEST(Verdict, EveryDeviceMustComputeUnlessTheRunWasFiltered) {
+  auto report = two_gpu_report(Status::kSkip);
+  report.cases[1].kind = CaseKind::kConfiguration;
+  EXPECT_EQ(summarize(report).reasons,
+            std::vector<std::string>{"cuda:1 passed no case that computes"});
+  report.run.filters = {"suite.*"};
+  EXPECT_EQ(summarize(report).verdict, Verdict::kPass);
+}
+
+TEST(Verdict, AProblemRulesOutAPassButNotAFailure) {
+  for (const auto status : {Status::kPass, Status::kFail}) {
+    auto report = two_gpu_report(status);
+    report.run.problems = {"interrupted"};
+    EXPECT_EQ(summarize(report).verdict,
+              status == Status::kFail ? Verdict::kFail : Verdict::kIncomplete);
+  }
+}
+
+TEST(ReportJson, RoundTripsAndPutsTheCasesLast) {
+  auto report = two_gpu_report(Status::kCrash);
+  report.run.seed = UINT64_MAX;
+  report.cases.back().ranks = {{{1, "SIGSEGV", "out\n\"put\"", "stack"}}};
+  const auto text = to_json(report, summarize(report));
+  const auto parsed = parse_report(text);
+  EXPECT_EQ(to_json(parsed, summarize(parsed)), text);
+  EXPECT_GT(text.find("\"cases\""), text.find("\"benchmarks\""));
+  EXPECT_THROW(parse_report(text.substr(0, text.size() / 2)), BadInput);
+  EXPECT_THROW(parse_report(R"({"schema": "assay.report/2"})"), BadInput);
+}
+
+TEST(Junit, StaysUnderGitLabsLimitWhenThousandsFail) {
+  auto failure = result_on({"cuda:0"}, Status::kFail);
+  failure.ranks = {{{0, "", std::string(4096, '\x01'), ""}}};
+  const Report report{.cases = std::vector(10000, failure)};
+  EXPECT_LT(to_junit(report, summarize(report)).size(), 30'000'000);
+}
+
+TEST(Text, EscapesWhatXmlAndTerminalsCannotHold) {
+  EXPECT_EQ(printable("caf\xc3\xa9 \xf0\x9f\x99\x82\t\n"), "caf\xc3\xa9 \xf0\x9f\x99\x82\t\n");
+  EXPECT_EQ(printable(std::string("\0\x1b\r\x7f", 4)), "\\x00\\x1b\\x0d\\x7f");
+  EXPECT_EQ(
+      printable("\xc0\xaf|\xed\xa0\x80|\xef\xbf\xbe|\xc2\x9b|\xf4\x90\x80\x80|\xe2\x82"),
+      "\\xc0\\xaf|\\xed\\xa0\\x80|\\xef\\xbf\\xbe|\\xc2\\x9b|\\xf4\\x90\\x80\\x80|\\xe2\\x82");
+  EXPECT_EQ(shell_quoted("it's $HOME"), "'it'\\''s $HOME'");
+}
+
+std::vector<std::string> causes_of(std::vector<CaseResult> results) {
+  assign_causes(results, {.name = "g", .devices = {{0, "A"}, {1, "A"}, {2, "A"}, {3, "B"}}});
+  std::vector<std::string> causes;
+  causes.reserve(results.size());
+  for (const auto& result : results)
+    causes.emplace_back(result.cause ? name_of(*result.cause) : "");
+  return causes;
+}
+
+TEST(Causes, NeedEvidenceFromLikeDevices) {
+  using Names = std::vector<std::string>;
+  const auto fail = Status::kFail;
+  EXPECT_EQ(causes_of({result_on({"g:0"}, fail)}), Names{"unknown"});
+  EXPECT_EQ(causes_of({result_on({"g:0"}, fail), result_on({"g:3"}, Status::kPass)}),
+            (Names{"unknown", ""}));
+  EXPECT_EQ(causes_of({result_on({"g:0"}, fail), result_on({"g:1"}, fail),
+                       result_on({"g:2"}, fail, "other")}),
+            (Names{"stack", "stack", "device"}));
+  EXPECT_EQ(causes_of({result_on({"g:0", "g:1"}, fail), result_on({"g:1", "g:2"}, fail)}),
+            (Names{"unknown", "unknown"}));
+}
+
+}  // namespace
+}  // namespace assay
