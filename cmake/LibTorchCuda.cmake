@@ -28,7 +28,8 @@ foreach(header IN ITEMS nccl.h cuda_runtime_api.h cublas_v2.h cusparse.h cusolve
 endforeach()
 
 file(STRINGS "${build_options}" line REGEX "\"CUDA_VERSION\"")
-string(REGEX MATCH "[0-9]+" cuda_major "${line}")
+string(REGEX MATCH "([0-9]+)\\.[0-9]+" cuda_release "${line}")
+set(cuda_major "${CMAKE_MATCH_1}")
 unset(cudart)
 find_library(cudart NAMES "libcudart.so.${cuda_major}" HINTS ${folders} PATH_SUFFIXES lib lib64
              NO_CACHE)
@@ -42,3 +43,13 @@ endif()
 target_compile_definitions(LibTorch::CUDA INTERFACE USE_C10D_NCCL)
 target_link_libraries(LibTorch::CUDA INTERFACE
   "${lib}/libtorch_cuda.so" "${lib}/libc10_cuda.so" "${cudart}")
+
+# Some kernels are compiled at run time, by an NVRTC that opens this library by name. In a wheel it
+# is on no search path; Python's torch preloads it, and so must we.
+unset(builtins)
+find_library(builtins NAMES "libnvrtc-builtins.so.${cuda_release}" HINTS ${folders}
+             PATH_SUFFIXES lib lib64 NO_CACHE)
+if(builtins)
+  target_link_libraries(LibTorch::CUDA INTERFACE
+    -Wl,--push-state,--no-as-needed "${builtins}" -Wl,--pop-state)
+endif()

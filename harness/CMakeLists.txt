@@ -8,7 +8,7 @@ target_link_libraries(assay_common PUBLIC assay_harness_headers assay_reports Th
 add_library(assay_runner STATIC
   runner/causes.cpp runner/group.cpp runner/inquiry.cpp runner/interrupt.cpp
   runner/known_defects.cpp runner/plan.cpp runner/process.cpp runner/progress.cpp runner/run.cpp
-  runner/scheduler.cpp runner/triage.cpp runner/worker_host.cpp)
+  runner/scheduler.cpp runner/selftest.cpp runner/triage.cpp runner/worker_host.cpp)
 target_link_libraries(assay_runner PUBLIC assay_common)
 target_compile_definitions(assay_runner PUBLIC ASSAY_VERSION="${PROJECT_VERSION}")
 
@@ -29,8 +29,8 @@ file(GLOB sources CONFIGURE_DEPENDS training/*.cpp)
 assay_torch_library(assay_training ${sources})
 
 assay_torch_library(assay_backends
-  backends/backend.cpp backends/communicator.cpp backends/memory_ledger.cpp
-  backends/native_group.cpp
+  backends/backend.cpp backends/communicator.cpp backends/kernels.cpp
+  backends/memory_ledger.cpp backends/native_group.cpp
   backends/cpu/cpu_backend.cpp backends/hpu/hpu_backend.cpp)
 if(TARGET LibTorch::CUDA)
   target_sources(assay_backends PRIVATE backends/cuda/cuda_backend.cpp)

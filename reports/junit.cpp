@@ -47,7 +47,9 @@ std::string outcome_of(Status status) {
 class JunitWriter {
  public:
   explicit JunitWriter(const Report& report) : report_(report) {
-    xml::set(root_, "name", report.run.simulated ? "assay (simulated)" : "assay");
+    xml::set(root_, "name",
+             fmt::format("assay{}{}", report.run.simulated ? " (simulated)" : "",
+                         report.run.injected.empty() ? "" : " (injected fault)"));
   }
 
   void add_verdict(const Summary& summary) {
@@ -105,6 +107,7 @@ class JunitWriter {
     auto properties = found.node.append_child("properties");
     const auto& run = report_.run;
     for (const auto& [key, value] : Params{{"backend", run.backend},
+                                           {"injected", run.injected},
                                            {"level", std::string(name_of(run.level))},
                                            {"seed", std::to_string(run.seed)},
                                            {"simulated", run.simulated ? "true" : "false"},

@@ -89,6 +89,7 @@ struct CaseResult {
   std::optional<std::vector<std::string>> signature;
   std::optional<std::vector<RankLog>> ranks;
   std::optional<std::vector<std::string>> tensors;  ///< Files that --dump-tensors wrote.
+  std::optional<bool> injected;                     ///< The fault of --inject struck in this case.
 
   static void fields(auto& self, auto&& field) {
     field("id", self.id);
@@ -106,6 +107,7 @@ struct CaseResult {
     field("signature", self.signature);
     field("ranks", self.ranks);
     field("tensors", self.tensors);
+    field("injected", self.injected);
   }
 };
 
@@ -119,6 +121,7 @@ struct RunInfo {
   std::vector<std::string> devices;
   std::vector<std::string> filters;
   std::vector<std::string> excludes;
+  std::string injected;  ///< The fault that --inject named.
   int threads = 1;
   double seconds = 0;
   /// What kept the run from finishing. Any entry rules out a pass.
@@ -134,6 +137,7 @@ struct RunInfo {
     field("devices", self.devices);
     field("filters", self.filters);
     field("excludes", self.excludes);
+    field("injected", self.injected);
     field("threads", self.threads);
     field("seconds", self.seconds);
     field("problems", self.problems);

@@ -111,8 +111,10 @@ std::string run_heading(const Report& report) {
 
 std::string verdict_heading(const Report& report, const Summary& summary) {
   constexpr std::array kWords = {"PASS", "FAIL", "INCOMPLETE"};
-  return fmt::format("{}{}", kWords.at(static_cast<size_t>(summary.verdict)),
-                     report.run.simulated ? " (SIMULATED devices)" : "");
+  return fmt::format(
+      "{}{}{}", kWords.at(static_cast<size_t>(summary.verdict)),
+      report.run.simulated ? " (SIMULATED devices)" : "",
+      report.run.injected.empty() ? "" : " (INJECTED fault " + report.run.injected + ")");
 }
 
 std::string result_heading(const CaseResult& result) {

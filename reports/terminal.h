@@ -19,7 +19,7 @@ std::string to_terminal(const Machine& machine);
 /// `n17: cuda:0, cuda:1, LibTorch 2.14.1, level standard, seed 0`
 std::string run_heading(const Report& report);
 
-/// `PASS`, with a warning if the devices were simulated.
+/// `PASS`, with a warning if the devices were simulated or a fault was injected.
 std::string verdict_heading(const Report& report, const Summary& summary);
 
 /// `fail clipping.by_norm/dp on cuda:0,cuda:1`

@@ -38,5 +38,6 @@ std::string shell_quoted(std::string_view word);
 
 /// Shell-style matching, in which `*` also matches `/` and `.`.
 bool glob_matches(const std::string& pattern, const std::string& text);
+bool any_glob_matches(const std::vector<std::string>& patterns, const std::string& text);
 
 }  // namespace assay

@@ -42,6 +42,11 @@ std::vector<std::string> untested_hardware(const Report& report) {
     } else if (backend.name != report.run.backend) {
       lines.push_back(fmt::format("the {} backend: not selected", backend.name));
     } else if (!backend.logical_devices) {
+      if (const auto unseen = backend.on_bus - std::ssize(backend.devices); unseen > 0) {
+        lines.push_back(
+            fmt::format("{} on the PCI bus that {} does not offer: not granted, or lost",
+                        counted(static_cast<size_t>(unseen), "device"), backend.name));
+      }
       for (const auto& device : backend.devices) {
         const auto label = backend.label(device.index);
         if (std::ranges::find(report.run.devices, label) == report.run.devices.end()) {
@@ -76,6 +81,16 @@ std::vector<std::string> not_tested(const Report& report, const Summary& summary
   return lines;
 }
 
+bool skipped_all_that_compute(const Report& report) {
+  bool any = false;
+  for (const auto& result : report.cases) {
+    if (result.kind != CaseKind::kCompute) continue;
+    if (result.status != Status::kSkip) return false;
+    any = true;
+  }
+  return any;
+}
+
 std::vector<std::string> reasons_against_a_pass(const Report& report, const Summary& summary) {
   std::vector<std::string> reasons;
   if (!summary.failures.empty()) {
@@ -90,7 +105,9 @@ std::vector<std::string> reasons_against_a_pass(const Report& report, const Summ
   const auto& counts = summary.counts;
   if (count_of(counts, Status::kPass) + count_of(counts, Status::kKnown) == 0) {
     reasons.emplace_back("nothing was checked");
-  } else if (report.run.filters.empty() && report.run.excludes.empty()) {
+  } else if (skipped_all_that_compute(report)) {
+    reasons.emplace_back("every case that computes was skipped");
+  } else if (report.run.filters.empty()) {
     for (const auto& device : unproven_devices(report)) {
       reasons.push_back(device + " passed no case that computes");
     }

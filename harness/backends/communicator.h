@@ -54,8 +54,25 @@ class Communicator {
   [[nodiscard]] NativeGroup& native() const { return *group_; }
 
   Pending all_reduce(const at::Tensor& tensor, Reduction reduction = Reduction::kSum) const;
+  Pending all_reduce_coalesced(Tensors tensors, Reduction reduction) const;
+  Pending reduce(const at::Tensor& tensor, Reduction reduction, int root) const;
+  Pending reduce_scatter(const at::Tensor& output, const Tensors& inputs,
+                         Reduction reduction) const;
+  Pending reduce_scatter_tensor(at::Tensor output, at::Tensor input, Reduction reduction) const;
+  Pending reduce_scatter_coalesced(Tensors outputs, Tensors inputs, Reduction reduction) const;
   Pending broadcast(const at::Tensor& tensor, int root = 0) const;
   Pending all_gather(const Tensors& outputs, const at::Tensor& input) const;
+  Pending all_gather_tensor(at::Tensor output, at::Tensor input) const;
+  Pending all_gather_coalesced(Tensors outputs, Tensors inputs) const;
+  /// Only the root has `outputs`, or `inputs`.
+  Pending gather(const Tensors& outputs, const at::Tensor& input, int root) const;
+  Pending scatter(const at::Tensor& output, const Tensors& inputs, int root) const;
+  Pending all_to_all(Tensors outputs, Tensors inputs) const;
+  Pending all_to_all_tensor(at::Tensor output, at::Tensor input, std::vector<int64_t> output_rows,
+                            std::vector<int64_t> input_rows) const;
+  Pending send(const at::Tensor& tensor, int destination) const;
+  Pending receive(const at::Tensor& tensor, int source) const;
+  Pending barrier() const;
 
   /// Every rank's tensor, stacked by rank.
   [[nodiscard]] at::Tensor stack(const at::Tensor& tensor) const;

@@ -90,9 +90,7 @@ void add_selection_options(CLI::App& app, Options& options) {
                        "Seed of all inputs (default 0)");
 }
 
-void add_run(CLI::App& app, Command& command) {
-  auto& options = command.options;
-  auto& run = *app.add_subcommand("run", "Run the suites and write the reports");
+void add_running_options(CLI::App& run, Options& options) {
   add_selection_options(run, options);
   add_number(run, "--jobs", options.jobs, 1, kMostJobs,
              "Groups that run at once (default: one per device or core)");
@@ -100,6 +98,15 @@ void add_run(CLI::App& app, Command& command) {
              "LibTorch's threads per rank (default 1)");
   add_number(run, "--timeout", options.timeout, kShortestTimeout, kLongestTimeout,
              "Deadline of each case (default 120)");
+  add_path(run, "--out", options.out, "DIR", "Folder of the reports (default assay-report)");
+}
+
+void add_run(CLI::App& app, Command& command) {
+  auto& options = command.options;
+  auto& run = *app.add_subcommand("run", "Run the suites and write the reports");
+  add_running_options(run, options);
+  run.add_option("--inject", options.inject, "Inject this fault, to see a pipeline turn red")
+      ->type_name("FAULT");
   run.add_flag("--fail-fast", options.fail_fast, "Start no case after the first failure");
   run.add_flag("--strict", options.strict, "Count LibTorch's known defects as failures");
   run.add_option_function<std::vector<std::string>>(
@@ -116,7 +123,6 @@ void add_run(CLI::App& app, Command& command) {
                "Run in this process, for a debugger; writes no report");
   run.add_flag("--ctest", command.under_ctest,
                "Use ctest's resource groups, and exit 77 if all is skipped");
-  add_path(run, "--out", options.out, "DIR", "Folder of the reports (default assay-report)");
 }
 
 void add_commands(CLI::App& app, Command& command) {
@@ -136,6 +142,11 @@ void add_commands(CLI::App& app, Command& command) {
       ->excludes(json);
 
   add_run(app, command);
+
+  auto& selftest = *app.add_subcommand(
+      "selftest", "Inject each fault and show which cases catch it; --filter picks faults");
+  add_running_options(selftest, command.options);
+  selftest.add_flag("--all", command.full_matrix, "Run every suite against each fault, to the end");
 
   auto& merge = *app.add_subcommand("merge", "Merge the reports of one ctest run");
   add_path(merge, "parts", command.parts, "DIR", "Holds one report folder per test")->required();

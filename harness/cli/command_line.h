@@ -14,6 +14,7 @@ struct Command {
   Options options;
   bool json = false;
   bool in_process = false;
+  bool full_matrix = false;
   std::filesystem::path ctest_resources;  ///< probe: the resource spec file to write.
   std::filesystem::path ctest_folder;     ///< list: print ctest's tests, which report to here.
   bool under_ctest = false;               ///< run: use ctest's devices and skip code.

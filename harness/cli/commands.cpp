@@ -12,6 +12,7 @@
 #include "harness/runner/plan.h"
 #include "harness/runner/progress.h"
 #include "harness/runner/run.h"
+#include "harness/runner/selftest.h"
 #include "reports/errors.h"
 #include "reports/files.h"
 #include "reports/json.h"
@@ -142,6 +143,8 @@ int conclude(const Report& report, const Options& options) {
 int run(const Command& command) {
   auto options = command.options;
   if (command.under_ctest) {
+    // If this test goes wrong before it has a report, the empty folder tells the merge so.
+    create_directories(options.out);
     if (auto granted = ctest_devices(options.environment)) options.devices = std::move(*granted);
   }
   if (!options.data.empty()) read_mnist(options.data);
@@ -166,6 +169,8 @@ int merge(const Command& command) {
 int execute(const Command& command) {
   if (command.name == "probe") return probe(command);
   if (command.name == "list") return list(command);
+  if (command.name == "selftest")
+    return run_selftest(command.options, command.full_matrix, print) ? kExitPass : kExitFail;
   return command.name == "merge" ? merge(command) : run(command);
 }
 

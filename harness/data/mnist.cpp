@@ -58,9 +58,6 @@ class IdxFile {
       refuse(fmt::format("is truncated: its header promises {} items, but it holds {}", count,
                          found / item_size));
     }
-    int status = Z_OK;
-    gzerror(file_.get(), &status);
-    if (status != Z_OK) refuse("is truncated: its gzip stream has no end");
     return first;
   }
 
@@ -72,6 +69,9 @@ class IdxFile {
   int64_t read(std::vector<uint8_t>& bytes) {
     const int size = gzread(file_.get(), bytes.data(), static_cast<unsigned>(bytes.size()));
     if (size < 0) refuse("is damaged and cannot be unpacked");
+    int status = Z_OK;
+    gzerror(file_.get(), &status);
+    if (status != Z_OK) refuse("is truncated: its gzip stream has no end");
     return size;
   }
 

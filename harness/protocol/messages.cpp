@@ -30,6 +30,7 @@ void Outcome::merge(const Outcome& other) {
   if (other.status == status && other.message != message) add_text(message, other.message);
   checks += other.checks;
   margin = std::max(margin, other.margin);
+  injected = injected || other.injected;
   retire = retire || other.retire;
   for (const auto& check : other.signature) {
     const auto place = std::ranges::lower_bound(signature, check);

@@ -32,6 +32,7 @@ struct Batch {
   int threads = 1;
   std::string tensor_folder;  ///< Where failures save their tensors; empty for nowhere.
   std::string data_folder;
+  std::string inject;
   std::vector<int> devices;  ///< Of the whole group.
   int rank = 0;
   int ranks = 1;
@@ -44,6 +45,7 @@ struct Batch {
     field("threads", self.threads);
     field("tensor_folder", self.tensor_folder);
     field("data_folder", self.data_folder);
+    field("inject", self.inject);
     field("devices", self.devices);
     field("rank", self.rank);
     field("ranks", self.ranks);
@@ -64,6 +66,18 @@ struct Request {
   }
 };
 
+struct FaultInfo {
+  std::string name;
+  std::string caught_by;   ///< A filter for the cases that should catch it.
+  std::string bad_device;  ///< The one simulated device that it strikes; empty for any device.
+
+  static void fields(auto& self, auto&& field) {
+    field("name", self.name);
+    field("caught_by", self.caught_by);
+    field("bad_device", self.bad_device);
+  }
+};
+
 /// What a worker knows without touching a driver.
 struct Description {
   TorchInfo torch;
@@ -71,6 +85,7 @@ struct Description {
   std::vector<std::string> backends;
   std::vector<std::string> simulated_backends;
   std::string known_defects;  ///< The built-in list, as JSON.
+  std::vector<FaultInfo> faults;
 
   static void fields(auto& self, auto&& field) {
     field("torch", self.torch);
@@ -78,6 +93,14 @@ struct Description {
     field("backends", self.backends);
     field("simulated_backends", self.simulated_backends);
     field("known_defects", self.known_defects);
+    field("faults", self.faults);
+  }
+
+  [[nodiscard]] std::vector<std::string> fault_names() const {
+    std::vector<std::string> names;
+    names.reserve(faults.size());
+    for (const auto& fault : faults) names.push_back(fault.name);
+    return names;
   }
 };
 
@@ -111,13 +134,14 @@ struct Catalog {
 
 /// One case on one rank.
 struct Outcome {
-  Status status = Status::kPass;  ///< `pass`, `skip` or `fail`.
+  Status status = Status::kPass;  ///< `pass`, `skip` or `fail`; `crash` for a rank that it spawned.
   int64_t checks = 0;
   double margin = 0;
   std::string message;
   std::vector<std::string> signature;
   bool retire = false;  ///< The process cannot be trusted with another case.
   std::vector<std::string> tensors;
+  bool injected = false;  ///< The injected fault struck.
 
   static void fields(auto& self, auto&& field) {
     field("status", self.status);
@@ -127,6 +151,7 @@ struct Outcome {
     field("signature", self.signature);
     field("retire", self.retire);
     field("tensors", self.tensors);
+    field("injected", self.injected);
   }
 
   /// Adds a failure, which outranks any other status.

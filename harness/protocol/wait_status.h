@@ -21,6 +21,11 @@ inline std::string killing_signal(int wait_status) {
   return found == kNames.end() ? "signal " + std::to_string(WTERMSIG(wait_status)) : found->second;
 }
 
+/// The signal, or `exit`.
+inline std::string crash_signature(int wait_status) {
+  return WIFSIGNALED(wait_status) ? killing_signal(wait_status) : "exit";
+}
+
 /// `was killed by SIGSEGV` or `exited with status 0`.
 inline std::string describe_ending(int wait_status) {
   if (WIFSIGNALED(wait_status)) return "was killed by " + killing_signal(wait_status);

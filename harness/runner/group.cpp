@@ -61,7 +61,7 @@ std::optional<size_t> Group::await(Answers& answers) {
     for (size_t rank = 0; rank < ranks_.size(); ++rank) {
       auto& answer = answers[rank];
       if (const auto line = ranks_[rank].take_message()) answer = decode_message<Outcome>(*line);
-      const bool failed = ranks_[rank].ended() || (answer && answer->status == Status::kFail);
+      const bool failed = ranks_[rank].ended() || (answer && is_failure(answer->status));
       if (failed && !first_to_fail) {
         first_to_fail = rank;
         deadline = std::min(deadline, after(kPeerGrace));
@@ -80,7 +80,7 @@ Attempt Group::conclude(const Answers& answers, std::optional<size_t> first_to_f
   for (size_t rank = 0; rank < ranks_.size(); ++rank) {
     const auto& process = ranks_[rank];
     if (process.ended()) {
-      crashes.push_back(process.signal_name().empty() ? "exit" : process.signal_name());
+      crashes.push_back(process.crash_signature());
       attempt.fail(crashes.back(),
                    fmt::format("{} {} before the case ended", who(rank), process.ending()));
     } else if (!answers[rank]) {

@@ -59,6 +59,12 @@ void Inquiry::check_backend_name(const std::string& name) const {
     throw BadInput(unknown_name("backend", name, names));
 }
 
+void Inquiry::check_fault_name(const std::string& name) const {
+  const auto names = description_.fault_names();
+  if (!name.empty() && std::ranges::count(names, name) == 0)
+    throw BadInput(unknown_name("fault", name, names));
+}
+
 std::vector<BackendInfo> Inquiry::probe_backends(const std::string& also) const {
   auto names = description_.backends;
   const bool simulated = std::ranges::count(description_.simulated_backends, also) > 0;

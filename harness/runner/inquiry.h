@@ -19,6 +19,9 @@ class Inquiry {
   /// Throws BadInput, with the nearest match, unless `name` is `auto` or a backend.
   void check_backend_name(const std::string& name) const;
 
+  /// The same for the name of a fault, which may be empty.
+  void check_fault_name(const std::string& name) const;
+
   /// Every real backend, and `also` if it is a simulated one. A probe that hangs or crashes makes
   /// its backend unusable, with that as the reason.
   [[nodiscard]] std::vector<BackendInfo> probe_backends(const std::string& also) const;

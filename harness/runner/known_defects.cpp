@@ -10,11 +10,6 @@
 namespace assay {
 namespace {
 
-bool any_matches(const std::vector<std::string>& patterns, const std::string& text) {
-  return std::ranges::any_of(patterns,
-                             [&](const auto& pattern) { return glob_matches(pattern, text); });
-}
-
 bool lists_release(const Defect& defect, const Version& torch) {
   const bool fixed = defect.max_torch && torch >= Version(*defect.max_torch);
   return torch >= Version(defect.min_torch) && !fixed;
@@ -59,7 +54,7 @@ KnownDefects::KnownDefects(const std::vector<Defect>& listed, const BackendInfo&
     : one_processor_(backend.logical_devices) {
   for (const auto& defect : listed) {
     const auto concerns = [&](const Task& task) {
-      return task.skip_reason.empty() && any_matches(defect.cases, task.spec.id);
+      return task.skip_reason.empty() && any_glob_matches(defect.cases, task.spec.id);
     };
     if (std::ranges::count(defect.backends, backend.name) > 0 &&
         lists_release(defect, Version(torch_version)) && std::ranges::any_of(tasks, concerns)) {
@@ -98,7 +93,7 @@ std::optional<std::string> KnownDefects::explain(const CaseResult& failure) cons
     const auto confirmed = [&](const std::string& device) {
       return one_processor_ ? !entry.confirmed_on.empty() : entry.confirmed_on.contains(device);
     };
-    if (any_matches(entry.defect.cases, failure.id) &&
+    if (any_glob_matches(entry.defect.cases, failure.id) &&
         std::ranges::all_of(failure.devices, confirmed)) {
       candidates.push_back(&entry.defect);
     }
@@ -106,8 +101,9 @@ std::optional<std::string> KnownDefects::explain(const CaseResult& failure) cons
   // One case can run into two defects at once; each failed check must be explained by one.
   std::optional<std::string> id;
   for (const auto& check : *failure.signature) {
-    const auto found = std::ranges::find_if(
-        candidates, [&](const Defect* defect) { return any_matches(defect->signature, check); });
+    const auto found = std::ranges::find_if(candidates, [&](const Defect* defect) {
+      return any_glob_matches(defect->signature, check);
+    });
     if (found == candidates.end()) return std::nullopt;
     if (!id) id = (*found)->id;
   }

@@ -25,6 +25,8 @@ struct Options {
   double timeout = kDefaultTimeout;
   double probe_timeout = 60;
   bool fail_fast = false;
+  bool quiet = false;
+  std::string inject;
   bool strict = false;
   bool dump_tensors = false;
   std::vector<std::filesystem::path> defect_files;

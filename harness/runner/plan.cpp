@@ -47,14 +47,21 @@ std::vector<Task> plan(const std::vector<CaseSpec>& cases, const Target& target,
   return tasks;
 }
 
-CaseResult initial_result(const Task& task, const BackendInfo& backend, const Options& options) {
-  return {.id = task.spec.id,
-          .params = task.spec.params,
-          .devices = device_labels(backend, task.devices),
-          .status = task.skip_reason.empty() ? Status::kNotRun : Status::kSkip,
-          .kind = task.spec.kind,
-          .message = task.skip_reason.empty() ? "the run ended first" : task.skip_reason,
-          .reproduce = reproduce_command({&task}, backend.name, options)};
+std::vector<CaseResult> initial_results(const std::vector<Task>& tasks, const BackendInfo& backend,
+                                        const Options& options) {
+  std::vector<CaseResult> results;
+  results.reserve(tasks.size());
+  for (const auto& task : tasks) {
+    results.push_back(
+        {.id = task.spec.id,
+         .params = task.spec.params,
+         .devices = device_labels(backend, task.devices),
+         .status = task.skip_reason.empty() ? Status::kNotRun : Status::kSkip,
+         .kind = task.spec.kind,
+         .message = task.skip_reason.empty() ? "the run ended first" : task.skip_reason,
+         .reproduce = reproduce_command({&task}, backend.name, options)});
+  }
+  return results;
 }
 
 std::string reproduce_command(const std::vector<const Task*>& tasks, const std::string& backend,
@@ -66,6 +73,7 @@ std::string reproduce_command(const std::vector<const Task*>& tasks, const std::
   if (options.timeout != kDefaultTimeout)
     command += fmt::format(" --timeout {:g}", options.timeout);
   if (!options.data.empty()) command += " --data " + shell_quoted(absolute(options.data).string());
+  if (!options.inject.empty()) command += " --inject " + options.inject;
   if (options.strict) command += " --strict";
   if (tasks.size() > 1) command += " --jobs 1";
   for (const auto* task : tasks) command += " --filter " + task->spec.id;

@@ -23,8 +23,9 @@ struct Task {
 std::vector<Task> plan(const std::vector<CaseSpec>& cases, const Target& target,
                        const std::string& torch_version);
 
-/// The result of a task before it has run: `skip` or `not_run`.
-CaseResult initial_result(const Task& task, const BackendInfo& backend, const Options& options);
+/// The results of tasks before they have run: `skip` or `not_run`.
+std::vector<CaseResult> initial_results(const std::vector<Task>& tasks, const BackendInfo& backend,
+                                        const Options& options);
 
 /// The command that runs `tasks`, which share their devices, in one process and in this order.
 std::string reproduce_command(const std::vector<const Task*>& tasks, const std::string& backend,

@@ -110,6 +110,10 @@ std::string Process::signal_name() const {
   return wait_status_ ? killing_signal(*wait_status_) : "";
 }
 
+std::string Process::crash_signature() const {
+  return assay::crash_signature(wait_status_.value_or(0));
+}
+
 std::string Process::ending() const {
   return wait_status_ ? describe_ending(*wait_status_) : "is running";
 }

@@ -44,6 +44,9 @@ class Process {
   /// `SIGSEGV`; empty unless a signal killed it.
   [[nodiscard]] std::string signal_name() const;
 
+  /// The signal, or `exit`. Call it once the process has ended.
+  [[nodiscard]] std::string crash_signature() const;
+
   /// `was killed by SIGSEGV` or `exited with status 0`.
   [[nodiscard]] std::string ending() const;
 

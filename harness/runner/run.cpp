@@ -46,14 +46,8 @@ Batch common_batch(const Options& options, const Target& target,
           .seed = options.seed,
           .threads = options.threads,
           .tensor_folder = options.dump_tensors ? absolute(options.out / "tensors").string() : "",
-          .data_folder = options.data.string()};
-}
-
-int default_jobs(const Target& target, const CpuInfo& cpu, int threads) {
-  const int cores = std::clamp(cpu.cores / threads, 1, kMostProcessorJobs);
-  if (target.backend.logical_devices) return cores;
-  const auto devices = static_cast<int>(target.devices.size());
-  return target.backend.simulated ? std::min(cores, devices) : devices;
+          .data_folder = options.data.string(),
+          .inject = options.inject};
 }
 
 class Run {
@@ -68,13 +62,14 @@ class Run {
                    .backend = options.backend,
                    .filters = options.selection.filters,
                    .excludes = options.selection.excludes,
+                   .injected = options.inject,
                    .threads = options.threads};
   }
 
-  Report finish() {
+  Report finish(const WorkerHost* shared_host) {
     try {
       snapshot();
-      execute();
+      shared_host == nullptr ? execute(WorkerHost(options_.environment)) : execute(*shared_host);
     } catch (const BadInput&) {
       folder_.restore();
       throw;
@@ -92,12 +87,12 @@ class Run {
   }
 
  private:
-  void execute() {
-    const WorkerHost host(options_.environment);
+  void execute(const WorkerHost& host) {
     const Inquiry inquiry(host, Seconds(options_.probe_timeout));
     auto& machine = report_.machine;
     machine.torch = inquiry.description().torch;
     inquiry.check_backend_name(options_.backend);
+    inquiry.check_fault_name(options_.inject);
     const auto cases = inquiry.select(options_.selection);
     for (const auto& defect : listed_) check_reproduction(inquiry, defect);
     std::ranges::move(parse_defects(inquiry.description().known_defects, "the built-in defects"),
@@ -111,36 +106,60 @@ class Run {
     report_.run.devices = device_labels(backend, target_.devices);
 
     const auto tasks = plan(cases, target_, machine.torch.version);
-    for (const auto& task : tasks) report_.cases.push_back(initial_result(task, backend, options_));
+    report_.cases = initial_results(tasks, backend, options_);
     run_tasks(host, inquiry, tasks);
+    const bool struck = std::ranges::any_of(
+        report_.cases, [](const auto& result) { return result.injected.has_value(); });
+    if (!options_.inject.empty() && !struck) report_.run.problems.emplace_back(kNeverStruck);
   }
 
   void run_tasks(const WorkerHost& host, const Inquiry& inquiry, const std::vector<Task>& tasks) {
     const auto& machine = report_.machine;
     const Launcher launcher{host, common_batch(options_, target_, machine.backends),
                             Seconds(options_.timeout)};
-    Scheduler scheduler(
-        launcher, target_.backend, options_,
-        options_.jobs.value_or(default_jobs(target_, machine.cpu, options_.threads)));
+    Scheduler scheduler(launcher, target_.backend, options_, jobs());
     Progress progress(options_.environment);
-    progress.announce(run_heading(report_));
+    if (!options_.quiet) progress.announce(run_heading(report_));
     const auto tick = [&] {
-      progress.update(report_.cases);
+      if (!options_.quiet) progress.update(report_.cases);
       if (Clock::now() >= next_snapshot_) snapshot();
     };
 
     auto& results = report_.cases;
-    scheduler.run(tasks, results, [](const Task& t) { return t.spec.basic && t.ranks == 1; }, tick);
-    scheduler.run(tasks, results, [](const Task& t) { return t.spec.basic && t.ranks > 1; }, tick);
+    scheduler.run(
+        tasks, results, [](const Task& t) { return t.spec.basic && t.devices.size() == 1; }, tick);
+    scheduler.run(
+        tasks, results, [](const Task& t) { return t.spec.basic && t.devices.size() > 1; }, tick);
 
     KnownDefects defects(listed_, target_.backend, machine.torch.version, tasks);
     if (const auto ids = defects.reproductions(); !ids.empty()) {
-      defects.confirm(scheduler.reproduce(
-          plan(inquiry.select({.filters = ids}), target_, machine.torch.version), tick));
+      defects.confirm(reproduce(launcher, inquiry.select({.filters = ids}), tick));
       report_.defects = defects.findings();
       scheduler.excuse(defects);
     }
     scheduler.run(tasks, results, [](const Task& t) { return !t.spec.basic; }, tick);
+  }
+
+  /// Reproductions are meant to fail, and speak of LibTorch as it is, with no fault injected.
+  std::vector<CaseResult> reproduce(Launcher launcher, const std::vector<CaseSpec>& cases,
+                                    const Scheduler::Tick& tick) const {
+    launcher.common.inject.clear();
+    launcher.common.tensor_folder.clear();
+    auto options = options_;
+    options.fail_fast = false;
+    const auto tasks = plan(cases, target_, report_.machine.torch.version);
+    auto results = initial_results(tasks, target_.backend, options);
+    Scheduler(launcher, target_.backend, options, jobs())
+        .run(tasks, results, [](const Task& /*task*/) { return true; }, tick);
+    return results;
+  }
+
+  [[nodiscard]] int jobs() const {
+    const int cores =
+        std::clamp(report_.machine.cpu.cores / options_.threads, 1, kMostProcessorJobs);
+    const auto devices = static_cast<int>(target_.devices.size());
+    if (target_.backend.logical_devices) return options_.jobs.value_or(cores);
+    return options_.jobs.value_or(target_.backend.simulated ? std::min(cores, devices) : devices);
   }
 
   static void check_reproduction(const Inquiry& inquiry, const Defect& defect) try {
@@ -186,6 +205,7 @@ Batch plan_in_process(const Options& options) {
   const WorkerHost host(options.environment);
   const Inquiry inquiry(host, Seconds(options.probe_timeout));
   inquiry.check_backend_name(options.backend);
+  inquiry.check_fault_name(options.inject);
   const auto cases = inquiry.select(options.selection);
   const auto backends = inquiry.probe_backends(options.backend);
   const auto target = choose_devices(choose_backend(backends, options.backend), options.devices);
@@ -209,7 +229,9 @@ Batch plan_in_process(const Options& options) {
 
 }  // namespace
 
-Report run_cases(const Options& options) { return Run(options).finish(); }
+Report run_cases(const Options& options, const WorkerHost* shared_host) {
+  return Run(options).finish(shared_host);
+}
 
 void run_in_process(const Options& options) {
   exec_worker(options.environment, "--in-process",

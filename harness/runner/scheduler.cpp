@@ -23,11 +23,7 @@ constexpr size_t kSmallestShare = 16;
 
 Scheduler::Scheduler(const Launcher& launcher, const BackendInfo& backend, const Options& options,
                      int jobs)
-    : launcher_(launcher),
-      backend_(backend),
-      options_(options),
-      jobs_(jobs),
-      fail_fast_(options.fail_fast) {}
+    : launcher_(launcher), backend_(backend), options_(options), jobs_(jobs) {}
 
 void Scheduler::run(const std::vector<Task>& tasks, std::vector<CaseResult>& results,
                     const std::function<bool(const Task&)>& wanted, const Tick& tick) {
@@ -60,16 +56,6 @@ void Scheduler::run(const std::vector<Task>& tasks, std::vector<CaseResult>& res
   }
   queue_.clear();
   if (error_) std::rethrow_exception(error_);
-}
-
-std::vector<CaseResult> Scheduler::reproduce(const std::vector<Task>& tasks, const Tick& tick) {
-  std::vector<CaseResult> results;
-  results.reserve(tasks.size());
-  for (const auto& task : tasks) results.push_back(initial_result(task, backend_, options_));
-  fail_fast_ = false;
-  run(tasks, results, [](const Task&) { return true; }, tick);
-  fail_fast_ = options_.fail_fast;
-  return results;
 }
 
 void Scheduler::enqueue(const std::vector<Items>& lanes) {
@@ -168,7 +154,7 @@ void Scheduler::settle(const Item& item, const Attempt& attempt,
   const std::scoped_lock lock(mutex_);
   if (is_failure(result.status)) {
     if (item.task->spec.basic) failed_basics_.push_back(item.task);
-    if (fail_fast_) stopping_ = true;
+    if (options_.fail_fast) stopping_ = true;
   }
   *item.result = std::move(result);
   if (cut_short) std::rethrow_exception(cut_short);
@@ -194,8 +180,11 @@ bool Scheduler::held_back(const Item& item) {
   const std::scoped_lock lock(mutex_);
   const auto& task = *item.task;
   for (const auto* basic : failed_basics_) {
-    // Ranks that cannot meet say nothing against what one process can do.
-    if (basic->ranks > 1 && task.spec.needs.collective.empty()) continue;
+    // Devices that cannot reach each other in one way say nothing against cases that need no such
+    // way.
+    const auto& needs = task.spec.needs;
+    if (basic->ranks > 1 && needs.collective.empty()) continue;
+    if (basic->spec.needs.devices_in_one_process && !needs.devices_in_one_process) continue;
     const auto used = [&](int device) { return std::ranges::count(task.devices, device) > 0; };
     if (backend_.logical_devices || std::ranges::all_of(basic->devices, used)) {
       item.result->message = fmt::format("held back: {} failed on {}", basic->spec.id,

@@ -33,9 +33,6 @@ class Scheduler {
   /// From now on, failures that these defects explain are `known`.
   void excuse(const KnownDefects& defects) { defects_ = &defects; }
 
-  /// Runs the cases that prove a defect: they are meant to fail, so no failure stops the run.
-  std::vector<CaseResult> reproduce(const std::vector<Task>& tasks, const Tick& tick);
-
  private:
   struct Item {
     const Task* task;
@@ -59,7 +56,6 @@ class Scheduler {
   const Options& options_;
   int jobs_;
   const KnownDefects* defects_ = nullptr;
-  bool fail_fast_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

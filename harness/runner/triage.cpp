@@ -40,6 +40,7 @@ void record(const Attempt& attempt, CaseResult& result) {
   result.checks = attempt.checks;
   result.margin = attempt.margin;
   result.message = attempt.message;
+  if (attempt.injected) result.injected = true;
   if (!attempt.failed()) return;
   result.cause = is_environmental(attempt.signature) ? Cause::kEnvironment : Cause::kUnknown;
   result.signature = attempt.signature;

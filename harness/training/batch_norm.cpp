@@ -3,6 +3,7 @@
 #include <ATen/OpMathType.h>
 #include <torch/csrc/autograd/custom_function.h>
 
+#include "harness/backends/kernels.h"
 #include "harness/training/autocast.h"
 #include "harness/training/batch_norm_steps.h"
 
@@ -22,10 +23,7 @@ struct Steps {
 
 /// The backend's own operators where it has them.
 Steps steps_for(const at::Tensor& input) {
-  const auto key = c10::computeDispatchKey(input.scalar_type(), at::kStrided, input.device());
-  if (c10::Dispatcher::singleton()
-          .findSchemaOrThrow("aten::batch_norm_stats", "")
-          .hasKernelForDispatchKey(key)) {
+  if (has_kernel("aten::batch_norm_stats", input.device())) {
     return {at::batch_norm_stats, at::batch_norm_gather_stats_with_counts, at::batch_norm_elemt,
             at::batch_norm_backward_reduce, at::batch_norm_backward_elemt};
   }

@@ -14,6 +14,7 @@
 namespace assay {
 namespace {
 
+constexpr int kEchoMilliseconds = 500;
 constexpr char kDone = 'd';
 constexpr char kFailed = 'f';
 constexpr char kThrew = 't';
@@ -37,8 +38,7 @@ class SpawnedRank {
   /// Call once news_fd() is readable.
   SpawnAnswer take_answer() {
     char kind = 0;
-    if (read(news_.get(), &kind, 1) != 1)
-      throw std::runtime_error(fmt::format("spawned rank {} {}", rank_, describe_ending(reap())));
+    if (read(news_.get(), &kind, 1) != 1) throw RankDied(rank_, reap());
     news_.reset();
     auto bytes = read_file(answer_.path()).value_or("");
     if (kind == kThrew) throw std::runtime_error(fmt::format("spawned rank {}: {}", rank_, bytes));
@@ -75,6 +75,10 @@ class SpawnedRank {
 
 }  // namespace
 
+RankDied::RankDied(int rank, int status)
+    : std::runtime_error(fmt::format("spawned rank {} {}", rank, describe_ending(status))),
+      wait_status(status) {}
+
 pid_t fork_tied() {
   const pid_t parent = getpid();
   const pid_t pid = checked(fork(), "fork");
@@ -90,20 +94,22 @@ std::vector<std::string> spawn_ranks(
     ranks.emplace_back(rank, [&] { return body(rank, store.path()); });
 
   std::vector<std::string> answers(ranks.size());
+  std::optional<std::string> first_failure;
   for (int left = count; left > 0;) {
     std::vector<pollfd> fds;
     fds.reserve(ranks.size());
     for (const auto& rank : ranks) fds.push_back({rank.news_fd(), POLLIN, 0});
-    poll(fds.data(), fds.size(), -1);
+    // A failure may be only the echo of a peer's death, which is the better explanation.
+    if (poll(fds.data(), fds.size(), first_failure ? kEchoMilliseconds : -1) == 0) break;
     for (size_t rank = 0; rank < ranks.size(); ++rank) {
       if (fds[rank].revents == 0) continue;
       auto answer = ranks[rank].take_answer();
-      if (answer.failed) return {answer.bytes};
+      if (answer.failed && !first_failure) first_failure = answer.bytes;
       answers[rank] = std::move(answer.bytes);
       --left;
     }
   }
-  return answers;
+  return first_failure ? std::vector{*first_failure} : answers;
 }
 
 }  // namespace assay

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,12 @@ namespace assay {
 
 /// fork(), with a child that the kernel kills when the calling thread ends.
 pid_t fork_tied();
+
+/// A spawned rank was killed, or exited, before it had answered.
+struct RankDied : std::runtime_error {
+  RankDied(int rank, int status);
+  int wait_status;
+};
 
 struct SpawnAnswer {
   std::string bytes;

@@ -22,8 +22,26 @@ void load_tensors(const NamedTensors& destination, const StateDict& state) {
 std::string pickle_tensors(const NamedTensors& tensors) {
   c10::Dict<std::string, at::Tensor> dict;
   for (const auto& [name, tensor] : tensors) dict.insert_or_assign(name, tensor.detach().cpu());
-  const auto bytes = torch::jit::pickle_save(dict);
-  return {bytes.begin(), bytes.end()};
+  // pickle_save would tag the dict with its type, which torch.load refuses by default.
+  std::string pickle;
+  torch::jit::Pickler pickler([&](const char* data, size_t size) { pickle.append(data, size); },
+                              nullptr, nullptr, nullptr, nullptr, /*tag_aggregates=*/false);
+  pickler.protocol();
+  pickler.pushIValue(dict);
+  pickler.stop();
+
+  std::string bytes;
+  caffe2::serialize::PyTorchStreamWriter archive([&](const void* data, size_t size) {
+    bytes.append(static_cast<const char*>(data), size);
+    return size;
+  });
+  archive.writeRecord("data.pkl", pickle.data(), pickle.size());
+  for (size_t index = 0; const auto& tensor : pickler.tensorData()) {
+    archive.writeRecord(fmt::format("data/{}", index++), tensor.storage().data(),
+                        tensor.storage().nbytes());
+  }
+  archive.writeEndOfFile();
+  return bytes;
 }
 
 StateDict unpickle_tensors(const std::string& bytes) {

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "harness/protocol/wait_status.h"
 #include "harness/training/spawn.h"
 #include "harness/training/tensor_file.h"
+#include "harness/worker/faults.h"
 #include "reports/text.h"
 
 namespace assay {
@@ -108,6 +110,10 @@ void Context::run(const std::function<void(Context&)>& body) {
   try {
     body(*this);
     rank_->synchronize();
+  } catch (const RankDied& death) {
+    outcome_.retire = true;
+    fail(crash_signature(death.wait_status), death.what());
+    outcome_.status = Status::kCrash;
   } catch (const std::exception& error) {
     outcome_.retire = true;
     fail(is_out_of_memory(error) ? kOutOfMemory : "exception", message_of(error));
@@ -115,6 +121,7 @@ void Context::run(const std::function<void(Context&)>& body) {
     outcome_.retire = true;
     fail("exception", "something other than a std::exception was thrown");
   }
+  outcome_.injected = take_fault_fired() || outcome_.injected;
   if (outcome_.status == Status::kPass && outcome_.checks == 0)
     fail("no check", "the case made no check");
   if (outcome_.status == Status::kSkip && outcome_.message.empty())

@@ -7,6 +7,7 @@
 
 #include "harness/worker/catalog.h"
 #include "harness/worker/context.h"
+#include "harness/worker/faults.h"
 
 namespace assay {
 namespace {
@@ -62,6 +63,7 @@ void execute_batch(const Batch& batch, const std::string& store_path, const Cond
   at::set_num_threads(batch.threads);
   Rank rank(batch, store_path);
   rank.backend().prepare();
+  if (!batch.inject.empty()) inject_fault(batch.inject, rank.backend().device_type());
 
   testing::InitGoogleTest();
   // GoogleTest owns its listeners and tests, and takes them as raw pointers.

@@ -10,6 +10,7 @@
 #include "harness/training/spawn.h"
 #include "harness/worker/catalog.h"
 #include "harness/worker/execute.h"
+#include "harness/worker/faults.h"
 #include "harness/worker/fork_server.h"
 #include "harness/worker/stack_trace.h"
 #include "reports/errors.h"
@@ -47,7 +48,7 @@ void serve_request(const ProcessFds& fds) {
     answer(select_cases(families(), *request.select));
   } else {
     answer(Description{loaded_torch(), compiled_torch_version(), backend_names(false),
-                       backend_names(true), built_in_defects()});
+                       backend_names(true), built_in_defects(), faults()});
   }
   // Only the supervisor ends a process, so that any other ending is a crash.
   listen();
@@ -68,7 +69,7 @@ int run_in_process(Batch batch) {
                outcome.message.empty() ? "" : indented(printable(outcome.message), "  "));
     std::fflush(stdout);
     if (outcome.status == Status::kSkip && code == kExitPass) code = kExitIncomplete;
-    if (outcome.status == Status::kFail) code = kExitFail;
+    if (is_failure(outcome.status)) code = kExitFail;
     if (outcome.retire) _exit(code);
   };
   // A case that calls exit(0) has not passed.

@@ -57,6 +57,17 @@ void cast(Context& ctx, at::ScalarType dtype) {
 }
 ASSAY_CASE(basics, cast).basic().over(dtypes({at::kBFloat16, at::kHalf, at::kDouble}));
 
+// Values cross from one device to another, in both directions.
+void peer_copy(Context& ctx) {
+  const auto values = ctx.random().integers({4099}, -999, 999);
+  const auto there = ctx.input("values", values, at::kFloat)
+                         .to(ctx.devices().back(), at::kFloat, false, /*copy=*/true);
+
+  ctx.expect_close("there", there, exactly(values));
+  ctx.expect_close("and back", (-there).to(ctx.device()), exactly(values.map(std::negate())));
+}
+ASSAY_CASE(basics, peer_copy).basic().run_if({.min_devices = 2, .devices_in_one_process = true});
+
 // Two ranks connect, and one hears from the other.
 void rendezvous(Context& ctx) {
   const auto message = ctx.random().integers({3}, 1, 100);

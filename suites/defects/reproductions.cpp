@@ -57,5 +57,39 @@ void long_norm_loses_terms(Context& ctx, bool trigger) {
 }
 ASSAY_CASE(defects, long_norm_loses_terms).over(trigger_or_control()).by_name_only();
 
+const Requirements kTwoRanks{.ranks = 2, .collective = "any"};
+
+void gloo_ignores_gaps(Context& ctx, bool trigger) {
+  const auto view = at::ones({8}, floats_on(ctx)).slice(0, 0, trigger ? 8 : 4, trigger ? 2 : 1);
+  ctx.communicator().all_reduce(view).wait();
+  ctx.expect_close("sum", view, Expected({4}, 2));
+}
+ASSAY_CASE(defects, gloo_ignores_gaps).over(trigger_or_control()).run_if(kTwoRanks).by_name_only();
+
+void gloo_ignores_transposition(Context& ctx, bool trigger) {
+  const auto block = at::arange(6, floats_on(ctx)).view({2, 3});
+  const auto output =
+      trigger ? at::empty({3, 2}, floats_on(ctx)).t() : at::empty({2, 3}, floats_on(ctx));
+  ctx.communicator().scatter(output, std::vector(ctx.rank() == 0 ? 2 : 0, block), 0).wait();
+  ctx.expect_same("block", output, block);
+}
+ASSAY_CASE(defects, gloo_ignores_transposition)
+    .over(trigger_or_control())
+    .run_if(kTwoRanks)
+    .by_name_only();
+
+void gloo_reduce_scatter_always_sums(Context& ctx, bool trigger) {
+  const auto output = at::empty({1}, floats_on(ctx));
+  ctx.communicator()
+      .reduce_scatter_tensor(output, at::ones({2}, floats_on(ctx)),
+                             trigger ? Reduction::kMax : Reduction::kSum)
+      .wait();
+  ctx.expect_close("result", output, Expected({1}, trigger ? 1 : 2));
+}
+ASSAY_CASE(defects, gloo_reduce_scatter_always_sums)
+    .over(trigger_or_control())
+    .run_if(kTwoRanks)
+    .by_name_only();
+
 }  // namespace
 }  // namespace assay

@@ -4,6 +4,7 @@
 #include "fixtures/jobs.h"
 #include "fixtures/layouts.h"
 #include "fixtures/step_checks.h"
+#include "harness/backends/kernels.h"
 #include "harness/worker/case.h"
 
 namespace assay {
@@ -67,6 +68,13 @@ struct Layouts {
   Layout state = Layout::kContiguous;
 
   bool operator==(const Layouts&) const = default;
+
+  /// Whether an operand has gaps, or other strides than the rest.
+  [[nodiscard]] bool is_irregular() const {
+    const std::array all = {parameter, gradient, state};
+    return std::ranges::count(all, Layout::kGapped) > 0 ||
+           std::ranges::count(all, Layout::kTransposed) == 1;
+  }
 };
 
 /// One operand at a time: kernels that treat all alike get away with ignoring strides.
@@ -114,22 +122,27 @@ class GuardedOptimizer {
 
   Optimizer& optimizer() { return optimizer_; }
 
-  /// Steps, unless the backend refuses in one of the two ways that PyTorch documents.
+  /// Steps, unless the backend has no fused Adagrad, or its fused kernels refuse operands that have
+  /// gaps or differ in their strides.
   bool step(const LossScale& scaling, bool irregular_layout) {
     const auto& options = optimizer_.options();
+    const bool fused = options.form == Form::kFused;
+    if (fused && options.algorithm == Algorithm::kAdagrad &&
+        !has_kernel("aten::_fused_adagrad_", ctx_->device())) {
+      Context::skip("this backend has no fused Adagrad");
+      return false;
+    }
     try {
       optimizer_.step(scaling);
       return true;
-    } catch (const c10::NotImplementedError&) {
-      if (options.form != Form::kFused || options.algorithm != Algorithm::kAdagrad) throw;
-      Context::skip("this backend has no fused Adagrad");
     } catch (const c10::Error& error) {
       const bool about_layout =
           error.msg().find("layout") != std::string::npos ||
           error.msg().find("check_fast_path_restrictions") != std::string::npos;
-      if (options.form != Form::kFused || !irregular_layout || !about_layout) throw;
-      Context::skip("this backend's fused optimizers refuse tensors of differing layouts");
+      if (!fused || !irregular_layout || !about_layout) throw;
     }
+    for (const auto& tensor : written_) tensor.expect_unchanged(*ctx_);
+    Context::skip("this backend's fused optimizers refuse tensors of differing layouts");
     return false;
   }
 
@@ -172,7 +185,7 @@ void update(Context& ctx, Algorithm algorithm, Form form, at::ScalarType dtype,
   const StepCheck check(guarded.optimizer());
   const auto gradients = snapshot(gradient_slots(guarded.optimizer()));
 
-  if (!guarded.step({}, layout != Layouts{})) return;
+  if (!guarded.step({}, layout.is_irregular())) return;
 
   check.expect_update(ctx, gradients);
   guarded.expect_no_stray_write(/*gradients_may_change=*/false);

@@ -114,6 +114,6 @@ def test_mnist_files_are_read_and_a_truncated_one_is_refused(assay, suffix):
     assert with_files["margin"] != assay.run(filters=[case]).case(case)["margin"]
     for cut in (1, 300):
         write_mnist(assay.folder, suffix=suffix, cut=cut)
-        done = assay("run", "--data", ".")
+        done = assay("run", "--data", ".", "--filter", case)
         assert done.returncode == 2
         assert f"train-images-idx3-ubyte{suffix} is truncated" in done.stderr

@@ -84,5 +84,7 @@ def choices(settings):
     cluster = {"SLURMEnvironment": "slurm", "TorchElasticEnvironment": "torchrun"}.get(
         cluster, "none"
     )
-    devices = ",".join(map(str, trainer.device_ids))
+    # trainer.device_ids takes a later index 0 for a missing one.
+    used = getattr(strategy, "parallel_devices", [strategy.root_device])
+    devices = ",".join(str(i if d.index is None else d.index) for i, d in enumerate(used))
     return f"{strategy.root_device.type} {devices} {name} {trainer.precision} {cluster}"

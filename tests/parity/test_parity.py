@@ -35,7 +35,7 @@ def start_ours(assay, command, settings, env=None):
     )
 
 
-def expect_same_fit(assay, given, settings, *, ours=None, ranks=({},), ulps=0):
+def expect_same_fit(assay, given, settings, *, ours=None, ranks=({},)):
     files = {"accelerator": "cpu", "input": "input.pt", "output": "output.pt"}
     processes = [start_ours(assay, "fit", files | settings | (ours or {}), env) for env in ranks]
     assert [process.wait() for process in processes] == [0] * len(ranks)
@@ -43,7 +43,7 @@ def expect_same_fit(assay, given, settings, *, ours=None, ranks=({},), ulps=0):
     expected = lightning_side.fit(given, settings)
     assert not torch.equal(expected["model.0.weight"].float(), given["0.weight"])
     for name, value in expected.items():
-        torch.testing.assert_close(actual[name], value, rtol=0, atol=ulps * 2**-24, msg=name)
+        torch.testing.assert_close(actual[name], value, rtol=0, atol=0)
     return actual
 
 

@@ -44,6 +44,22 @@ TEST(Verdict, EveryDeviceMustComputeUnlessTheRunWasFiltered) {
   EXPECT_EQ(summarize(report).verdict, Verdict::kPass);
 }
 
+TEST(Verdict, ConfigurationAloneDoesNotStandInForSkippedComputation) {
+  auto report = two_gpu_report(Status::kSkip);
+  report.run.filters = {"suite.*"};
+  report.cases[0].kind = report.cases[1].kind = CaseKind::kConfiguration;
+  EXPECT_EQ(summarize(report).reasons,
+            std::vector<std::string>{"every case that computes was skipped"});
+}
+
+TEST(Verdict, NamesDevicesThatAreOnlyOnTheBus) {
+  auto report = two_gpu_report(Status::kPass);
+  report.machine.backends = {
+      {.name = "cuda", .available = true, .on_bus = 3, .devices = {{0}, {1}}}};
+  EXPECT_EQ(summarize(report).not_tested.front(),
+            "1 device on the PCI bus that cuda does not offer: not granted, or lost");
+}
+
 TEST(Verdict, AProblemRulesOutAPassButNotAFailure) {
   for (const auto status : {Status::kPass, Status::kFail}) {
     auto report = two_gpu_report(status);

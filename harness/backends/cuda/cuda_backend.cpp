@@ -2,6 +2,7 @@
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
@@ -55,15 +56,20 @@ std::map<std::string, std::string> versions() {
     found["driver"] = trimmed(*driver);
   found["cuda"] =
       cuda_release(cudaRuntimeGetVersion(&number) == cudaSuccess ? number : CUDART_VERSION);
-  const auto& hooks = at::detail::getCUDAHooks();
-  if (hooks.compiledWithCuDNN()) {
-    const auto cudnn = hooks.versionCuDNN();
+  // The libraries that were loaded, which need not be the ones that LibTorch was built with.
+  if (const auto cudnn_version =
+          reinterpret_cast<size_t (*)()>(dlsym(RTLD_DEFAULT, "cudnnGetVersion"))) {
+    const size_t cudnn = cudnn_version();
     found["cudnn"] = fmt::format("{}.{}.{}", cudnn / 10000, cudnn % 10000 / 100, cudnn % 100);
   }
-  // Major, minor and patch, in 16 bits each.
-  const uint64_t nccl = torch::cuda::nccl::version();
-  found["nccl"] = fmt::format("{}.{}.{}", nccl >> 32U, (nccl >> 16U) & 0xFFFFU, nccl & 0xFFFFU);
+  found["nccl"] = c10d::getNcclVersion();
   return found;
+}
+
+/// ProcessGroupNCCL holds NCCL's structures by value, so an older nccl.h would make it too small.
+bool nccl_header_is_too_old() {
+  // Major, minor and patch, in 16 bits each.
+  return torch::cuda::nccl::version() >> 16U > (uint64_t{NCCL_MAJOR} << 16U) + NCCL_MINOR;
 }
 
 class CudaBackend final : public Backend {
@@ -77,7 +83,12 @@ class CudaBackend final : public Backend {
                      .versions = versions()};
     int count = 0;
     const auto status = cudaGetDeviceCount(&count);
-    if (!info.versions.contains("driver_cuda")) {
+    if (nccl_header_is_too_old()) {
+      info.reason = fmt::format(
+          "assay was built with the nccl.h of {}.{}, which is older than LibTorch's; rebuild it "
+          "with that one",
+          NCCL_MAJOR, NCCL_MINOR);
+    } else if (!info.versions.contains("driver_cuda")) {
       info.reason = "no NVIDIA driver was found (libcuda.so.1)";
     } else if (status != cudaSuccess) {
       info.reason = fmt::format("{} ({})", cudaGetErrorString(status), cudaGetErrorName(status));

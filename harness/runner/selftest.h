@@ -1,0 +1,18 @@
+// `assay selftest`: injects each fault, and sees which cases catch it.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "harness/runner/options.h"
+
+namespace assay {
+
+/// Each fault whose name matches a filter is run against the suite that should catch it, up to the
+/// first catch; with `full_matrix`, against every suite. A catch counts only if the fault struck in
+/// that case, and the case passes without it. Returns whether all were caught. Throws BadInput, and
+/// Incomplete if a run cannot finish.
+bool run_selftest(const Options& options, bool full_matrix,
+                  const std::function<void(const std::string&)>& print);
+
+}  // namespace assay

@@ -1,0 +1,235 @@
+#include "suites/collectives/exchange.h"
+
+#include <algorithm>
+
+#include "fixtures/dtypes.h"
+#include "reports/text.h"
+
+namespace assay::collectives {
+namespace {
+
+constexpr int64_t kLargeRows = 2051;
+
+/// No block holds it, so an element that a collective leaves unwritten shows.
+constexpr double kUnwritten = 127;
+
+/// How Gloo and NCCL word what they do not do.
+constexpr std::array kUnsupported = {"does not support", "cannot use reduceop", "not implemented",
+                                     "not supported"};
+constexpr std::array kNeedsDense = {"contiguous", "non-overlapping and dense"};
+
+bool mentions(const std::string& message, std::span<const char* const> phrases) {
+  return std::ranges::any_of(phrases, [&](const char* phrase) {
+    return lowercase(message).find(phrase) != std::string::npos;
+  });
+}
+
+double combine(Reduction reduction, double a, double b) {
+  const auto [x, y] =
+      std::pair(static_cast<unsigned>(std::abs(a)), static_cast<unsigned>(std::abs(b)));
+  switch (reduction) {
+    case Reduction::kProduct:
+      return a * b;
+    case Reduction::kMin:
+      return std::min(a, b);
+    case Reduction::kMax:
+      return std::max(a, b);
+    case Reduction::kAnd:
+      return x & y;
+    case Reduction::kOr:
+      return x | y;
+    case Reduction::kXor:
+      return x ^ y;
+    default:
+      return a + b;
+  }
+}
+
+}  // namespace
+
+bool Layouts::is_dense() const {
+  const auto dense = [](Layout layout) {
+    return layout == Layout::kContiguous || layout == Layout::kOffset;
+  };
+  return dense(input) && dense(output);
+}
+
+Axis<Reduction> reductions() {
+  using enum Reduction;
+  return {"reduction",
+          {{"sum", kSum},
+           {"product", kProduct},
+           {"min", kMin},
+           {"max", kMax},
+           {"avg", kAverage},
+           {"and", kAnd},
+           {"or", kOr},
+           {"xor", kXor}}};
+}
+
+Axis<at::ScalarType> element_types() {
+  return dtypes(
+      {at::kFloat, at::kBFloat16, at::kHalf, at::kDouble, at::kInt, at::kLong, at::kByte});
+}
+
+Axis<Shape> sizes() {
+  return {"size",
+          {{"empty", {0, 3}},
+           {"one", {1, 1}},
+           {"small", {13, 79}},
+           {"medium", {131, 521}, {}, Level::kStandard},
+           {"large", {kLargeRows, 4099}, {}, Level::kDeep}}};
+}
+
+Axis<Layouts> layouts_in_place() {
+  std::vector<Axis<Layouts>::Entry> entries;
+  for (const auto layout :
+       {Layout::kContiguous, Layout::kOffset, Layout::kTransposed, Layout::kStrided}) {
+    entries.push_back({std::string(name_of(layout)), {layout, layout}});
+  }
+  return {"layout", entries};
+}
+
+Axis<Layouts> layouts() {
+  std::vector<Axis<Layouts>::Entry> entries = {{"contiguous", {}}};
+  for (const auto layout : {Layout::kOffset, Layout::kTransposed, Layout::kStrided}) {
+    entries.push_back({fmt::format("input_{}", name_of(layout)), {.input = layout}});
+    entries.push_back({fmt::format("output_{}", name_of(layout)), {.output = layout}});
+  }
+  return {"layout", entries};
+}
+
+Axis<int> groups() {
+  return {"ranks",
+          {{"2", 0, {.ranks = 2, .collective = "any"}},
+           {"3", 0, {.ranks = 3, .collective = "any"}},
+           {"all", 0, {.rank_per_device = true, .collective = "any"}}}};
+}
+
+Axis<double> roots() { return {"root", {{"first", 0}, {"middle", 0.5}, {"last", 1}}}; }
+
+bool suits(Reduction reduction, at::ScalarType dtype) {
+  if (reduction >= Reduction::kAnd) return !at::isFloatingType(dtype);
+  return reduction != Reduction::kAverage || at::isFloatingType(dtype);
+}
+
+bool is_worthwhile(at::ScalarType dtype, const Shape& shape, const Layouts& layout) {
+  return shape.front() != kLargeRows ||
+         (dtype == at::kFloat && layout.input == Layout::kContiguous &&
+          layout.output == Layout::kContiguous);
+}
+
+Exchange::Exchange(Context& ctx, at::ScalarType dtype, Shape shape, const Layouts& layout,
+                   std::optional<Reduction> reduction)
+    : ctx_(&ctx),
+      dtype_(dtype),
+      shape_(std::move(shape)),
+      layout_(layout),
+      reduction_(reduction),
+      seed_(ctx.random().bits()) {}
+
+Array Exchange::block(int owner, int part) const {
+  Random random(seed_, fmt::format("{} {}", owner, part));
+  const bool adds = reduction_ == Reduction::kSum || reduction_ == Reduction::kAverage;
+  const int64_t largest = adds ? std::max(1, 126 / size()) : 126;
+  const bool is_signed = dtype_ != at::kByte && reduction_ < Reduction::kAnd;
+  auto values = random.integers(shape_, is_signed ? -largest : 0, largest);
+  if (reduction_ != Reduction::kProduct) return values;
+  // At each position two ranks hold a factor of up to 11, and the others only a sign.
+  for (int64_t i = 0; i < values.size(); ++i) {
+    const double sign = is_signed ? random.sign() : 1;
+    values[i] = sign * static_cast<double>((i + owner) % size() < 2 ? random.integer(2, 11) : 1);
+  }
+  return values;
+}
+
+Expected Exchange::reduced(int part) const {
+  const auto reduction = reduction_.value_or(Reduction::kSum);
+  auto result = block(0, part);
+  auto magnitudes = result.map([](double value) { return std::abs(value); });
+  for (int owner = 1; owner < size(); ++owner) {
+    const auto values = block(owner, part);
+    for (int64_t i = 0; i < result.size(); ++i) {
+      result[i] = combine(reduction, result[i], values[i]);
+      magnitudes[i] += std::abs(values[i]);
+    }
+  }
+  auto expected = exactly(result);
+  if (reduction != Reduction::kAverage) return expected;
+  // NCCL multiplies by a rounded 1/N first, and then rounds at every hop.
+  const double roundings = std::has_single_bit(static_cast<unsigned>(size())) ? 0 : size() + 2;
+  for (int64_t i = 0; i < result.size(); ++i) {
+    expected[i] = {result[i] / size(),
+                   roundings * format_of(dtype_).roundoff * magnitudes[i] / size()};
+  }
+  return expected;
+}
+
+std::vector<Array> Exchange::per_rank(const std::function<Array(int)>& of) const {
+  std::vector<Array> blocks;
+  blocks.reserve(static_cast<size_t>(size()));
+  for (int peer = 0; peer < size(); ++peer) blocks.push_back(of(peer));
+  return blocks;
+}
+
+at::Tensor Exchange::input(const Array& values) {
+  auto tensor = scratch(values);
+  operands_.back().read_only = true;
+  return tensor;
+}
+
+at::Tensor Exchange::scratch(const Array& values) {
+  operands_.push_back({GuardedTensor(*ctx_, "input", values, dtype_, layout_.input)});
+  return operands_.back().tensor.tensor();
+}
+
+at::Tensor Exchange::in_place(const Array& values, Expected expected) {
+  operands_.push_back(
+      {GuardedTensor(*ctx_, "output", values, dtype_, layout_.output), std::move(expected)});
+  return operands_.back().tensor.tensor();
+}
+
+at::Tensor Exchange::output(Expected expected) {
+  const Array unwritten(expected.shape, kUnwritten);
+  return in_place(unwritten, std::move(expected));
+}
+
+Tensors Exchange::inputs(const std::vector<Array>& blocks) {
+  Tensors tensors;
+  for (const auto& values : blocks) tensors.push_back(input(values));
+  return tensors;
+}
+
+Tensors Exchange::outputs(const std::vector<Array>& blocks) {
+  Tensors tensors;
+  for (const auto& values : blocks) tensors.push_back(output(exactly(values)));
+  return tensors;
+}
+
+void Exchange::run(const std::function<void()>& collective, bool optional) {
+  ctx_->communicator();
+  try {
+    collective();
+  } catch (const std::exception& error) {
+    const auto message = first_line(error.what());
+    if (!(optional && mentions(message, kUnsupported)) &&
+        !(!layout_.is_dense() && mentions(message, kNeedsDense)))
+      throw;
+    return Context::skip("the backend refuses it: " + message);
+  }
+  for (const auto& [tensor, expected, read_only] : operands_) {
+    read_only ? tensor.expect_unchanged(*ctx_) : tensor.expect_no_stray_write(*ctx_);
+    if (expected) ctx_->expect_close("output", tensor.tensor(), *expected);
+  }
+}
+
+Array concatenated(const std::vector<Array>& blocks) {
+  Array all({0, blocks.front().shape.back()});
+  for (const auto& block : blocks) {
+    all.shape.front() += block.shape.front();
+    all.values.insert(all.values.end(), block.values.begin(), block.values.end());
+  }
+  return all;
+}
+
+}  // namespace assay::collectives

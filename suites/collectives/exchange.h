@@ -1,0 +1,97 @@
+// What the collectives' cases share: their axes, exact data, guarded operands, and refusals.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+
+#include "fixtures/layouts.h"
+#include "harness/training/module.h"
+#include "harness/worker/case.h"
+
+namespace assay::collectives {
+
+struct Layouts {
+  Layout input = Layout::kContiguous;
+  Layout output = Layout::kContiguous;
+
+  [[nodiscard]] bool is_dense() const;
+};
+
+Axis<Reduction> reductions();
+Axis<at::ScalarType> element_types();
+/// Of one rank's block.
+Axis<Shape> sizes();
+/// For a collective whose one operand is both input and output.
+Axis<Layouts> layouts_in_place();
+Axis<Layouts> layouts();
+/// Two ranks, three, or one on every selected device. The value itself means nothing.
+Axis<int> groups();
+/// A share of the way from the first rank to the last.
+Axis<double> roots();
+
+/// Bitwise reductions are for integers, and averages for floating types.
+bool suits(Reduction reduction, at::ScalarType dtype);
+
+/// The largest size says nothing new about other dtypes and layouts, and is slow to check.
+bool is_worthwhile(at::ScalarType dtype, const Shape& shape, const Layouts& layout);
+
+/// One case's operands. Every rank can work out every other rank's data.
+class Exchange {
+ public:
+  Exchange(Context& ctx, at::ScalarType dtype, Shape shape, const Layouts& layout,
+           std::optional<Reduction> reduction = std::nullopt);
+
+  [[nodiscard]] const Communicator& group() const { return ctx_->communicator(); }
+  [[nodiscard]] int rank() const { return ctx_->rank(); }
+  [[nodiscard]] int size() const { return ctx_->world_size(); }
+  [[nodiscard]] int rank_at(double share) const {
+    return static_cast<int>(std::lround(share * (size() - 1)));
+  }
+
+  /// Block number `part` of rank `owner`: whole numbers that differ by rank, part and position,
+  /// and so small that the reduction is exact in every dtype and order.
+  [[nodiscard]] Array block(int owner, int part = 0) const;
+
+  /// The reduction of all ranks' block `part`.
+  [[nodiscard]] Expected reduced(int part = 0) const;
+
+  /// `of(rank)` for every rank.
+  [[nodiscard]] std::vector<Array> per_rank(const std::function<Array(int)>& of) const;
+
+  /// A tensor that must come back unchanged.
+  at::Tensor input(const Array& values);
+  /// A tensor that the collective may overwrite with anything.
+  at::Tensor scratch(const Array& values);
+  /// A tensor that starts as `values` and must end as `expected`.
+  at::Tensor in_place(const Array& values, Expected expected);
+  /// A tensor that must end as `expected`.
+  at::Tensor output(Expected expected);
+
+  Tensors inputs(const std::vector<Array>& blocks);
+  Tensors outputs(const std::vector<Array>& blocks);
+
+  /// Runs the collective and checks every operand. If it is `optional`, or has a layout with gaps,
+  /// the backend may refuse it, which skips the case.
+  void run(const std::function<void()>& collective, bool optional);
+
+ private:
+  struct Operand {
+    GuardedTensor tensor;
+    std::optional<Expected> expected;
+    bool read_only = false;
+  };
+
+  Context* ctx_;
+  at::ScalarType dtype_;
+  Shape shape_;
+  Layouts layout_;
+  std::optional<Reduction> reduction_;
+  uint64_t seed_;
+  std::deque<Operand> operands_;
+};
+
+/// Along dimension 0.
+Array concatenated(const std::vector<Array>& blocks);
+
+}  // namespace assay::collectives

@@ -1,0 +1,109 @@
+// Collectives that reduce. Only a sum over all ranks is something that no backend may refuse.
+#include "suites/collectives/exchange.h"
+
+namespace assay::collectives {
+namespace {
+
+using Collective = void (*)(Exchange&, Reduction);
+
+template <Collective kCollective>
+void reducing(Context& ctx, Reduction reduction, at::ScalarType dtype, const Shape& shape,
+              const Layouts& layout, int /*ranks*/) {
+  Exchange exchange(ctx, dtype, shape, layout, reduction);
+  kCollective(exchange, reduction);
+}
+
+template <Collective kCollective>
+CaseRegistration reducing_case(const char* name, const Axis<Layouts>& layout_axis) {
+  return CaseBuilder(name, reducing<kCollective>)
+      .over(reductions(), element_types(), sizes(), layout_axis, groups())
+      .where([](Reduction reduction, at::ScalarType dtype, const Shape& shape,
+                const Layouts& layout,
+                int) { return suits(reduction, dtype) && is_worthwhile(dtype, shape, layout); })
+      .sampled();
+}
+
+// Every rank ends with the reduction of all ranks' blocks.
+void all_reduce(Exchange& x, Reduction reduction) {
+  const auto tensor = x.in_place(x.block(x.rank()), x.reduced());
+  x.run([&] { x.group().all_reduce(tensor, reduction).wait(); }, reduction != Reduction::kSum);
+}
+const auto kAllReduce = reducing_case<all_reduce>("collectives.all_reduce", layouts_in_place());
+
+// The same, for several tensors in one call.
+void all_reduce_coalesced(Exchange& x, Reduction reduction) {
+  const Tensors tensors = {x.in_place(x.block(x.rank(), 0), x.reduced(0)),
+                           x.in_place(x.block(x.rank(), 1), x.reduced(1))};
+  x.run([&] { x.group().all_reduce_coalesced(tensors, reduction).wait(); }, true);
+}
+const auto kAllReduceCoalesced =
+    reducing_case<all_reduce_coalesced>("collectives.all_reduce_coalesced", layouts_in_place());
+
+std::vector<Array> own_parts(const Exchange& x, int first = 0) {
+  return x.per_rank([&](int part) { return x.block(x.rank(), first + part); });
+}
+
+// Rank r ends with the reduction of all ranks' block r.
+void reduce_scatter(Exchange& x, Reduction reduction) {
+  const auto inputs = x.inputs(own_parts(x));
+  const auto output = x.output(x.reduced(x.rank()));
+  x.run([&] { x.group().reduce_scatter(output, inputs, reduction).wait(); }, true);
+}
+const auto kReduceScatter = reducing_case<reduce_scatter>("collectives.reduce_scatter", layouts());
+
+// The same, with the blocks in one tensor.
+void reduce_scatter_tensor(Exchange& x, Reduction reduction) {
+  const auto input = x.input(concatenated(own_parts(x)));
+  const auto output = x.output(x.reduced(x.rank()));
+  x.run([&] { x.group().reduce_scatter_tensor(output, input, reduction).wait(); }, true);
+}
+const auto kReduceScatterTensor =
+    reducing_case<reduce_scatter_tensor>("collectives.reduce_scatter_tensor", layouts());
+
+// The same, for several such tensors in one call.
+void reduce_scatter_coalesced(Exchange& x, Reduction reduction) {
+  const auto inputs = x.inputs({concatenated(own_parts(x)), concatenated(own_parts(x, x.size()))});
+  const Tensors outputs = {x.output(x.reduced(x.rank())), x.output(x.reduced(x.size() + x.rank()))};
+  x.run([&] { x.group().reduce_scatter_coalesced(outputs, inputs, reduction).wait(); }, true);
+}
+const auto kReduceScatterCoalesced =
+    reducing_case<reduce_scatter_coalesced>("collectives.reduce_scatter_coalesced", layouts());
+
+// The root ends with the reduction. What the other ranks' tensors then hold is undefined.
+void reduce(Context& ctx, Reduction reduction, at::ScalarType dtype, const Shape& shape,
+            const Layouts& layout, int /*ranks*/, double root_share) {
+  Exchange x(ctx, dtype, shape, layout, reduction);
+  const int root = x.rank_at(root_share);
+  const auto tensor =
+      x.rank() == root ? x.in_place(x.block(root), x.reduced()) : x.scratch(x.block(x.rank()));
+  x.run([&] { x.group().reduce(tensor, reduction, root).wait(); }, true);
+}
+ASSAY_CASE(collectives, reduce)
+    .over(reductions(), element_types(), sizes(), layouts_in_place(), groups(), roots())
+    .where([](Reduction reduction, at::ScalarType dtype, const Shape& shape, const Layouts& layout,
+              int,
+              double) { return suits(reduction, dtype) && is_worthwhile(dtype, shape, layout); })
+    .sampled();
+
+// Collectives of several kinds and sizes are all started before any is waited for, and are waited
+// for in reverse. None gets another's data.
+void in_flight(Context& ctx, at::ScalarType dtype, int /*ranks*/) {
+  std::deque<Exchange> exchanges;
+  std::vector<Pending> pending;
+  for (const int64_t rows : {300, 1, 300, 7, 40, 7}) {
+    auto& x = exchanges.emplace_back(ctx, dtype, Shape{rows, 33}, Layouts{}, Reduction::kSum);
+    const int root = static_cast<int>(rows) % x.size();
+    pending.push_back(x.group().all_reduce(x.in_place(x.block(x.rank()), x.reduced())));
+    pending.push_back(
+        x.group().broadcast(x.in_place(x.block(x.rank(), 1), exactly(x.block(root, 1))), root));
+    pending.push_back(
+        x.group().all_gather(x.outputs(x.per_rank([&](int peer) { return x.block(peer, 2); })),
+                             x.input(x.block(x.rank(), 2))));
+  }
+  for (; !pending.empty(); pending.pop_back()) pending.back().wait();
+  for (auto& x : exchanges) x.run([] {}, false);
+}
+ASSAY_CASE(collectives, in_flight).over(element_types(), groups()).sampled();
+
+}  // namespace
+}  // namespace assay::collectives

@@ -1,0 +1,36 @@
+"""Injected faults turn a run red, and the self-test says so only when they do."""
+
+FAULT = "optimizers.fused_adam_ignores_maximize"
+
+
+def test_every_fault_is_caught(assay):
+    done = assay("selftest", "--backend", "cpu")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("caught by") >= 60
+
+
+def test_a_fault_that_is_not_caught_fails_the_selftest(assay):
+    """With one rank, the root cannot be the wrong one."""
+    fault = "collectives.broadcast_ignores_root"
+    done = assay("selftest", "--backend", "cpu", "--devices", 1, "--filter", fault)
+    assert done.returncode == 1
+    assert "FAIL: 0 of 1 fault caught" in done.stdout
+
+
+def test_an_injected_run_is_red_and_says_why(assay):
+    reports = assay.run("--inject", FAULT, filters=["optimizers.update/adam/fused/fp32/*"])
+    assert reports.json["run"]["injected"] == FAULT
+    assert f"FAIL (INJECTED fault {FAULT})" in reports.text
+    assert FAULT in reports.html
+    failure = next(case for case in reports.cases if case["status"] == "fail")
+    assert assay.shell(failure["reproduce"]).returncode == 1
+
+
+def test_a_fault_that_never_strikes_is_no_pass(assay):
+    assert assay.run("--inject", FAULT, filters=["basics.*"]).verdict == "incomplete"
+
+
+def test_an_unknown_fault_is_bad_input(assay):
+    done = assay("run", "--inject", FAULT[:-1])
+    assert done.returncode == 2
+    assert f"did you mean {FAULT}?" in done.stderr
