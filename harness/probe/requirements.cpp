@@ -92,10 +92,6 @@ std::vector<Condition> conditions(const Requirements& needs) {
     all.push_back(backend_condition(
         "HPU", [](const auto& b) { return b.device_type == "hpu"; }, "the backend is {}"));
   }
-  if (needs.accelerator) {
-    all.push_back(backend_condition("an accelerator", std::not_fn(&BackendInfo::logical_devices),
-                                    "the backend is {}"));
-  }
   if (!needs.collective.empty()) all.push_back(collective_condition(needs.collective));
   if (needs.devices_in_one_process) {
     all.push_back(backend_condition("several devices in one process",
@@ -113,10 +109,9 @@ Requirements& Requirements::operator+=(const Requirements& other) {
   min_devices = std::max(min_devices, other.min_devices);
   ranks = std::max(ranks, other.ranks);
   min_cuda_gpus = std::max(min_cuda_gpus, other.min_cuda_gpus);
-  for (const auto flag :
-       {&Requirements::rank_per_device, &Requirements::bf16, &Requirements::fp16,
-        &Requirements::fp64, &Requirements::amp, &Requirements::hpu, &Requirements::accelerator,
-        &Requirements::devices_in_one_process, &Requirements::own_process}) {
+  for (const auto flag : {&Requirements::rank_per_device, &Requirements::bf16, &Requirements::fp16,
+                          &Requirements::fp64, &Requirements::amp, &Requirements::hpu,
+                          &Requirements::devices_in_one_process, &Requirements::own_process}) {
     this->*flag = this->*flag || other.*flag;
   }
   if (min_torch.empty() ||

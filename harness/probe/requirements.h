@@ -18,7 +18,6 @@ struct Requirements {
   bool fp64 = false;
   bool amp = false;
   bool hpu = false;
-  bool accelerator = false;  ///< Devices with memory of their own, which rules out the CPU.
   std::string min_torch;
   std::string max_torch;   ///< Exclusive.
   std::string collective;  ///< A c10d backend's name, or `any`.
@@ -35,7 +34,6 @@ struct Requirements {
     field("fp64", self.fp64);
     field("amp", self.amp);
     field("hpu", self.hpu);
-    field("accelerator", self.accelerator);
     field("min_torch", self.min_torch);
     field("max_torch", self.max_torch);
     field("collective", self.collective);

@@ -78,6 +78,22 @@ ASSAY_CASE(defects, gloo_ignores_transposition)
     .run_if(kTwoRanks)
     .by_name_only();
 
+void gloo_gather_ignores_strides(Context& ctx, bool trigger) {
+  const auto block = at::arange(6, floats_on(ctx)).view({2, 3}).t();
+  const std::vector outputs = {at::empty({3, 2}, floats_on(ctx)),
+                               at::empty({3, 2}, floats_on(ctx))};
+  ctx.communicator()
+      .gather(ctx.rank() == 0 ? outputs : std::vector<at::Tensor>(),
+              trigger ? block : block.contiguous(), 0)
+      .wait();
+  ctx.communicator().broadcast(outputs.back()).wait();
+  ctx.expect_same("block", outputs.back(), block);
+}
+ASSAY_CASE(defects, gloo_gather_ignores_strides)
+    .over(trigger_or_control())
+    .run_if(kTwoRanks)
+    .by_name_only();
+
 void gloo_reduce_scatter_always_sums(Context& ctx, bool trigger) {
   const auto output = at::empty({1}, floats_on(ctx));
   ctx.communicator()

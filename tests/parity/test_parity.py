@@ -1,7 +1,7 @@
 """assay's training runtime against PyTorch's and Lightning's, on the same weights and data.
 
-Run it with `make test-parity`, under the Python whose torch assay was built against. Both sides then
-call the same kernels, so they agree to the last bit unless docs/lightning.md lists a difference.
+Run it with `make test-parity`, under the Python whose torch assay was built against. Both sides
+then call the same kernels, so they agree to the last bit unless docs/lightning.md lists a difference.
 """
 
 import socket
@@ -116,8 +116,8 @@ def both_choices(assay, settings, env, gpus):
     ours = process.communicate()[0].strip() or "error"
     with (
         mock.patch.dict("os.environ", env),
-        mock.patch("lightning.fabric.accelerators.cuda.num_cuda_devices", lambda: gpus),
-        mock.patch("lightning.pytorch.accelerators.cuda.num_cuda_devices", lambda: gpus),
+        mock.patch("lightning.fabric.accelerators.cuda.num_cuda_devices", return_value=gpus),
+        mock.patch("lightning.pytorch.accelerators.cuda.num_cuda_devices", return_value=gpus),
     ):
         try:
             return ours, lightning_side.choices(settings)
