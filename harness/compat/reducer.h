@@ -20,7 +20,7 @@ struct ReducerArguments {
 
 inline std::shared_ptr<c10d::Reducer> make_reducer(const ReducerArguments& given) {
   // Asking the compiler also serves the nightly builds between two releases.
-  const auto make = []<class... Arguments>(Arguments... arguments) {
+  const auto make = []<class... Arguments>(const Arguments&... arguments) {
     if constexpr (std::is_constructible_v<c10d::Reducer, Arguments...>) {
       return std::make_shared<c10d::Reducer>(arguments...);
     } else {

@@ -53,7 +53,7 @@ Approx operator/(const Approx& a, const Approx& b) {
   const auto quotient = apply(a, b, [](const Approx& x, const Approx& y) {
     const double value = x.value / y.value;
     const double least = std::abs(y.value) - y.error;
-    return Approx(value, least > 0 ? (x.error + (std::abs(value) * y.error)) / least : INFINITY);
+    return Approx(value, least > 0 ? (x.error + (std::abs(value) * y.error)) / least : HUGE_VAL);
   });
   // Kernels may multiply by the reciprocal, which rounds once more.
   return quotient.format == nullptr ? quotient : quotient.rounded(*quotient.format);

@@ -20,7 +20,7 @@ double Format::round(double value) const {
   if (this == &kFp32 && std::abs(value) <= largest) return static_cast<float>(value);
   const int last_place = std::max(std::ilogb(value), min_exponent) - precision + 1;
   const double rounded = std::ldexp(std::nearbyint(std::ldexp(value, -last_place)), last_place);
-  return std::abs(rounded) > largest ? std::copysign(INFINITY, value) : rounded;
+  return std::abs(rounded) > largest ? std::copysign(HUGE_VAL, value) : rounded;
 }
 
 const Format& format_of(at::ScalarType dtype) {

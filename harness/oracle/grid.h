@@ -25,7 +25,7 @@ struct Grid {
 
   /// The grid of `function(element)`.
   template <class Function>
-  [[nodiscard]] auto map(Function function) const {
+  [[nodiscard]] auto map(const Function& function) const {
     Grid<std::invoke_result_t<Function, const Element&>> result;
     result.shape = shape;
     result.values.reserve(values.size());

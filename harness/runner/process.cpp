@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstring>
 #include <memory>
+#include <span>
 
 #include "harness/protocol/wait_status.h"
 #include "harness/runner/interrupt.h"

@@ -97,8 +97,8 @@ CaseBuilder(const char*, void (*)(Context&, Parameters...)) -> CaseBuilder<Param
 
 struct CaseRegistration {
   template <class... Parameters>
-  CaseRegistration(
-      const CaseBuilder<Parameters...>& builder) {  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor): ASSAY_CASE ends in a chain of the builder's calls
+  CaseRegistration(const CaseBuilder<Parameters...>& builder) {
     register_family(builder.build());
   }
 };

@@ -20,9 +20,8 @@ namespace assay {
 /// should say which tensor or property was checked, and hold no step number.
 struct Check {
   template <class Text>
-  Check(const Text& text,
-        std::source_location place =
-            std::source_location::current())  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor): a check is named by a plain string
+  Check(const Text& text, std::source_location place = std::source_location::current())
       : name(std::string_view(text)), where(place) {}
 
   std::string name;

@@ -1,6 +1,8 @@
 // The devices are what the probe says they are.
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
+#include <algorithm>
+
 #include "harness/worker/case.h"
 
 namespace assay {

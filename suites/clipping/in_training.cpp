@@ -102,7 +102,7 @@ ASSAY_CASE(clipping, by_norm).over(all_strategies(), clipped_precisions());
 // Clipping to half the largest magnitude caps the true gradient there, and leaves the rest alone.
 void by_value(Context& outer, StrategyKind kind, Precision precision) {
   for_both_inputs(outer, kind, precision, [](Context& ctx, AfterOneBackward& job) {
-    const double limit = reference::total_norm({job.unscaled_gradient()}, INFINITY).value / 2;
+    const double limit = reference::total_norm({job.unscaled_gradient()}, HUGE_VAL).value / 2;
 
     job.clip({.max_value = limit});
 

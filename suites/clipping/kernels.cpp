@@ -11,7 +11,7 @@ namespace {
 
 Axis<bool> forms() { return {"form", {{"plain", false}, {"foreach", true}}}; }
 
-Axis<double> norm_types() { return {"norm", {{"1", 1}, {"2", 2}, {"inf", INFINITY}}}; }
+Axis<double> norm_types() { return {"norm", {{"1", 1}, {"2", 2}, {"inf", HUGE_VAL}}}; }
 
 /// The limit, as a multiple of the gradients' norm or largest magnitude.
 Axis<double> thresholds() { return {"gradients", {{"under", 2}, {"at", 1}, {"over", 0.25}}}; }
@@ -50,7 +50,7 @@ ASSAY_CASE(clipping, norms).over(norm_types(), thresholds(), forms(), floating_d
 // Each element is capped on both sides, exactly.
 void values(Context& ctx, double threshold, bool foreach, at::ScalarType dtype) {
   const auto gradients = gradients_sized(ctx, kOrdinarySizes, dtype);
-  const double limit = threshold * reference::total_norm(gradients, INFINITY).value;
+  const double limit = threshold * reference::total_norm(gradients, HUGE_VAL).value;
   const auto expected = reference::clipped_by_value(flattened(gradients), limit);
 
   clip(gradients, {.max_value = limit, .foreach = foreach});
@@ -60,7 +60,7 @@ void values(Context& ctx, double threshold, bool foreach, at::ScalarType dtype) 
 ASSAY_CASE(clipping, values).over(thresholds(), forms(), floating_dtypes());
 
 Axis<double> poisons() {
-  return {"value", {{"inf", INFINITY}, {"minus_inf", -INFINITY}, {"nan", NAN}}};
+  return {"value", {{"inf", HUGE_VAL}, {"minus_inf", -HUGE_VAL}, {"nan", NAN}}};
 }
 
 Axis<int64_t> positions() { return {"position", {{"first", 0}, {"middle", 33}, {"last", 66}}}; }

@@ -1,6 +1,8 @@
 #include "suites/collectives/exchange.h"
 
 #include <algorithm>
+#include <bit>
+#include <span>
 
 #include "fixtures/dtypes.h"
 #include "reports/text.h"
@@ -212,9 +214,9 @@ void Exchange::run(const std::function<void()>& collective, bool optional) {
     collective();
   } catch (const std::exception& error) {
     const auto message = first_line(error.what());
-    if (!(optional && mentions(message, kUnsupported)) &&
-        !(!layout_.is_dense() && mentions(message, kNeedsDense)))
-      throw;
+    const bool refused = (optional && mentions(message, kUnsupported)) ||
+                         (!layout_.is_dense() && mentions(message, kNeedsDense));
+    if (!refused) throw;
     return Context::skip("the backend refuses it: " + message);
   }
   for (const auto& [tensor, expected, read_only] : operands_) {

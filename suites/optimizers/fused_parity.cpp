@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "fixtures/jobs.h"
 #include "fixtures/step_checks.h"
 #include "harness/worker/case.h"

@@ -1,5 +1,7 @@
 // One optimizer step, against the published formulas.
 
+#include <algorithm>
+
 #include "fixtures/dtypes.h"
 #include "fixtures/jobs.h"
 #include "fixtures/layouts.h"

@@ -58,7 +58,7 @@ ASSAY_CASE(precision, overflow_on_one_rank)
     .sampled();
 
 Axis<double> poisons() {
-  return {"value", {{"inf", INFINITY}, {"minus_inf", -INFINITY}, {"nan", NAN}}};
+  return {"value", {{"inf", HUGE_VAL}, {"minus_inf", -HUGE_VAL}, {"nan", NAN}}};
 }
 
 /// How far into the gradients the bad element is.

@@ -1,4 +1,6 @@
 // DDP on the real c10d::Reducer.
+#include <algorithm>
+
 #include "fixtures/jobs.h"
 #include "fixtures/step_checks.h"
 #include "harness/worker/case.h"

@@ -1,4 +1,6 @@
 // Lightning's SyncBatchNorm test, on MNIST or on images like it.
+#include <algorithm>
+
 #include "fixtures/jobs.h"
 #include "fixtures/step_checks.h"
 #include "harness/data/mnist.h"

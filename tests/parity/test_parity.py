@@ -1,7 +1,7 @@
 """assay's training runtime against PyTorch's and Lightning's, on the same weights and data.
 
 Run it with `make test-parity`, under the Python whose torch assay was built against. Both sides
-then call the same kernels, so they agree to the last bit unless docs/lightning.md lists a difference.
+then call the same kernels, so they must agree to the last bit.
 """
 
 import socket

@@ -36,12 +36,12 @@ bool matches(double actual, const Approx& expected, NonFinite non_finite = NonFi
 TEST(Compare, NeverAcceptsNonFiniteValuesByAccident) {
   EXPECT_FALSE(matches(NAN, {1, 1e300}));
   EXPECT_FALSE(matches(NAN, NAN));
-  EXPECT_FALSE(matches(INFINITY, INFINITY));
-  EXPECT_FALSE(matches(1, {1, INFINITY}));
+  EXPECT_FALSE(matches(HUGE_VAL, HUGE_VAL));
+  EXPECT_FALSE(matches(1, {1, HUGE_VAL}));
   EXPECT_FALSE(matches(1, {1, NAN}));
   EXPECT_TRUE(matches(NAN, NAN, NonFinite::kExpected));
   EXPECT_FALSE(matches(1, NAN, NonFinite::kExpected));
-  EXPECT_FALSE(matches(-INFINITY, INFINITY, NonFinite::kExpected));
+  EXPECT_FALSE(matches(-HUGE_VAL, HUGE_VAL, NonFinite::kExpected));
 }
 
 TEST(Compare, HoldsToTheBoundAndTheShape) {

@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 
+#include <bit>
 #include <cstdlib>
 #include <span>
 
