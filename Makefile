@@ -4,6 +4,7 @@ PRESET ?= default
 JOBS ?= $(shell nproc)
 TOOLS ?= $(BUILD)/tools
 export LIBTORCH PYTHON
+MAKEFLAGS += --no-print-directory
 
 .PHONY: run build test test-long test-parity lint format configure tools
 
