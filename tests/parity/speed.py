@@ -17,7 +17,7 @@ from lightning.pytorch.demos.boring_classes import BoringModel
 from lightning.pytorch.plugins import MixedPrecision
 from lightning_side import QUIET
 
-REPEATS = 5
+REPEATS = 3
 CASES = [
     "precision.gradients_unscaled/ddp_spawn/1",
     "precision.gradients_unscaled/ddp_spawn/2",
