@@ -1,5 +1,6 @@
 #include "harness/training/spawn.h"
 
+#include <ATen/Parallel.h>
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/prctl.h>
@@ -50,6 +51,9 @@ class SpawnedRank {
                           const UniqueFd& signal) const noexcept {
     char kind = kThrew;
     try {
+      // LibTorch rebuilds its thread pool on first use after a fork, without a lock. Left to
+      // autograd's threads, which all start at once, that race now and then aborts the rank.
+      at::set_num_threads(at::get_num_threads());
       const auto answer = body();
       write_all(answer_.get(), answer.bytes);
       kind = answer.failed ? kFailed : kDone;
