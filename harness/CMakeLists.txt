@@ -1,6 +1,7 @@
 # --- Without LibTorch: shared by both programs, then the supervisor.
 file(GLOB sources CONFIGURE_DEPENDS data/*.cpp probe/*.cpp protocol/*.cpp)
 add_library(assay_common STATIC ${sources}
+  backends/cuda/architectures.cpp
   backends/cuda/nccl_log.cpp backends/cuda/nvidia_census.cpp backends/cuda/nvml.cpp
   backends/cuda/nvml_vitals.cpp backends/hpu/gaudi_census.cpp backends/hpu/hlml_vitals.cpp)
 target_link_libraries(assay_common PUBLIC assay_harness_headers assay_reports Threads::Threads

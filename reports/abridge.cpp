@@ -29,6 +29,8 @@ void abridge(Report& host, const Abridgement& terms) {
     if (proves_its_devices(result, backend) || result.cause == Cause::kDevice) {
       for (const auto& device : result.devices) kept = witness(device) || kept;
     }
+    for (const auto& kernel : result.attention_kernels.value_or(std::vector<std::string>()))
+      kept = witness(kernel + place_of({}, result.devices)) || kept;
     for (const auto& pattern : terms.required)
       kept = (id_matches(pattern, result.id) && witness("required " + pattern)) || kept;
     if (result.kind == CaseKind::kReading)

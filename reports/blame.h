@@ -12,6 +12,9 @@ namespace assay {
 /// such set unexplained; devices that only ever fail together are named together.
 std::vector<std::string> find_suspects(const std::vector<FailureBrief>& failures);
 
+/// Whether the case was run again, and failed in the same way.
+bool is_repeatable(const CaseResult& failure);
+
 /// The probe's first finding of a device that is lost; empty if there is none.
 std::string lost_hardware(const Report& report);
 

@@ -107,8 +107,11 @@ class JunitWriter {
     }
     const auto reasons = fmt::format("{}", fmt::join(summary.reasons, "; "));
     const auto name = fmt::format("verdict [{} {}]", host, report.run.backend);
-    add_outcome(add_case("assay.verdict", name, outcome, 0), outcome, name_of(summary.verdict),
-                reasons, reasons);
+    const auto verdict = add_case("assay.verdict", name, outcome, 0);
+    add_outcome(verdict, outcome, name_of(summary.verdict), reasons, reasons);
+    xml::add(verdict, "system-out",
+             fmt::format("hardware: {}\nsoftware: {}", name_of(summary.answers.hardware),
+                         name_of(summary.answers.software)));
     if (!report.policy) return;
     for (const auto& breach : report.policy->breaches) {
       const auto test = add_case("policy." + breach.rule, fmt::format("{} [{}]", breach.rule, host),

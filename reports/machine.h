@@ -33,6 +33,9 @@ struct DeviceInfo {
   Support tf32 = Support::kNone;
   std::vector<int> peers;  ///< The devices whose memory it can reach directly.
   std::map<std::string, std::string> details;
+  /// Why no case can run on it although it is sound, with the remedy.
+  std::optional<std::string> unusable;
+  std::optional<std::vector<std::string>> attention_kernels;  ///< The fused ones that it supports.
 
   static void fields(auto& self, auto&& field) {
     field("index", self.index);
@@ -46,6 +49,8 @@ struct DeviceInfo {
     field("tf32", self.tf32);
     field("peers", self.peers);
     field("details", self.details);
+    field("unusable", self.unusable);
+    field("attention_kernels", self.attention_kernels);
   }
 };
 
@@ -65,8 +70,13 @@ struct BackendInfo {
   bool external = false;
   std::string device_type;  ///< LibTorch's name for it.
   bool simulated = false;
+  /// A real backend with stand-ins for its driver. It is simulated too.
+  std::optional<bool> rehearsed;
   bool logical_devices = false;  ///< Its devices are one processor, and there can be any number.
   bool one_device_per_process = false;
+  /// How many processes may hold a device while they wait for their turn. One if it is absent.
+  std::optional<int> processes_per_device;
+  std::optional<bool> exclusive;  ///< The driver admits one process to a device.
   bool amp = false;
   bool streams = false;  ///< It has streams, events and pinned memory.
   std::vector<std::string> collectives;
@@ -88,8 +98,11 @@ struct BackendInfo {
     field("external", self.external);
     field("device_type", self.device_type);
     field("simulated", self.simulated);
+    field("rehearsed", self.rehearsed);
     field("logical_devices", self.logical_devices);
     field("one_device_per_process", self.one_device_per_process);
+    field("processes_per_device", self.processes_per_device);
+    field("exclusive", self.exclusive);
     field("amp", self.amp);
     field("streams", self.streams);
     field("collectives", self.collectives);

@@ -29,6 +29,8 @@ void absorb(Report& whole, Report part) {
     throw BadInput("only reports of one host, with no policy, can be merged");
   whole.run.started = std::min(whole.run.started, part.run.started);
   whole.run.seconds += part.run.seconds;
+  if (whole.run.group_starts) *whole.run.group_starts += part.run.group_starts.value_or(0);
+  if (!whole.baseline) whole.baseline = part.baseline;
   add_new(whole.run.filters, part.run.filters);
   add_new(whole.run.excludes, part.run.excludes);
   add_new(whole.run.problems, part.run.problems);

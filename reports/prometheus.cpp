@@ -39,6 +39,9 @@ class Gauges {
       add("assay_verdict", "1 for the verdict of the run.",
           verdict == name_of(summary.verdict) ? 1 : 0, {{"verdict", std::string(verdict)}});
     }
+    add("assay_answers", "What the run says of the hardware and of the software.", 1,
+        {{"hardware", std::string(name_of(summary.answers.hardware))},
+         {"software", std::string(name_of(summary.answers.software))}});
     add("assay_start_time_seconds", "When the run began.",
         static_cast<double>(parse_time(run.started).value_or(0)));
     add("assay_duration_seconds", "How long the run took.", run.seconds);

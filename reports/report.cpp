@@ -54,6 +54,19 @@ std::string place_of(const std::optional<std::string>& host,
   return qualified(host, fmt::format("{}", fmt::join(devices, ",")));
 }
 
+void attribute_to(const std::string& defect, bool strict, CaseResult& failure) {
+  if (failure.defect != defect) {
+    failure.message.insert(
+        0, defect == kBaselineDefect ? "In the baseline: " : "LibTorch defect " + defect + ": ");
+  }
+  failure.defect = defect;
+  failure.cause = Cause::kStack;
+  if (strict) return;
+  failure.status = Status::kKnown;
+  failure.excuse.reset();
+  failure.ranks.reset();
+}
+
 std::string failure_details(const CaseResult& result) {
   std::string text = result.message;
   if (result.cause) text += fmt::format("\ncause: {}", name_of(*result.cause));

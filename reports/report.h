@@ -114,10 +114,12 @@ struct CaseResult {
   std::optional<std::string> defect;  ///< For `known`: the entry that it matched.
   /// How it failed: the names of the failed checks, a signal, `exception` or `timeout`.
   std::optional<std::vector<std::string>> signature;
+  std::optional<bool> repeatable;  ///< It was run again, and failed in the same way.
   std::optional<std::vector<RankLog>> ranks;
   std::optional<std::vector<std::string>> tensors;  ///< Files that --dump-tensors wrote.
   std::optional<bool> injected;                     ///< The fault of --inject struck in this case.
-  std::optional<std::vector<std::string>> host_fallbacks;  ///< Operators that ran on the host.
+  std::optional<std::vector<std::string>> host_fallbacks;     ///< Operators that ran on the host.
+  std::optional<std::vector<std::string>> attention_kernels;  ///< Those that it ran.
   std::optional<bool> shared_device;  ///< Its ranks shared a device, under --share-devices.
   std::optional<Excuse> excuse;       ///< For `waived`.
 
@@ -136,13 +138,18 @@ struct CaseResult {
     field("cause", self.cause);
     field("defect", self.defect);
     field("signature", self.signature);
+    field("repeatable", self.repeatable);
     field("ranks", self.ranks);
     field("tensors", self.tensors);
     field("injected", self.injected);
     field("host_fallbacks", self.host_fallbacks);
+    field("attention_kernels", self.attention_kernels);
     field("shared_device", self.shared_device);
     field("excuse", self.excuse);
   }
+
+  /// Whether it is a failure, or would be without the policy.
+  [[nodiscard]] bool went_wrong() const { return is_failure(excuse ? excuse->status : status); }
 
   [[nodiscard]] bool is_warning() const {
     return status == Status::kPass && message.starts_with(kWarning);
@@ -169,6 +176,7 @@ struct RunInfo {
   std::vector<std::string> problems;
   /// Bad peers that kept this host from its cases across hosts.
   std::optional<std::vector<std::string>> blocked_by;
+  std::optional<int> group_starts;  ///< How many groups of ranks it started.
 
   static void fields(auto& self, auto&& field) {
     field("assay_version", self.assay_version);
@@ -188,6 +196,7 @@ struct RunInfo {
     field("seconds", self.seconds);
     field("problems", self.problems);
     field("blocked_by", self.blocked_by);
+    field("group_starts", self.group_starts);
   }
 
   [[nodiscard]] bool is_partial() const { return passive || !filters.empty() || !excludes.empty(); }
@@ -244,6 +253,21 @@ struct Ruling {
   }
 };
 
+/// The `defect` of a failure that a baseline expects.
+constexpr const char* kBaselineDefect = "baseline";
+
+/// The baseline that a report was held to.
+struct BaselineUse {
+  std::string file;
+  /// How this stack differs from the baseline's, which then excuses nothing on it.
+  std::vector<std::string> differences;
+
+  static void fields(auto& self, auto&& field) {
+    field("file", self.file);
+    field("differences", self.differences);
+  }
+};
+
 using StatusCounts = std::map<std::string, int>;
 
 /// The results that a host of a large job only counted.
@@ -267,6 +291,7 @@ struct Report {
   std::vector<Fingerprint> fingerprints;
   std::optional<Ruling> policy;
   std::optional<Omitted> omitted;
+  std::optional<BaselineUse> baseline;
   /// The hosts of a job. Their results and measurements are in this report's lists (see hosts.h).
   std::vector<Report> hosts;
   std::vector<CaseResult> cases;
@@ -303,6 +328,10 @@ std::string without_suite(const std::string& id);
 
 /// `clipping.by_norm` of `clipping.by_norm/dp`.
 std::string_view family_of(std::string_view id);
+
+/// Puts a failure down to a listed defect or to kBaselineDefect. Unless `strict`, it becomes
+/// `known`.
+void attribute_to(const std::string& defect, bool strict, CaseResult& failure);
 
 /// The message, followed by each rank's stack trace and last output.
 std::string failure_details(const CaseResult& result);

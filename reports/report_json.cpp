@@ -57,12 +57,15 @@ void check_schema(const json::Value& value) {
 /// What a job and each of its hosts have.
 json::Value encode_part(const Report& report, const Summary& summary, json::Value part) {
   part["verdict"] = json::encode(summary.verdict);
+  part["hardware"] = json::encode(summary.answers.hardware);
+  part["software"] = json::encode(summary.answers.software);
   part["run"] = json::encode(report.run);
   part["machine"] = json::encode(report.machine);
   part["summary"] = json::encode(summary);
   part["defects"] = json::encode(report.defects);
   if (report.policy) part["policy"] = json::encode(*report.policy);
   if (report.omitted) part["omitted"] = json::encode(*report.omitted);
+  if (report.baseline) part["baseline"] = json::encode(*report.baseline);
   return part;
 }
 
@@ -75,6 +78,7 @@ ReportHead decode_part(const json::Value& value) {
   json::decode_member(value, "defects", head.report.defects);
   json::decode_member(value, "policy", head.report.policy);
   json::decode_member(value, "omitted", head.report.omitted);
+  json::decode_member(value, "baseline", head.report.baseline);
   return head;
 }
 

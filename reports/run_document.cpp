@@ -77,6 +77,13 @@ std::vector<std::string> defect_lines(const Report& report) {
   return lines;
 }
 
+Section answer_section(const Answers& answers) {
+  return {"answers",
+          "Answers",
+          {fmt::format("hardware: {} ({})", name_of(answers.hardware), answers.hardware_reason),
+           fmt::format("software: {} ({})", name_of(answers.software), answers.software_reason)}};
+}
+
 Section suite_section(const Summary& summary) {
   Section section{"suites", "Suites", {}, {"suite", "results"}};
   for (const auto& [suite, counts] : summary.suites)
@@ -161,10 +168,30 @@ std::vector<std::string> policy_lines(const Report& report) {
   return lines;
 }
 
+std::vector<std::string> baseline_lines(const Report& report) {
+  std::vector<std::string> lines;
+  const auto add = [&](const Report& part) {
+    if (!part.baseline || part.baseline->differences.empty()) return;
+    lines.push_back(
+        fmt::format("{} is for another stack than {} has, and excuses nothing on it: {}",
+                    part.baseline->file, part.machine.host, some_of(part.baseline->differences)));
+  };
+  add(report);
+  std::ranges::for_each(report.hosts, add);
+  const auto expected = std::ranges::count_if(
+      report.cases, [](const CaseResult& result) { return result.defect == kBaselineDefect; });
+  if (report.baseline && (expected > 0 || lines.empty()))
+    lines.push_back(fmt::format("{} expects {} that occurred", report.baseline->file,
+                                counted(static_cast<size_t>(expected), "failure")));
+  return lines;
+}
+
 Document document_of(const Report& report, const Summary& summary) {
   auto totals = fmt::format("{} in {:.1f} s", describe(summary.counts), report.run.seconds);
   if (!summary.configuration.empty())
     totals += fmt::format(" (of these, configuration only: {})", describe(summary.configuration));
+  totals += fmt::format("; hardware {}, software {}", name_of(summary.answers.hardware),
+                        name_of(summary.answers.software));
   auto reasons = summary.reasons;
   if (!summary.suspects.empty())
     reasons.insert(reasons.begin(), "at fault: " + some_of(summary.suspects));
@@ -173,9 +200,11 @@ Document document_of(const Report& report, const Summary& summary) {
           run_heading(report),
           totals,
           reasons,
-          {host_section(report, summary),
+          {answer_section(summary.answers),
+           host_section(report, summary),
            {"failures", "Failures", failure_lines(report), {}, {}, kFailuresShown},
            {"defects", "Known LibTorch defects", defect_lines(report)},
+           {"baseline", "Baseline", baseline_lines(report)},
            {"policy", "Policy", policy_lines(report)},
            {"warnings", "Warnings", warning_lines(report)},
            suite_section(summary),

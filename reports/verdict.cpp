@@ -14,18 +14,37 @@
 namespace assay {
 namespace {
 
-std::vector<std::string> unproven_devices(const Report& report) {
-  const auto& backend = backend_under_test(report);
-  std::set<std::string> proven;
+/// The slices of a GPU have one address.
+ptrdiff_t cards_in(const BackendInfo& backend) {
+  std::set<std::string> cards;
+  for (const auto& device : backend.devices)
+    cards.insert(device.bus_id.empty() ? std::to_string(device.index) : device.bus_id);
+  return std::ssize(cards);
+}
+
+/// A kernel that declines its arguments is passed over, so attention can pass without it.
+std::vector<std::string> unused_attention_kernels(const Report& report) {
+  std::set<std::pair<std::string, std::string>> used;
   for (const auto& result : report.cases) {
-    const bool was_read = report.run.passive && result.status == Status::kPass;
-    if (was_read || proves_its_devices(result, backend))
-      proven.insert(result.devices.begin(), result.devices.end());
+    if (!result.attention_kernels || result.devices.empty()) continue;
+    for (const auto& kernel : *result.attention_kernels)
+      used.emplace(kernel, result.devices.front());
   }
-  if (backend.logical_devices && !proven.empty()) return {};
-  auto devices = report.run.devices;
-  std::erase_if(devices, [&](const auto& device) { return proven.contains(device); });
-  return devices;
+  const auto& backend = backend_under_test(report);
+  std::map<std::string, std::vector<std::string>> unused;
+  for (const auto& device : backend.devices) {
+    const auto label = backend.label(device.index);
+    if (std::ranges::count(report.run.devices, label) == 0) continue;
+    for (const auto& kernel : device.attention_kernels.value_or(std::vector<std::string>())) {
+      if (!used.contains({kernel, label})) unused[kernel].push_back(label);
+    }
+  }
+  std::vector<std::string> lines;
+  lines.reserve(unused.size());
+  for (const auto& [kernel, devices] : unused)
+    lines.push_back(
+        fmt::format("the {} attention kernel: it never ran on {}", kernel, some_of(devices)));
+  return lines;
 }
 
 std::vector<std::string> untested_hardware(const Report& report) {
@@ -40,7 +59,7 @@ std::vector<std::string> untested_hardware(const Report& report) {
       if (backend.external)
         lines.emplace_back(
             "whether an operator ran on the host, unless through LibTorch's cpu_fallback");
-      if (const auto unseen = backend.on_bus - std::ssize(backend.devices); unseen > 0) {
+      if (const auto unseen = backend.on_bus - cards_in(backend); unseen > 0) {
         lines.push_back(fmt::format("{} on the PCI bus that {} does not offer to this process",
                                     counted(static_cast<size_t>(unseen), "device"), backend.name));
       }
@@ -63,6 +82,10 @@ std::vector<std::string> not_tested(const Report& report, const Summary& summary
     for (const auto& device : unproven_devices(report))
       lines.push_back(device + ": no case that computes passed there");
   }
+  const bool is_about_attention = std::ranges::any_of(report.cases, [](const CaseResult& result) {
+    return family_of(result.id) == "operators.attention";
+  });
+  if (is_about_attention) add_new(lines, unused_attention_kernels(report));
   if (const auto& peers = report.run.blocked_by)
     lines.push_back("cases across hosts: blocked by " + some_of(*peers));
   if (std::ranges::any_of(report.cases,
@@ -151,15 +174,6 @@ Summary tally(const Report& report) {
   return summary;
 }
 
-size_t failures_in(const StatusCounts& counts) {
-  size_t failures = 0;
-  for (const auto& [status, count] : counts) {
-    if (is_failure(from_name<Status>(status).value_or(Status::kFail)))
-      failures += static_cast<size_t>(count);
-  }
-  return failures;
-}
-
 bool checked_nothing(const StatusCounts& counts) {
   using enum Status;
   return count_of(counts, kPass) + count_of(counts, kKnown) + count_of(counts, kWaived) == 0;
@@ -206,6 +220,29 @@ void summarize_hosts(const Report& job, Summary& summary) {
 
 }  // namespace
 
+std::vector<std::string> unproven_devices(const Report& report) {
+  const auto& backend = backend_under_test(report);
+  std::set<std::string> proven;
+  for (const auto& result : report.cases) {
+    const bool was_read = report.run.passive && result.status == Status::kPass;
+    if (was_read || proves_its_devices(result, backend))
+      proven.insert(result.devices.begin(), result.devices.end());
+  }
+  if (backend.logical_devices && !proven.empty()) return {};
+  auto devices = report.run.devices;
+  std::erase_if(devices, [&](const auto& device) { return proven.contains(device); });
+  return devices;
+}
+
+size_t failures_in(const StatusCounts& counts) {
+  size_t failures = 0;
+  for (const auto& [status, count] : counts) {
+    if (is_failure(from_name<Status>(status).value_or(Status::kFail)))
+      failures += static_cast<size_t>(count);
+  }
+  return failures;
+}
+
 int count_of(const StatusCounts& counts, Status status) {
   const auto found = counts.find(std::string(name_of(status)));
   return found == counts.end() ? 0 : found->second;
@@ -244,11 +281,12 @@ Summary summarize(const Report& report) {
   }
   if (reasons.empty()) {
     summary.verdict = Verdict::kPass;
-    return summary;
+  } else {
+    if (failed) summary.verdict = Verdict::kFail;
+    summary.suspects = find_suspects(summary.failures);
+    summary.drain_reason = drain_reason(report, summary);
   }
-  if (failed) summary.verdict = Verdict::kFail;
-  summary.suspects = find_suspects(summary.failures);
-  summary.drain_reason = drain_reason(report, summary);
+  summary.answers = find_answers(report, summary);
   return summary;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "reports/answers.h"
 #include "reports/report.h"
 
 namespace assay {
@@ -28,6 +29,7 @@ struct FailureBrief {
 
 struct Summary {
   Verdict verdict = Verdict::kIncomplete;
+  Answers answers;
   std::vector<std::string> reasons;  ///< Why the verdict is not `pass`.
   StatusCounts counts;               ///< Every status, over all cases.
   StatusCounts configuration;        ///< The part of `counts` that says nothing about hardware.
@@ -66,6 +68,11 @@ std::vector<std::string> gaps_of(const Report& report);
 
 /// Whether the result shows that its devices compute.
 bool proves_its_devices(const CaseResult& result, const BackendInfo& backend);
+
+/// The selected devices that no result shows to compute.
+std::vector<std::string> unproven_devices(const Report& report);
+
+size_t failures_in(const StatusCounts& counts);
 
 int count_of(const StatusCounts& counts, Status status);
 

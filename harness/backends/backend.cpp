@@ -1,5 +1,6 @@
 #include "harness/backends/backend.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "harness/backends/math_settings.h"
@@ -49,7 +50,11 @@ BackendInfo probe_backend(const std::string& name) {
   std::erase_if(info.libraries,
                 [&](const auto& library) { return loaded_before.contains(library.first); });
   info.name = name;
-  info.simulated = simulated;
+  // Stand-ins for a driver say so in the one thing that every backend passes on.
+  if (std::ranges::any_of(info.devices,
+                          [](const auto& device) { return device.name.ends_with("(rehearsed)"); }))
+    info.rehearsed = true;
+  info.simulated = simulated || info.rehearsed;
   info.device_type = c10::DeviceTypeName(backend->device_type(), /*lower_case=*/true);
   info.available = info.reason.empty() && !info.devices.empty();
   if (info.available) info.settings.merge(math_settings());

@@ -14,6 +14,7 @@ struct Slowdown {
   bool power_cap = false;
   bool hardware = false;  ///< A power brake included.
   bool thermal = false;
+  bool temperature_target = false;  ///< A card with its own fan trades clocks for noise by design.
 };
 
 /// One moment's readings. Whatever is absent is unknown, not healthy.
@@ -27,7 +28,10 @@ struct Vitals {
   std::optional<std::vector<int64_t>> xids;  ///< Since the previous moment.
   std::optional<Slowdown> slowdown;
   std::optional<int64_t> pcie_width;
-  std::optional<int64_t> pcie_max_width;
+  std::optional<int64_t> pcie_max_width;  ///< That the device and its slot both can do.
+  std::optional<int64_t> pcie_generation;
+  std::optional<int64_t> pcie_max_generation;
+  bool saves_power = false;  ///< It may then narrow or slow its PCIe link.
   std::optional<int64_t> pcie_replays;
   std::optional<int64_t> active_links;  ///< To other devices, such as NVLink.
   int64_t inactive_links = 0;

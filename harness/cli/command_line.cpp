@@ -20,6 +20,7 @@ constexpr int kMostJobs = 256;
 constexpr int kMostThreads = 1024;
 constexpr double kLongestTimeout = 1e6;
 constexpr double kShortestTimeout = 1e-3;
+constexpr const char* kBaselineHelp = "Count the failures that `assay baseline` put here as known";
 
 /// CLI11's own conversions take `-1` as an unsigned number, `010` as octal and `nan` as in range.
 template <class Number>
@@ -214,7 +215,13 @@ void add_decisions(CLI::App& app, Command& command) {
   add_path(gate, "--policy", command.options.policy, "FILE", "The policy");
   gate.add_flag("--init", command.init,
                 "Write a starting policy from a good node: to --policy, or else to stdout");
+  add_path(gate, "--baseline", command.options.baseline, "FILE", kBaselineHelp);
   add_reports(gate, "Each a report.json or its folder; those of one host are judged together");
+
+  auto& baseline = *app.add_subcommand(
+      "baseline", "Make the repeatable failures of trusted nodes the expected ones of their stack");
+  add_path(baseline, "--out", command.options.baseline, "FILE", "The file to write")->required();
+  add_reports(baseline, "Each a report.json of `assay run`, or its folder");
 
   add_reports(add("compare", "Line up reports, and find regressions from the first"),
               "Each a report.json or its folder");
@@ -242,6 +249,7 @@ void add_run(CLI::App& app, Command& command) {
          },
          "A further list of known defects; repeatable")
       ->type_name("FILE");
+  add_path(run, "--baseline", options.baseline, "FILE", kBaselineHelp);
   add_path(run, "--data", options.data, "DIR", "MNIST's files, in place of generated images");
   run.add_flag("--in-process", command.in_process,
                "Run in this process, for a debugger; writes no report");
@@ -372,6 +380,8 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv,
   command.options.quiet = command.format != OutputFormat::kTerminal;
   if (command.in_process && !command.options.policy.empty())
     throw BadInput("--in-process writes no report that --policy could judge");
+  if (command.in_process && !command.options.baseline.empty())
+    throw BadInput("--in-process writes no report that --baseline could apply to");
   if (command.in_process && command.options.quiet)
     throw BadInput("--in-process writes no report that --format or --json could show");
   if (command.format == OutputFormat::kDrain &&

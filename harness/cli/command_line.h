@@ -30,7 +30,7 @@ struct Command {
   bool under_ctest = false;                    ///< run: use ctest's devices and skip code.
   std::filesystem::path folder;                ///< merge and fleet: where the reports are.
   size_t total_parts = 0;                      ///< merge: how many make a whole run.
-  std::vector<std::filesystem::path> reports;  ///< gate and compare
+  std::vector<std::filesystem::path> reports;  ///< gate, baseline and compare
   bool init = false;
   std::optional<std::string> hosts;
   double least_effect = 0.1;

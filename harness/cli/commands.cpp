@@ -185,8 +185,9 @@ int execute(const Command& command) {
     return kExitPass;
   }
   if (command.name == "selftest")
-    return run_selftest(command.options, command.full_matrix, print) ? kExitPass : kExitFail;
-  if (command.name == "gate" || command.name == "compare" || command.name == "fleet")
+    return exit_code(run_selftest(command.options, command.full_matrix, print));
+  if (command.name == "gate" || command.name == "baseline" || command.name == "compare" ||
+      command.name == "fleet")
     return decide(command);
   return command.name == "merge" ? merge(command) : run(command);
 }

@@ -29,6 +29,7 @@ Params terms_of(const Options& options, const Report& report) {
       {"--timeout", fmt::format("{:g}", options.timeout)},
       {"--duration", fmt::format("{:g}", options.duration)},
       {"--passive", selection.passive ? "on" : "off"},
+      {"--baseline", options.baseline.empty() ? "off" : "on"},
       {"--strict", options.strict ? "on" : "off"}};
   if (!report.machine.torch.version.empty()) terms["LibTorch"] = report.machine.torch.version;
   if (!report.run.devices.empty()) terms["the backend"] = report.run.backend;
@@ -91,8 +92,8 @@ void Follower::obey(const Letter& letter) {
         host_, batch, letter.number, Seconds(letter.timeout),
         [this] { return mailbox_.has_mail(kLeader) || !mailbox_.why_lost(kLeader).empty(); });
   }
-  if (letter.topic == Topic::kNext && ranks_) {
-    ranks_->start_next();
+  if (letter.topic == Topic::kNext && ranks_ && letter.assignment) {
+    ranks_->start(*letter.assignment);
     mailbox_.send_to_leader({.topic = Topic::kEnds, .ends = ranks_->finish()});
   }
   if (letter.topic == Topic::kClose) ranks_.reset();

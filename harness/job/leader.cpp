@@ -50,6 +50,8 @@ Leader::Leader(const Options& options, Roster& roster, Recorder& recorder, Repor
       progress_(options.environment, options.quiet) {
   blank_.run.devices.clear();
   blank_.run.problems.clear();
+  // Each host says for itself whether the baseline is for its stack.
+  if (blank_.baseline) blank_.baseline->differences.clear();
 }
 
 Report Leader::lead() {
@@ -138,6 +140,7 @@ Report Leader::compose() const {
             fmt::format("nothing was run, because {} differs", some_of(differing_)));
     }
     job.run.take_caveats_of(host.run);
+    job.run.group_starts = job.run.group_starts.value_or(0) + host.run.group_starts.value_or(0);
     for (const auto& defect : host.defects) {
       if (defects.insert(defect.id).second) job.defects.push_back(defect);
     }

@@ -19,7 +19,7 @@ enum class Topic : uint8_t {
   kChecked,  ///< With the task's report so far.
   kOpen,     ///< Start this task's ranks of a group.
   kNext,     ///< Run the group's next case.
-  kHurry,    ///< A rank elsewhere has failed.
+  kHurry,    ///< A rank elsewhere has broken off.
   kEnds,     ///< The answer to kNext.
   kClose,    ///< End the ranks.
   kFinish,   ///< Take the readings, and report.
@@ -63,6 +63,7 @@ struct Letter {
   std::optional<Batch> batch;
   double timeout = 0;
   std::vector<RankEnd> ends;
+  std::optional<Assignment> assignment;
 
   static void fields(auto& self, auto&& field) {
     field("topic", self.topic);
@@ -75,6 +76,7 @@ struct Letter {
     field("batch", self.batch);
     field("timeout", self.timeout);
     field("ends", self.ends);
+    field("assignment", self.assignment);
   }
 };
 

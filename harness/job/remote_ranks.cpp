@@ -32,12 +32,12 @@ RemoteRanks::RemoteRanks(Roster& roster, const std::vector<Seat>& seats, Batch b
   }
 }
 
-void RemoteRanks::tell_all(Topic topic) const {
-  for (const auto& [task, ranks] : ranks_) roster_.mailbox().send_to_task(task, {topic});
+void RemoteRanks::tell_all(const Letter& letter) const {
+  for (const auto& [task, ranks] : ranks_) roster_.mailbox().send_to_task(task, letter);
 }
 
-void RemoteRanks::start_next() {
-  tell_all(Topic::kNext);
+void RemoteRanks::start(const Assignment& assignment) {
+  tell_all({.topic = Topic::kNext, .assignment = assignment});
   deadline_ = after(timeout_ + kAnswerPatience);
 }
 
@@ -69,10 +69,10 @@ std::vector<RankEnd> RemoteRanks::finish() {
   std::vector<RankEnd> ends(seats_.size());
   auto waiting = ranks_;
   bool any_failed = false;
+  bool hurried = false;
   while (true) {
     throw_if_interrupted();
     const bool overdue = Clock::now() > deadline_;
-    const bool hurried = any_failed;
     std::erase_if(waiting, [&](const auto& entry) {
       if (!take_ends(entry.first, ends, overdue)) return false;
       const bool earlier = any_failed;
@@ -83,7 +83,8 @@ std::vector<RankEnd> RemoteRanks::finish() {
       return true;
     });
     if (waiting.empty()) return ends;
-    if (any_failed && !hurried) tell_all(Topic::kHurry);
+    if (std::ranges::any_of(ends, &RankEnd::broke_off) && !std::exchange(hurried, true))
+      tell_all({Topic::kHurry});
     roster_.mailbox().wait();
   }
 }

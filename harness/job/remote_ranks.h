@@ -16,13 +16,13 @@ class RemoteRanks final : public Ranks {
               const std::string& prefix);
   RemoteRanks(const RemoteRanks&) = delete;
   RemoteRanks& operator=(const RemoteRanks&) = delete;
-  ~RemoteRanks() override { tell_all(Topic::kClose); }
+  ~RemoteRanks() override { tell_all({Topic::kClose}); }
 
-  void start_next() override;
+  void start(const Assignment& assignment) override;
   std::vector<RankEnd> finish() override;
 
  private:
-  void tell_all(Topic topic) const;
+  void tell_all(const Letter& letter) const;
   /// Returns false while the task is still at work.
   bool take_ends(int task, std::vector<RankEnd>& ends, bool overdue) const;
 

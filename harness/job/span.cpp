@@ -35,6 +35,15 @@ BackendInfo job_backend(Roster& roster, const std::vector<Seat>& seats) {
   return all;
 }
 
+/// Whether every seat has the model of device, the driver and the libraries of the leader's first.
+bool all_are_like(Roster& roster, const std::vector<Seat>& seats, const Target& own) {
+  return !own.devices.empty() && std::ranges::all_of(seats, [&](const Seat& seat) {
+    const auto& hello = roster.member(seat.task).hello;
+    return hello && hello->backend && hello->backend->versions == own.backend.versions &&
+           hello->backend->device(seat.index).name == own.backend.device(own.devices.front()).name;
+  });
+}
+
 }  // namespace
 
 Span::Span(Roster& roster, std::vector<Seat> seats, Stage local)
@@ -60,6 +69,15 @@ Span::Span(Roster& roster, std::vector<Seat> seats, Stage local)
     return std::make_unique<RemoteRanks>(roster_, seats_, batch, timeout,
                                          fmt::format("assay/{:x}/{}", nonce, ++*groups));
   };
+  stage_.launcher.starts = std::make_shared<std::atomic<int>>();
+  if (local.is_in_baseline && all_are_like(roster, seats_, local.target)) {
+    stage_.is_in_baseline =
+        [is_listed = local.is_in_baseline,
+         own = local.target.backend.label(local.target.devices.front())](CaseResult failure) {
+          std::ranges::fill(failure.devices, own);
+          return is_listed(failure);
+        };
+  }
   stage_.observer = [this](const Task& task, const Attempt& attempt) {
     if (attempt.failed()) failed_attempts_[task.spec.id] = attempt;
   };
@@ -146,7 +164,7 @@ std::vector<Attempt> Span::run_pairs(const std::vector<NodePair>& pairs, const C
   for (const auto& [a, b] : pairs) {
     const auto devices = seats_of({findings_.hosts()[a], findings_.hosts()[b]});
     const Task task{spec, devices, static_cast<int>(devices.size())};
-    groups.emplace_back(launcher, std::vector{&task}).start_next();
+    groups.emplace_back(launcher, task).start({spec.id});
   }
   std::vector<Attempt> attempts;
   for (auto& group : groups) attempts.emplace_back(group.finish()).ends.clear();
@@ -215,6 +233,7 @@ void Span::add_to(Report& job, std::vector<Report>& hosts) const {
   add_part(done_, job, named);
   add_part(current_, job, named);
   job.defects = done_.defects;
+  job.run.group_starts = *stage_.launcher.starts;
   job.benchmarks.insert(job.benchmarks.end(), links_.begin(), links_.end());
   findings_.add_to(job, named);
 }

@@ -10,6 +10,17 @@
 
 namespace assay {
 
+/// With reduced-precision reductions, a library splits a long sum and adds the parts up in 16 bits.
+/// A part is no shorter than a tile of a tensor core's loop.
+constexpr int64_t kTermsPerPart = 32;
+
+constexpr int64_t reduced_precision_roundings(int64_t terms) {
+  return terms > 1 ? (terms + kTermsPerPart - 1) / kTermsPerPart : 0;
+}
+
+/// The most that cutting a factor to TF32's 11 bits loses.
+constexpr double kTf32Loss = 0x1p-10;
+
 struct Format {
   int precision;     ///< Bits of the significand, the implicit one included.
   int min_exponent;  ///< Of the smallest normal number.

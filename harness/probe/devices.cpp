@@ -42,7 +42,8 @@ std::string why_unusable(const BackendInfo& backend) {
 const BackendInfo& choose_automatically(const std::vector<BackendInfo>& backends) {
   const bool any_requested = std::ranges::any_of(backends, &BackendInfo::requested);
   for (const auto& backend : backends) {
-    if (backend.logical_devices || backend.simulated || backend.requested != any_requested)
+    if (backend.logical_devices || (backend.simulated && !backend.rehearsed) ||
+        backend.requested != any_requested)
       continue;
     if (backend.available) return backend;
   }
@@ -56,6 +57,17 @@ const BackendInfo& choose_automatically(const std::vector<BackendInfo>& backends
     }
   }
   return choose_backend(backends, "cpu");
+}
+
+Target usable(Target target) {
+  std::map<std::string, std::vector<int>> by_reason;
+  for (const int index : target.devices) {
+    if (const auto& why = target.backend.device(index).unusable) by_reason[*why].push_back(index);
+  }
+  if (by_reason.empty()) return target;
+  const auto& [why, devices] = *by_reason.begin();
+  throw Incomplete(
+      fmt::format("{} cannot be tested: {}", some_of(device_labels(target.backend, devices)), why));
 }
 
 }  // namespace
@@ -118,7 +130,7 @@ const BackendInfo& choose_backend(const std::vector<BackendInfo>& backends,
 }
 
 Target choose_devices(const BackendInfo& backend, const DeviceRequest& request) {
-  if (request.shared && backend.one_device_per_process)
+  if (request.shared && (backend.one_device_per_process || backend.exclusive))
     throw Incomplete(
         fmt::format("--share-devices: a device of {} serves one process at a time", backend.name));
   Target target{.backend = backend, .shared = request.shared};
@@ -129,7 +141,7 @@ Target choose_devices(const BackendInfo& backend, const DeviceRequest& request) 
     }
     target.devices.push_back(index);
   }
-  if (!target.devices.empty()) return target;
+  if (!target.devices.empty()) return usable(target);
 
   const auto present = static_cast<int>(backend.devices.size());
   const int count = request.count.value_or(present);
@@ -140,7 +152,7 @@ Target choose_devices(const BackendInfo& backend, const DeviceRequest& request) 
   target.devices.resize(static_cast<size_t>(count));
   std::iota(target.devices.begin(), target.devices.end(), 0);
   target.elastic = backend.logical_devices && !request.count;
-  return target;
+  return usable(target);
 }
 
 }  // namespace assay

@@ -41,7 +41,7 @@ std::vector<std::string> device_labels(const BackendInfo& backend, const std::ve
 const BackendInfo& choose_backend(const std::vector<BackendInfo>& backends,
                                   const std::string& name);
 
-/// Throws Incomplete for an absent device, and BadInput for one that is named twice.
+/// Throws Incomplete for an absent or unusable device, and BadInput for one that is named twice.
 Target choose_devices(const BackendInfo& backend, const DeviceRequest& request);
 
 }  // namespace assay

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 
 #include "harness/probe/sysfs.h"
+#include "reports/text.h"
 
 namespace assay {
 namespace {
@@ -26,6 +28,20 @@ bool responds(const std::filesystem::path& device) {
 
 std::string pci_address(unsigned domain, unsigned bus, unsigned device) {
   return fmt::format("{:04x}:{:02x}:{:02x}.0", domain, bus, device);
+}
+
+LinkLimits slot_limits(const std::filesystem::path& root, const std::string& address) {
+  constexpr std::array kGigatransfers = {2.5, 5.0, 8.0, 16.0, 32.0, 64.0};
+  constexpr int kWidest = 32;
+  // The device's entry is a link into the tree of buses, so this is its bridge.
+  const auto port = root / "sys/bus/pci/devices" / address / "..";
+  LinkLimits limits;
+  const auto width = parse_int(read_attribute(port / "max_link_width")).value_or(0);
+  if (width > 0 && width <= kWidest) limits.width = width;
+  const auto* speed = std::ranges::find(
+      kGigatransfers, std::strtod(read_attribute(port / "max_link_speed").c_str(), nullptr));
+  if (speed != kGigatransfers.end()) limits.generation = speed - kGigatransfers.begin() + 1;
+  return limits;
 }
 
 std::vector<PciDevice> pci_devices(const std::filesystem::path& root) {

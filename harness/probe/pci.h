@@ -1,7 +1,10 @@
 // The PCI bus, as the kernel shows it.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +21,19 @@ struct PciDevice {
 
 /// Of the first function, as PciDevice has it.
 std::string pci_address(unsigned domain, unsigned bus, unsigned device);
+
+struct LinkLimits {
+  std::optional<int64_t> width;
+  std::optional<int64_t> generation;
+
+  /// Unknown if the device's own limit is.
+  static std::optional<int64_t> lower(std::optional<int64_t> own, std::optional<int64_t> slot) {
+    return own && slot ? std::min(own, slot) : own;
+  }
+};
+
+/// The most that the port above a device can do, which is its slot's limit by design.
+LinkLimits slot_limits(const std::filesystem::path& root, const std::string& address);
 
 /// Sorted by address.
 std::vector<PciDevice> pci_devices(const std::filesystem::path& root);

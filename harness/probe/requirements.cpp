@@ -91,7 +91,7 @@ Condition collective_condition(const std::string& name) {
 
 std::vector<Condition> conditions(const Requirements& needs) {
   std::vector<Condition> all;
-  const int devices = std::max(needs.min_devices, needs.ranks);
+  const int devices = std::max(needs.min_devices, needs.fewer_ranks_do ? 1 : needs.ranks);
   if (devices > 1) all.push_back(device_condition(devices));
   if (needs.min_cuda_gpus > 0) all.push_back(gpu_condition(needs.min_cuda_gpus));
   if (!needs.min_torch.empty()) all.push_back(version_condition(needs.min_torch, true));
@@ -108,8 +108,9 @@ std::vector<Condition> conditions(const Requirements& needs) {
         "HPU", [](const auto& b) { return b.device_type == "hpu"; }, "the backend is {}"));
   }
   if (needs.accelerator) {
-    all.push_back(
-        backend_condition("a real accelerator", &BackendInfo::is_accelerator, "the backend is {}"));
+    all.push_back(backend_condition(
+        "a real accelerator", [](const auto& b) { return b.is_accelerator() || b.rehearsed; },
+        "the backend is {}"));
   }
   if (needs.min_memory_gib > 0) all.push_back(memory_condition(needs.min_memory_gib));
   if (!needs.collective.empty()) all.push_back(collective_condition(needs.collective));
@@ -135,7 +136,8 @@ Requirements& Requirements::operator+=(const Requirements& other) {
         &Requirements::fp64, &Requirements::amp, &Requirements::tf32, &Requirements::streams,
         &Requirements::each_pair, &Requirements::hpu, &Requirements::accelerator,
         &Requirements::devices_in_one_process, &Requirements::own_process, &Requirements::exclusive,
-        &Requirements::whole_host}) {
+        &Requirements::whole_host, &Requirements::fewer_ranks_do,
+        &Requirements::takes_running_ranks}) {
     this->*flag = this->*flag || other.*flag;
   }
   if (min_torch.empty() ||

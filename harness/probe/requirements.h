@@ -12,6 +12,7 @@ struct Requirements {
   int min_devices = 1;           ///< The case gets this many, split evenly among its ranks.
   int ranks = 1;                 ///< Processes that the runner starts for it.
   bool rank_per_device = false;  ///< One rank on each selected device, however many there are.
+  bool fewer_ranks_do = false;   ///< With too few devices for `ranks`, it has one on each.
   bool each_pair = false;        ///< It runs on every pair of the selected devices.
   int min_cuda_gpus = 0;
   bool bf16 = false;
@@ -21,20 +22,23 @@ struct Requirements {
   bool amp = false;
   bool streams = false;
   bool hpu = false;
-  bool accelerator = false;  ///< Neither the processor nor a simulation.
+  bool accelerator = false;  ///< Neither the processor nor a simulated backend.
   int min_memory_gib = 0;
   std::string min_torch;
   std::string max_torch;   ///< Exclusive.
   std::string collective;  ///< A c10d backend's name, or `any`.
   bool devices_in_one_process = false;
   bool own_process = false;  ///< No other case runs before or after it in its processes.
-  bool exclusive = false;    ///< It takes most of the memory, and long, so nothing runs beside it.
-  bool whole_host = false;   ///< It is about the host, so it runs once and names no device.
+  /// It forks a rank for each device. Where that takes seconds, it gets running ranks instead.
+  bool takes_running_ranks = false;
+  bool exclusive = false;   ///< It takes most of the memory, and long, so nothing runs beside it.
+  bool whole_host = false;  ///< It is about the host, so it runs once and names no device.
 
   static void fields(auto& self, auto&& field) {
     field("min_devices", self.min_devices);
     field("ranks", self.ranks);
     field("rank_per_device", self.rank_per_device);
+    field("fewer_ranks_do", self.fewer_ranks_do);
     field("each_pair", self.each_pair);
     field("min_cuda_gpus", self.min_cuda_gpus);
     field("bf16", self.bf16);
@@ -51,6 +55,7 @@ struct Requirements {
     field("collective", self.collective);
     field("devices_in_one_process", self.devices_in_one_process);
     field("own_process", self.own_process);
+    field("takes_running_ranks", self.takes_running_ranks);
     field("exclusive", self.exclusive);
     field("whole_host", self.whole_host);
   }

@@ -45,6 +45,7 @@ void Outcome::merge(const Outcome& other) {
   retire = retire || other.retire;
   add_sorted(signature, other.signature);
   add_sorted(host_fallbacks, other.host_fallbacks);
+  add_sorted(attention_kernels, other.attention_kernels);
   tensors.insert(tensors.end(), other.tensors.begin(), other.tensors.end());
 }
 
@@ -63,6 +64,8 @@ template std::string encode_message(const Description&);
 template std::string encode_message(const BackendInfo&);
 template std::string encode_message(const Catalog&);
 template std::string encode_message(const Outcome&);
+template std::string encode_message(const Assignment&);
+template Assignment decode_message(const std::string&);
 template Request decode_message(const std::string&);
 template Description decode_message(const std::string&);
 template BackendInfo decode_message(const std::string&);

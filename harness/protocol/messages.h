@@ -63,8 +63,23 @@ struct Relay {
   }
 };
 
-/// The cases of one group, as one of its ranks is told them. Each starts on an empty line from the
-/// supervisor, and is answered with an Outcome.
+/// The supervisor's word to the ranks of a group. Each answers it with an Outcome.
+struct Assignment {
+  std::string id;  ///< Of the case. Without one, the ranks only get their devices ready.
+  /// For a group of one process: those of its devices that the case is to use.
+  std::vector<int> devices;
+  bool is_repeat = false;  ///< It then saves no tensors, and computes its own references.
+  bool connects = false;   ///< Getting ready includes the process group.
+
+  static void fields(auto& self, auto&& field) {
+    field("id", self.id);
+    field("devices", self.devices);
+    field("is_repeat", self.is_repeat);
+    field("connects", self.connects);
+  }
+};
+
+/// What holds for all the cases of one group, as one of its ranks is told it.
 struct Batch {
   std::string backend;
   std::vector<BackendInfo> backends;
@@ -76,10 +91,11 @@ struct Batch {
   std::vector<int> devices;  ///< Of the whole group.
   int rank = 0;
   int ranks = 1;
-  std::vector<std::string> ids;
+  std::vector<std::string> ids;  ///< Only for --in-process. Otherwise cases come as Assignments.
   bool shares_devices = false;
-  /// For a burn-in: how long each load lasts. The ids then repeat without end.
-  std::optional<double> slice;
+  bool shares_references = false;  ///< Other groups run the same cases on like devices.
+  bool notes_transport = false;
+  std::optional<double> slice;     ///< For a burn-in: how long each load lasts.
   std::optional<Meeting> meeting;  ///< For a group across tasks. Others meet in a file.
 
   static void fields(auto& self, auto&& field) {
@@ -95,6 +111,8 @@ struct Batch {
     field("ranks", self.ranks);
     field("ids", self.ids);
     field("shares_devices", self.shares_devices);
+    field("shares_references", self.shares_references);
+    field("notes_transport", self.notes_transport);
     field("slice", self.slice);
     field("meeting", self.meeting);
   }
@@ -119,11 +137,13 @@ struct FaultInfo {
   std::string name;
   std::string caught_by;   ///< A filter for the cases that should catch it.
   std::string bad_device;  ///< The one simulated device that it strikes; empty for any device.
+  int min_ranks = 1;       ///< With fewer, it changes no result.
 
   static void fields(auto& self, auto&& field) {
     field("name", self.name);
     field("caught_by", self.caught_by);
     field("bad_device", self.bad_device);
+    field("min_ranks", self.min_ranks);
   }
 };
 
@@ -211,6 +231,7 @@ struct Outcome {
   bool injected = false;  ///< The injected fault struck.
   std::vector<std::string> host_fallbacks;
   std::optional<Measured> measured;
+  std::vector<std::string> attention_kernels;
 
   static void fields(auto& self, auto&& field) {
     field("status", self.status);
@@ -223,6 +244,7 @@ struct Outcome {
     field("injected", self.injected);
     field("host_fallbacks", self.host_fallbacks);
     field("measured", self.measured);
+    field("attention_kernels", self.attention_kernels);
   }
 
   /// Adds a failure, which outranks any other status.

@@ -40,7 +40,7 @@ std::string sibling_key(const Task& task, const BackendInfo& backend) {
 
 /// A failure counts, although the first attempt passed.
 std::optional<Measured> measure_again(const Stage& stage, const Contender& contender) {
-  auto attempt = Group(stage.launcher, {contender.task}).run_next();
+  auto attempt = Group(stage.launcher, *contender.task).run({contender.task->spec.id});
   if (!attempt.failed()) return std::move(attempt.measured);
   record(attempt, *contender.result);
   record({Recurrence::kNever}, *contender.result);

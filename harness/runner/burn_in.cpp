@@ -87,19 +87,17 @@ class BurnIn {
 
   /// Goes on until the end, or until a device or a load has dropped out.
   void rotate(const Launcher& launcher) {
-    std::vector<const Task*> tasks;
     for (auto& load : loads_) {
       load.task.devices = devices_;
       load.task.ranks = static_cast<int>(devices_.size());
-      tasks.push_back(&load.task);
     }
-    Group group(launcher, tasks);
+    Group group(launcher, loads_.front().task);
     size_t slices = 0;
     for (auto load = loads_.begin(); !is_over();
          load = std::next(load) == loads_.end() ? loads_.begin() : std::next(load)) {
       show_progress(*load);
-      const auto attempt = group.run_next();
-      if (slices++ < tasks.size() && attempt.status == Status::kPass)
+      const auto attempt = group.run({load->task.spec.id});
+      if (slices++ < loads_.size() && attempt.status == Status::kPass)
         preparing_ += std::max(0.0, attempt.seconds - launcher.common.slice.value_or(0));
       if (stage_.observer) stage_.observer(load->task, attempt);
       const auto at_fault = take_in(*load, attempt, launcher.timeout);

@@ -32,6 +32,13 @@ Cause cause_among(const CaseResult& result, const Peers& peers) {
   return outvoted ? Cause::kDevice : Cause::kUnknown;
 }
 
+/// cuDNN then picks an algorithm by timing, so one process may get another than the next.
+bool is_autotuned(const CaseResult& result) {
+  const auto settings = result.params.find("settings");
+  return settings != result.params.end() && settings->second == "fast" &&
+         result.id.find("conv") != std::string::npos;
+}
+
 void compare_peers(const Peers& peers) {
   std::map<std::optional<std::vector<std::string>>, Cause> by_signature;
   for (const auto* result : peers) {
@@ -42,8 +49,10 @@ void compare_peers(const Peers& peers) {
     const bool open = result->cause == Cause::kUnknown && result->status != Status::kFlaky;
     if (open) result->cause = by_signature.at(result->signature);
     if (result->defect && by_signature.at(result->signature) == Cause::kDevice) {
-      result->message += "\nIt looks like the listed defect " + *result->defect +
-                         ", but like devices do not share it.";
+      result->message += result->defect == kBaselineDefect
+                             ? "\nLike devices do not share it, so the baseline does not excuse it."
+                             : "\nIt looks like the listed defect " + *result->defect +
+                                   ", but like devices do not share it.";
       result->status = Status::kFail;
       result->cause = Cause::kDevice;
       result->defect.reset();
@@ -76,6 +85,9 @@ void assign_causes(Report& report) {
   }
 
   for (const auto& [key, peers] : like_results) compare_peers(peers);
+  for (auto& result : results) {
+    if (result.cause == Cause::kDevice && is_autotuned(result)) result.cause = Cause::kUnknown;
+  }
 }
 
 }  // namespace assay

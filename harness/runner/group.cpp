@@ -68,29 +68,35 @@ Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
     attempt.status = Status::kCrash;
     attempt.signature = {crashed->crash};
   }
-  const bool peers_may_differ = attempt.failed() && ends.size() > 1;
+  // Ranks that have all reached the end of the case are still in step, whatever they found there.
+  const bool peers_may_differ = skips > 0 && skips < ends.size();
   attempt.retire = attempt.retire || crashed != ends.end() || any_stuck || peers_may_differ;
   attempt.ends = std::move(ends);
   return attempt;
 }
 
-Batch batch_of(const Batch& common, const std::vector<const Task*>& tasks) {
+Batch batch_of(const Batch& common, const Task& task) {
   auto batch = common;
-  batch.devices = tasks.front()->devices;
-  batch.ranks = tasks.front()->ranks;
-  batch.shares_devices = shares_a_device(*tasks.front());
-  for (const auto* task : tasks) batch.ids.push_back(task->spec.id);
+  batch.devices = task.devices;
+  batch.ranks = task.ranks;
+  batch.shares_devices = shares_a_device(task);
   return batch;
 }
 
-Attempt Group::run_next() {
-  start_next();
+Group::Group(const Launcher& launcher, const Task& like)
+    : timeout_(launcher.timeout),
+      ranks_(launcher.start(batch_of(launcher.common, like), timeout_)) {
+  ++*launcher.starts;
+}
+
+Attempt Group::run(const Assignment& assignment) {
+  start(assignment);
   return finish();
 }
 
-void Group::start_next() {
+void Group::start(const Assignment& assignment) {
   start_ = Clock::now();
-  ranks_->start_next();
+  ranks_->start(assignment);
 }
 
 Attempt Group::finish() {

@@ -1,6 +1,7 @@
 // The ranks that run a batch of cases together.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -15,6 +16,7 @@ struct Launcher {
   std::function<std::unique_ptr<Ranks>(const Batch&, Seconds timeout)> start;
   Batch common;  ///< The part that is the same for every batch.
   Seconds timeout;
+  std::shared_ptr<std::atomic<int>> starts = std::make_shared<std::atomic<int>>();
 };
 
 /// One case, run once by a whole group.
@@ -28,22 +30,21 @@ struct Attempt : Outcome {
 /// What these ranks' ends amount to.
 Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout);
 
-/// The batch of tasks that share their devices and ranks.
-Batch batch_of(const Batch& common, const std::vector<const Task*>& tasks);
+/// The batch of a group with the task's devices and ranks.
+Batch batch_of(const Batch& common, const Task& task);
 
 /// The ranks start each case together, on the supervisor's word. So a crash, a hang or a line of
 /// output always belongs to one known case.
 class Group {
  public:
-  Group(const Launcher& launcher, const std::vector<const Task*>& tasks)
-      : timeout_(launcher.timeout),
-        ranks_(launcher.start(batch_of(launcher.common, tasks), timeout_)) {}
+  /// With the devices and ranks of `like`.
+  Group(const Launcher& launcher, const Task& like);
 
-  /// Runs the next task. If the attempt says `retire`, the group must not be used again.
-  Attempt run_next();
+  /// If the attempt says `retire`, the group must not be used again.
+  Attempt run(const Assignment& assignment);
 
   /// The same in two halves, so that several groups can work at once.
-  void start_next();
+  void start(const Assignment& assignment);
   Attempt finish();
 
  private:

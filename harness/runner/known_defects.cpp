@@ -91,6 +91,11 @@ void KnownDefects::confirm(const std::vector<CaseResult>& reproduced) {
   }
 }
 
+bool KnownDefects::may_explain(const std::string& id) const {
+  return std::ranges::any_of(
+      entries_, [&](const Entry& entry) { return any_glob_matches(entry.defect.cases, id); });
+}
+
 std::optional<std::string> KnownDefects::explain(const CaseResult& failure) const {
   if (!failure.signature || failure.signature->empty()) return std::nullopt;
   std::vector<const Defect*> candidates;

@@ -52,6 +52,9 @@ class KnownDefects {
   /// A defect is confirmed on the devices where its trigger failed and its control passed.
   void confirm(const std::vector<CaseResult>& reproduced);
 
+  /// Whether an entry names the case, so that it must wait for confirm().
+  [[nodiscard]] bool may_explain(const std::string& id) const;
+
   /// The confirmed defect that explains a repeatable failure, if any.
   [[nodiscard]] std::optional<std::string> explain(const CaseResult& failure) const;
 

@@ -35,6 +35,7 @@ struct Options {
   std::vector<std::filesystem::path> defect_files;
   std::filesystem::path data;
   std::filesystem::path policy;
+  std::filesystem::path baseline;
   bool independent = false;  ///< `--launcher none`
   std::string rendezvous;
   double join_timeout = 120;

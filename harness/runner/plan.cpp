@@ -58,11 +58,14 @@ std::vector<Task> plan(const std::vector<CaseSpec>& cases, const Target& target,
   std::vector<Task> tasks;
   for (const auto& spec : cases) {
     for (const auto& devices : device_sets(spec, target)) {
-      const int ranks =
-          spec.needs.rank_per_device ? static_cast<int>(devices.size()) : spec.needs.ranks;
-      tasks.push_back(
-          {spec, devices, ranks, skip_reason(spec.needs, target, devices, torch_version)});
-      const bool ran = tasks.back().skip_reason.empty();
+      auto& task =
+          tasks.emplace_back(Task{spec, devices, spec.needs.ranks,
+                                  skip_reason(spec.needs, target, devices, torch_version)});
+      const bool is_given_ranks = spec.needs.takes_running_ranks && !target.backend.logical_devices;
+      if (is_given_ranks) task.spec.needs.own_process = false;
+      if (is_given_ranks || spec.needs.rank_per_device || spec.needs.fewer_ranks_do)
+        task.ranks = static_cast<int>(devices.size());
+      const bool ran = task.skip_reason.empty();
       if (ran && spec.kind == CaseKind::kConfiguration) break;
     }
   }
@@ -109,7 +112,16 @@ std::string reproduce_command(const std::vector<const Task*>& tasks, const std::
   if (!options.inject.empty()) command += " --inject " + options.inject;
   if (options.strict) command += " --strict";
   if (tasks.size() > 1) command += " --jobs 1";
-  for (const auto* task : tasks) command += " --filter " + task->spec.id;
+  // A history that is too long to spell out is that of the run's own selection.
+  constexpr size_t kMostIds = 512;
+  if (tasks.size() <= kMostIds) {
+    for (const auto* task : tasks) command += " --filter " + task->spec.id;
+    return command;
+  }
+  command += fmt::format(" --level {}", name_of(options.selection.level));
+  for (const auto& filter : options.selection.filters)
+    command += " --filter " + shell_quoted(filter);
+  for (const auto& glob : options.selection.excludes) command += " --exclude " + shell_quoted(glob);
   return command;
 }
 

@@ -16,6 +16,11 @@ struct Task {
   std::vector<int> devices;
   int ranks = 1;
   std::string skip_reason;  ///< Empty if it can run.
+
+  /// Its process forks the ranks, and so must not have touched a device.
+  [[nodiscard]] bool forks_its_ranks() const {
+    return spec.needs.own_process && ranks == 1 && !spec.needs.collective.empty();
+  }
 };
 
 bool shares_a_device(const Task& task);

@@ -21,7 +21,7 @@ std::string RankEnd::collective() const {
 
 LocalRanks::LocalRanks(const WorkerHost& host, Batch batch, int count, Seconds timeout,
                        std::function<bool()> peer_failed)
-    : timeout_(timeout), peer_failed_(std::move(peer_failed)) {
+    : timeout_(timeout), peer_failed_(std::move(peer_failed)), backend_(batch.backend) {
   const auto store = memory_file("assay store");
   const auto devices_per_rank = std::ssize(batch.devices) / batch.ranks;
   for (const int end = batch.rank + count; batch.rank < end; ++batch.rank) {
@@ -31,12 +31,17 @@ LocalRanks::LocalRanks(const WorkerHost& host, Batch batch, int count, Seconds t
   }
 }
 
-void LocalRanks::start_next() {
-  for (auto& process : processes_) process.send("");
+void LocalRanks::start(const Assignment& assignment) {
+  for (auto& process : processes_) process.send(encode_message(assignment));
+  if (!assignment.devices.empty())
+    blank_.front().device = fmt::format("{}:{}", backend_, assignment.devices.front());
+  is_getting_ready_ = assignment.id.empty();
   deadline_ = after(timeout_);
 }
 
 std::vector<RankEnd> LocalRanks::finish() {
+  // Until now nobody has waited for them, or read what they print.
+  if (is_getting_ready_) deadline_ = after(timeout_);
   auto ends = blank_;
   await(ends);
   const bool any_stuck = std::ranges::any_of(ends, &RankEnd::is_stuck);
@@ -63,7 +68,7 @@ void LocalRanks::await(std::vector<RankEnd>& ends) {
       }
       if (end.failed() && !any_failed) end.failed_first = any_failed = true;
     }
-    if (any_failed || (peer_failed_ && peer_failed_()))
+    if (std::ranges::any_of(ends, &RankEnd::broke_off) || (peer_failed_ && peer_failed_()))
       deadline_ = std::min(deadline_, after(kPeerGrace));
     waiting = std::ranges::any_of(ends, &RankEnd::is_stuck);
   }

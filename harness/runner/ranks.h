@@ -39,6 +39,9 @@ struct RankEnd {
     return !crash.empty() || (answer && is_failure(answer->status));
   }
 
+  /// Whether it has left the case early, so that its peers may wait for it in vain.
+  [[nodiscard]] bool broke_off() const { return failed() && (!answer || answer->retire); }
+
   /// The collective that its stack trace shows it in; empty for none.
   [[nodiscard]] std::string collective() const;
 };
@@ -48,11 +51,10 @@ class Ranks {
  public:
   virtual ~Ranks() = default;
 
-  /// Gives the word for the batch's next case.
-  virtual void start_next() = 0;
+  virtual void start(const Assignment& assignment) = 0;
 
-  /// Waits until every rank has answered or ended, or time is up. Once one has failed, the others
-  /// get only a moment: they may be waiting for it in a collective that it will never join.
+  /// Waits until every rank has answered or ended, or time is up. Once one has broken off, the
+  /// others get only a moment: they may be waiting for it in a collective that it will never join.
   virtual std::vector<RankEnd> finish() = 0;
 };
 
@@ -66,7 +68,7 @@ class LocalRanks final : public Ranks {
   LocalRanks& operator=(const LocalRanks&) = delete;
   ~LocalRanks() override { Process::kill(processes_); }
 
-  void start_next() override;
+  void start(const Assignment& assignment) override;
   std::vector<RankEnd> finish() override;
 
  private:
@@ -74,6 +76,8 @@ class LocalRanks final : public Ranks {
 
   Seconds timeout_;
   std::function<bool()> peer_failed_;
+  std::string backend_;
+  bool is_getting_ready_ = false;
   Clock::time_point deadline_;
   std::vector<RankEnd> blank_;
   std::vector<Process> processes_;

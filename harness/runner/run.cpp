@@ -18,7 +18,7 @@ Batch plan_in_process(const Options& options) {
   cases.insert(cases.end(), session.readings().begin(), session.readings().end());
   const auto tasks = plan(cases, session.target(), session.report.machine.torch.version);
 
-  std::vector<const Task*> batch;
+  auto batch = batch_of(session.launcher().common, tasks.front());
   for (const auto& task : tasks) {
     if (!task.skip_reason.empty())
       throw Incomplete(fmt::format("{} cannot run here. {}", task.spec.id, task.skip_reason));
@@ -29,9 +29,9 @@ Batch plan_in_process(const Options& options) {
           "--in-process runs cases that share one process and one set of devices; narrow them with "
           "--filter and --device");
     }
-    batch.push_back(&task);
+    batch.ids.push_back(task.spec.id);
   }
-  return batch_of(session.launcher().common, batch);
+  return batch;
 }
 
 }  // namespace

@@ -4,11 +4,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <climits>
 #include <map>
 #include <set>
 
 #include "harness/runner/inquiry.h"
 #include "harness/runner/run.h"
+#include "reports/document.h"
 #include "reports/errors.h"
 #include "reports/text.h"
 #include "reports/verdict.h"
@@ -41,9 +43,29 @@ Report finished_run(const WorkerHost& host, const Options& options) {
   return report;
 }
 
+enum class Catch : uint8_t { kCaught, kMissed, kNotApplicable };
+
+/// The ranks that a case can get.
+int most_ranks(const Inquiry& inquiry, const Options& options) {
+  const auto backends = inquiry.probe_backends(options.backend);
+  const auto target = choose_devices(choose_backend(backends, options.backend), options.devices);
+  return target.elastic || target.shared ? INT_MAX : static_cast<int>(target.devices.size());
+}
+
+/// Why the hardware can run none of the fault's cases; empty if it can run one.
+std::string unmet_requirement(const Report& report, const FaultInfo& fault) {
+  std::string reason;
+  for (const auto& result : report.cases) {
+    if (!id_matches(fault.caught_by, result.id)) continue;
+    if (result.status != Status::kSkip || !result.message.starts_with("Requires: ")) return "";
+    if (reason.empty()) reason = result.message;
+  }
+  return reason;
+}
+
 /// Says which cases caught the fault, or why none did.
-std::pair<bool, std::string> try_fault(const WorkerHost& host, Options options,
-                                       const FaultInfo& fault, bool full_matrix) {
+std::pair<Catch, std::string> try_fault(const WorkerHost& host, Options options,
+                                        const FaultInfo& fault, bool full_matrix) {
   options.quiet = true;
   options.inject = fault.name;
   options.out /= fault.name;
@@ -64,21 +86,24 @@ std::pair<bool, std::string> try_fault(const WorkerHost& host, Options options,
     if (!is_failure(result.status) || !result.injected.value_or(false)) continue;
     if (!fault.bad_device.empty() && (result.cause != Cause::kDevice ||
                                       std::ranges::count(result.devices, fault.bad_device) == 0)) {
-      return {false, fmt::format("MISPLACED: {} does not blame {}", result.id, fault.bad_device)};
+      return {Catch::kMissed,
+              fmt::format("MISPLACED: {} does not blame {}", result.id, fault.bad_device)};
     }
     catches[std::string(family_of(result.id))].insert(result.id);
   }
   if (catches.empty()) {
+    if (const auto unmet = unmet_requirement(report, fault); !unmet.empty())
+      return {Catch::kNotApplicable, "not applicable: none of its cases can run. " + unmet};
     const bool struck = std::ranges::any_of(
         report.cases, [](const auto& result) { return result.injected.value_or(false); });
-    return {false, struck ? "ESCAPED" : "NEVER FIRED"};
+    return {Catch::kMissed, struck ? "ESCAPED" : "NEVER FIRED"};
   }
 
   // A case of a strategy can only accuse its set of devices. The checks of hardware must do better.
   const bool of_hardware = command != Program::kRun || suite_of(fault.caught_by) == "health";
   if (const auto suspects = summarize(report).suspects;
       of_hardware && !fault.bad_device.empty() && suspects != std::vector{fault.bad_device}) {
-    return {false, "MISPLACED: the report names " + some_of(suspects)};
+    return {Catch::kMissed, "MISPLACED: the report names " + some_of(suspects)};
   }
 
   std::vector<std::string> parts;
@@ -91,28 +116,45 @@ std::pair<bool, std::string> try_fault(const WorkerHost& host, Options options,
   options.out /= "control";
   for (const auto& result : finished_run(host, options).cases) {
     if (result.status != Status::kPass && catches.contains(std::string(family_of(result.id))))
-      return {false, fmt::format("UNPROVEN: {} does not pass without the fault either", result.id)};
+      return {Catch::kMissed,
+              fmt::format("UNPROVEN: {} does not pass without the fault either", result.id)};
   }
-  return {true, fmt::format("caught by {}", fmt::join(parts, ", "))};
+  return {Catch::kCaught, fmt::format("caught by {}", fmt::join(parts, ", "))};
 }
 
 }  // namespace
 
-bool run_selftest(const Options& options, bool full_matrix,
-                  const std::function<void(const std::string&)>& print) {
+Verdict run_selftest(const Options& options, bool full_matrix,
+                     const std::function<void(const std::string&)>& print) {
   const WorkerHost host(options);
   const Inquiry inquiry(host, Seconds(options.probe_timeout));
   inquiry.check_backend_name(options.backend);
   const auto faults = chosen_faults(inquiry.description(), options.selection);
-  size_t caught = 0;
+  const bool ranks_matter =
+      std::ranges::any_of(faults, [](const FaultInfo& fault) { return fault.min_ranks > 1; });
+  const int ranks = ranks_matter ? most_ranks(inquiry, options) : 1;
+  std::map<Catch, size_t> counts;
   for (const auto& fault : faults) {
-    const auto [success, text] = try_fault(host, options, fault, full_matrix);
-    caught += success ? 1 : 0;
+    const auto [outcome, text] =
+        fault.min_ranks <= ranks
+            ? try_fault(host, options, fault, full_matrix)
+            : std::pair(
+                  Catch::kNotApplicable,
+                  fmt::format("not applicable: with fewer than {} ranks it changes nothing, "
+                              "and there {}",
+                              fault.min_ranks,
+                              ranks == 1 ? "is 1 device" : fmt::format("are {} devices", ranks)));
+    ++counts[outcome];
     print(fmt::format("{:<44} {}\n", fault.name, text));
   }
-  print(fmt::format("\n{}: {} of {} caught\n", caught == faults.size() ? "PASS" : "FAIL", caught,
-                    counted(faults.size(), "fault")));
-  return caught == faults.size();
+  const size_t apart = counts[Catch::kNotApplicable];
+  const auto verdict = counts[Catch::kMissed] > 0   ? Verdict::kFail
+                       : counts[Catch::kCaught] > 0 ? Verdict::kPass
+                                                    : Verdict::kIncomplete;
+  print(fmt::format("\n{}: {} of {} caught{}\n", verdict_word(verdict), counts[Catch::kCaught],
+                    counted(faults.size() - apart, "fault"),
+                    apart == 0 ? "" : fmt::format("; {} not applicable", apart)));
+  return verdict;
 }
 
 std::string list_faults(const Options& options) {

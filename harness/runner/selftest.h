@@ -10,10 +10,11 @@ namespace assay {
 
 /// Each fault whose name matches a filter is run against the suite that should catch it, up to the
 /// first catch; with `full_matrix`, against every suite. A catch counts only if the fault struck in
-/// that case, and the case passes without it. Returns whether all were caught. Throws BadInput, and
+/// that case, and the case passes without it. It passes if all that can strike on these
+/// devices were caught, and is incomplete if none can. Throws BadInput, and
 /// Incomplete if a run cannot finish.
-bool run_selftest(const Options& options, bool full_matrix,
-                  const std::function<void(const std::string&)>& print);
+Verdict run_selftest(const Options& options, bool full_matrix,
+                     const std::function<void(const std::string&)>& print);
 
 /// One line for each fault that the filters pick.
 std::string list_faults(const Options& options);

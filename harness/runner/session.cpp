@@ -49,7 +49,8 @@ Report blank_report(const Options& options) {
                   .excludes = options.selection.excludes,
                   .plugins = options.plugins,
                   .injected = options.inject,
-                  .threads = options.threads},
+                  .threads = options.threads,
+                  .group_starts = 0},
           .machine = probe_host(options.environment)};
 }
 
@@ -61,7 +62,9 @@ void note_unstruck_fault(Report& report) {
 }
 
 Session::Session(const Options& options)
-    : report(blank_report(options)), options_(options), listed_(read_defect_files(options)) {}
+    : report(blank_report(options)), options_(options), listed_(read_defect_files(options)) {
+  if (!options.baseline.empty()) baseline_ = read_baseline(options.baseline);
+}
 
 void Session::prepare(const WorkerHost& host) {
   host_ = &host;
@@ -76,7 +79,11 @@ void Session::prepare(const WorkerHost& host) {
                     std::back_inserter(listed_));
 
   report.machine.backends = inquiry.probe_backends(options_.backend);
-  const auto& backend = choose_backend(report.machine.backends, options_.backend);
+  auto backend = choose_backend(report.machine.backends, options_.backend);
+  for (auto& device : backend.devices) {
+    // Readings need neither kernels nor a context.
+    if (options_.selection.passive) device.unusable.reset();
+  }
   report.run.backend = backend.name;
   report.run.simulated = backend.simulated;
   report.run.problems = backend.findings;
@@ -92,6 +99,7 @@ void Session::prepare(const WorkerHost& host) {
 void Session::narrow(const std::vector<int>& devices) {
   target_.devices = devices;
   report.run.devices = device_labels(target_.backend, devices);
+  if (baseline_) report.baseline = baseline_->use_on(report);
 }
 
 void Session::begin_watch() {
@@ -114,12 +122,19 @@ void Session::end_watch() {
 void Session::conclude() {
   if (watch_) std::ranges::copy(watch_->results(), std::back_inserter(report.cases));
   watch_.reset();
+  report.run.group_starts = *starts_;
   assign_causes(report);
 }
 
 Stage Session::stage(Report& into) const {
   if (!inquiry_) throw std::logic_error("the session is not prepared");
-  return {*inquiry_, listed_, launcher(), target_, options_, jobs(), into};
+  Stage own{*inquiry_, listed_, launcher(), target_, options_, jobs(), into};
+  if (baseline_) {
+    // A copy, since jobs ask while the report is being written.
+    own.is_in_baseline = [baseline = *baseline_, host = Report{report.run, report.machine}](
+                             const CaseResult& failure) { return baseline.lists(host, failure); };
+  }
+  return own;
 }
 
 Launcher Session::launcher() const {
@@ -133,15 +148,19 @@ Launcher Session::launcher() const {
        .threads = options_.threads,
        .tensor_folder = options_.dump_tensors ? absolute(options_.out / "tensors").string() : "",
        .data_folder = options_.data.string(),
-       .inject = options_.inject},
-      Seconds(options_.timeout)};
+       .inject = options_.inject,
+       .shares_references = !target_.backend.logical_devices && target_.devices.size() > 1,
+       .notes_transport = options_.selection.command == Program::kBench},
+      Seconds(options_.timeout),
+      starts_};
 }
 
 int Session::jobs() const {
   const int cores = std::clamp(report.machine.cpu.cores / options_.threads, 1, kMostProcessorJobs);
   const auto devices = static_cast<int>(target_.devices.size());
   if (target_.backend.logical_devices) return options_.jobs.value_or(cores);
-  return options_.jobs.value_or(target_.backend.simulated ? std::min(cores, devices) : devices);
+  const bool is_sim = target_.backend.simulated && !target_.backend.rehearsed;
+  return options_.jobs.value_or(is_sim ? std::min(cores, devices) : devices);
 }
 
 }  // namespace assay

@@ -7,6 +7,7 @@
 
 #include "harness/runner/stage.h"
 #include "harness/runner/watch.h"
+#include "reports/baseline/baseline.h"
 
 namespace assay {
 
@@ -53,6 +54,8 @@ class Session {
 
   const Options& options_;
   std::vector<Defect> listed_;
+  std::optional<Baseline> baseline_;
+  std::shared_ptr<std::atomic<int>> starts_ = std::make_shared<std::atomic<int>>();
   const WorkerHost* host_ = nullptr;
   std::optional<Inquiry> inquiry_;
   Target target_;

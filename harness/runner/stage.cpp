@@ -2,25 +2,52 @@
 
 #include <algorithm>
 
+#include "harness/probe/host.h"
+#include "reports/text.h"
+
 namespace assay {
 namespace {
 
 /// How much longer a case may take that covers most of the memory.
 constexpr double kExclusivePatience = 30;
 
-/// Reproductions are meant to fail, and speak of LibTorch as it is, with no fault injected.
-std::vector<CaseResult> reproduce(Stage stage, const std::vector<std::string>& ids) {
-  stage.launcher.common.inject.clear();
-  stage.launcher.common.tensor_folder.clear();
-  stage.options.fail_fast = false;
+int processes_per_device(const Stage& stage) {
+  // What a process with a context takes of the host's memory, and as much again.
+  constexpr int64_t kHostBytesPerProcess = int64_t{1} << 30U;
+  const auto& backend = stage.target.backend;
+  // A task of a job lends its ranks to one group at a time.
+  if (backend.logical_devices || stage.options.spans_hosts) return 0;
+  // A benchmark must not have others starting beside it.
+  if (stage.options.selection.command == Program::kBench) return 1;
+  const int offered = backend.processes_per_device.value_or(1);
+  if (!backend.is_accelerator()) return offered;
+  const auto fitting = available_memory() / kHostBytesPerProcess / std::ssize(stage.target.devices);
+  return static_cast<int>(std::clamp<int64_t>(fitting, 1, offered));
+}
+
+std::vector<Task> plan_reproductions(const Stage& stage, const std::vector<std::string>& ids) {
+  if (ids.empty()) return {};
+  auto target = stage.target;
   // The hosts of a job have one LibTorch, so a pair of devices speaks for all.
-  if (stage.options.spans_hosts)
-    stage.target.devices.resize(std::min<size_t>(2, stage.target.devices.size()));
-  const auto tasks =
-      plan(stage.inquiry.select({.filters = ids}), stage.target, stage.torch_version());
-  auto results = initial_results(tasks, stage.target.backend, stage.options);
-  Scheduler(stage.launcher, stage.target.backend, stage.options, stage.jobs)
-      .run(tasks, results, [](const Task& /*task*/) { return true; }, [&] { stage.tick(""); });
+  if (stage.options.spans_hosts) target.devices.resize(std::min<size_t>(2, target.devices.size()));
+  return plan(stage.inquiry.select({.filters = ids}), target, stage.torch_version());
+}
+
+/// Reproductions are meant to fail, and speak of LibTorch as it is, with no fault injected.
+std::vector<CaseResult> reproduce(const Stage& stage, const std::vector<Task>& tasks,
+                                  GroupPool& pool) {
+  auto options = stage.options;
+  options.fail_fast = false;
+  auto sound = stage.launcher;
+  sound.common.inject.clear();
+  GroupPool own_pool(sound, 0);
+  const bool shares_groups = stage.launcher.common.inject.empty();
+  if (!shares_groups && !pool.starts_ahead()) pool.clear();
+  auto results = initial_results(tasks, stage.target.backend, options);
+  Scheduler scheduler(shares_groups ? pool : own_pool, stage.target.backend, options, stage.jobs,
+                      tasks, results);
+  scheduler.expect_failures();
+  scheduler.run([](const Task& /*task*/) { return true; }, true, [&] { stage.tick(""); });
   return results;
 }
 
@@ -30,27 +57,50 @@ std::vector<Task> run_suites(const Stage& stage, const std::vector<CaseSpec>& ca
   const auto& backend = stage.target.backend;
   auto tasks = plan(cases, stage.target, stage.torch_version());
   auto& results = stage.report.cases = initial_results(tasks, backend, stage.options);
-  auto launcher = stage.launcher;
-  Scheduler scheduler(launcher, backend, stage.options, stage.jobs);
-  scheduler.observe(stage.observer);
-  const auto run = [&](const std::function<bool(const Task&)>& wanted) {
-    scheduler.run(tasks, results, wanted, [&] { stage.tick(""); });
-  };
-  run([](const Task& task) { return task.spec.basic && task.devices.size() == 1; });
-  run([](const Task& task) { return task.spec.basic && task.devices.size() > 1; });
-
   KnownDefects defects(stage.listed, backend.name,
                        backend.logical_devices || stage.options.spans_hosts, stage.torch_version(),
                        tasks);
-  if (const auto ids = defects.reproductions(); !ids.empty()) {
-    defects.confirm(reproduce(stage, ids));
-    stage.report.defects = defects.findings();
-    scheduler.excuse(defects);
-  }
-  run([](const Task& task) { return !task.spec.basic && !task.spec.needs.exclusive; });
+  const auto reproductions = plan_reproductions(stage, defects.reproductions());
 
+  auto launcher = stage.launcher;
+  GroupPool pool(launcher, processes_per_device(stage));
+  Scheduler scheduler(pool, backend, stage.options, stage.jobs, tasks, results);
+  scheduler.observe(stage.observer);
+  scheduler.excuse([&](const CaseResult& failure) -> std::optional<std::string> {
+    if (auto defect = defects.explain(failure)) return defect;
+    if (stage.is_in_baseline && failure.cause != Cause::kEnvironment &&
+        stage.is_in_baseline(failure))
+      return kBaselineDefect;
+    return std::nullopt;
+  });
+  const auto run = [&](bool keeps_groups, const Scheduler::Wanted& wanted) {
+    scheduler.run(wanted, keeps_groups, [&] { stage.tick(""); });
+  };
+  const auto is_ordinary = [](const Task& task) { return !task.spec.needs.exclusive; };
+
+  // The groups of single devices are needed first. The process that holds several waits until each
+  // has passed its basics, since one bad device would take it down.
+  scheduler.start_ahead(
+      [&](const Task& task) { return is_ordinary(task) && task.devices.size() == 1; });
+  scheduler.start_ahead([&](const Task& task) { return is_ordinary(task) && task.ranks > 1; });
+  run(true, [](const Task& task) { return task.spec.basic && task.devices.size() == 1; });
+  scheduler.start_ahead(is_ordinary);
+  // A case that forks its ranks cannot start ahead, so it runs while the other groups get ready.
+  run(true, [&](const Task& task) {
+    return task.spec.basic ||
+           (pool.starts_ahead() && task.forks_its_ranks() && !defects.may_explain(task.spec.id));
+  });
+
+  if (!reproductions.empty()) {
+    defects.confirm(reproduce(stage, reproductions, pool));
+    stage.report.defects = defects.findings();
+  }
+  run(false, is_ordinary);
+
+  pool.clear();
   launcher.timeout *= kExclusivePatience;
-  run([](const Task& task) { return task.spec.needs.exclusive; });
+  run(false, [](const Task& task) { return task.spec.needs.exclusive; });
+  add_new(stage.report.run.problems, pool.problems());
   return tasks;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/runner/inquiry.h"
+#include "harness/runner/known_defects.h"
 #include "harness/runner/scheduler.h"
 
 namespace assay {
@@ -21,6 +22,7 @@ struct Stage {
   /// Called often, while no result changes, with a line for the progress or none. It may throw.
   std::function<void(const std::string& status)> tick;
   Scheduler::Observer observer;
+  std::function<bool(const CaseResult&)> is_in_baseline;  ///< Null without one.
 
   [[nodiscard]] const std::string& torch_version() const {
     return inquiry.description().torch.version;

@@ -1,17 +1,22 @@
 #include "harness/runner/triage.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace assay {
 namespace {
 
-/// The attempt of the last task; nothing if the group did not get that far.
-std::optional<Attempt> replay(const Launcher& launcher, const std::vector<const Task*>& tasks) {
-  Group group(launcher, tasks);
-  for (size_t before = tasks.size() - 1; before > 0; --before) {
-    if (group.run_next().retire) return std::nullopt;
+/// Whether each task up to `last` fails, as far as the group gets.
+std::vector<bool> replay(GroupPool& pool, const Task& shape,
+                         const std::vector<const Task*>& history, size_t last) {
+  const auto group = pool.fresh(shape);
+  std::vector<bool> fails;
+  while (fails.size() <= last) {
+    const auto attempt = group->run(*history[fails.size()], /*is_repeat=*/true);
+    fails.push_back(attempt.failed());
+    if (attempt.retire) break;
   }
-  return group.run_next();
+  return fails;
 }
 
 /// Only another process sends these, as the kernel's out-of-memory killer does SIGKILL.
@@ -23,18 +28,38 @@ bool is_environmental(const std::vector<std::string>& signature) {
 
 }  // namespace
 
-Repetition repeat(Launcher launcher, const std::vector<const Task*>& history,
-                  const Attempt& failure) {
-  launcher.common.tensor_folder.clear();
-  const auto alone = Group(launcher, {history.back()}).run_next();
-  if (alone.failed()) {
-    if (alone.signature == failure.signature) return {Recurrence::kAlone};
-    return {Recurrence::kDifferently, alone.message};
+std::vector<Repetition> repeat(GroupPool& pool, const Task& shape,
+                               const std::vector<const Task*>& history,
+                               const std::vector<Failed>& failures) {
+  std::vector<Repetition> repetitions;
+  std::unique_ptr<PooledGroup> group;
+  size_t last_to_replay = 0;
+  // Backwards, so that none runs after a failure that may have caused it.
+  for (const auto& [position, signature] : std::views::reverse(failures)) {
+    if (!group) group = pool.fresh(shape);
+    const auto again = group->run(*history[position], /*is_repeat=*/true);
+    if (again.retire) group.reset();
+    if (!again.failed()) last_to_replay = std::max(last_to_replay, position);
+    repetitions.push_back({!again.failed()                ? Recurrence::kNever
+                           : again.signature == signature ? Recurrence::kAlone
+                                                          : Recurrence::kDifferently,
+                           again.message});
   }
-  if (history.size() == 1) return {Recurrence::kNever};
-  const auto in_order = replay(launcher, history);
-  if (!in_order) return {Recurrence::kUndecided};
-  return {in_order->failed() ? Recurrence::kAfterHistory : Recurrence::kNever};
+  group.reset();
+  std::ranges::reverse(repetitions);
+  if (last_to_replay == 0) return repetitions;
+  const auto fails = replay(pool, shape, history, last_to_replay);
+  for (size_t i = 0; i < failures.size(); ++i) {
+    const size_t position = failures[i].position;
+    auto& recurrence = repetitions[i].recurrence;
+    if (recurrence != Recurrence::kNever || position == 0) continue;
+    if (position >= fails.size()) {
+      recurrence = Recurrence::kUndecided;
+    } else if (fails[position]) {
+      recurrence = Recurrence::kAfterHistory;
+    }
+  }
+  return repetitions;
 }
 
 void record(const Attempt& attempt, CaseResult& result) {
@@ -45,6 +70,7 @@ void record(const Attempt& attempt, CaseResult& result) {
   result.message = attempt.message;
   if (attempt.injected) result.injected = true;
   if (!attempt.host_fallbacks.empty()) result.host_fallbacks = attempt.host_fallbacks;
+  if (!attempt.attention_kernels.empty()) result.attention_kernels = attempt.attention_kernels;
   if (!attempt.failed()) return;
   result.cause = is_environmental(attempt.signature) ? Cause::kEnvironment : Cause::kUnknown;
   result.signature = attempt.signature;
@@ -59,6 +85,7 @@ void record(const Attempt& attempt, CaseResult& result) {
 }
 
 void record(const Repetition& repetition, CaseResult& result) {
+  result.repeatable = repetition.recurrence == Recurrence::kAlone;
   switch (repetition.recurrence) {
     case Recurrence::kAlone:
       return;

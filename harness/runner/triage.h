@@ -1,16 +1,16 @@
-// Repeats a failed case to learn what kind of failure it is.
+// Repeats failed cases to learn what kind of failure each is.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
-#include "harness/runner/group.h"
+#include "harness/runner/group_pool.h"
 
 namespace assay {
 
 enum class Recurrence : uint8_t {
-  kAlone,         ///< It fails in a fresh process too, in the same way.
+  kAlone,         ///< It fails again in the same way.
   kDifferently,   ///< It fails in a fresh process too, but in another way.
   kAfterHistory,  ///< It fails only after the cases that preceded it.
   kNever,         ///< It passes on the same inputs and history.
@@ -22,9 +22,16 @@ struct Repetition {
   std::string other_failure;  ///< How it failed, if it did so differently.
 };
 
-/// `history` is what its group ran, ending with the failed task.
-Repetition repeat(Launcher launcher, const std::vector<const Task*>& history,
-                  const Attempt& failure);
+struct Failed {
+  size_t position;  ///< In the history of its group.
+  std::vector<std::string> signature;
+};
+
+/// Repeats the failures of one group together, in a fresh group of its shape. Those that pass there
+/// share one replay of its history.
+std::vector<Repetition> repeat(GroupPool& pool, const Task& shape,
+                               const std::vector<const Task*>& history,
+                               const std::vector<Failed>& failures);
 
 /// Fills in what an attempt showed.
 void record(const Attempt& attempt, CaseResult& result);

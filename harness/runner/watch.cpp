@@ -1,5 +1,7 @@
 #include "harness/runner/watch.h"
 
+#include <algorithm>
+
 #include "harness/runner/triage.h"
 
 namespace assay {
@@ -9,6 +11,8 @@ Watch::Watch(Launcher launcher, const Target& target, const Options& options,
     : launcher_(std::move(launcher)),
       tasks_(std::move(readings)),
       results_(initial_results(tasks_, target.backend, options)) {
+  // These processes make no context, so they do not count among the run's starts.
+  launcher_.starts = std::make_shared<std::atomic<int>>();
   for (size_t i = 0; i < tasks_.size(); ++i) {
     if (!tasks_[i].skip_reason.empty()) continue;
     auto& post = posts_[tasks_[i].devices.front()];
@@ -18,11 +22,7 @@ Watch::Watch(Launcher launcher, const Target& target, const Options& options,
 }
 
 void Watch::open(Post& post) const {
-  std::vector<const Task*> batch = {&post.baseline};
-  for (const size_t reading : post.readings) {
-    if (results_[reading].status == Status::kNotRun) batch.push_back(&tasks_[reading]);
-  }
-  post.group.emplace(launcher_, batch).start_next();
+  post.group.emplace(launcher_, post.baseline).start({kBaselineReading});
 }
 
 void Watch::begin() {
@@ -43,7 +43,7 @@ void Watch::end() {
       if (reopened) open(post);
       if (!post.group) continue;
       auto attempt = reopened ? post.group->finish() : Attempt();
-      if (!attempt.failed()) attempt = post.group->run_next();
+      if (!attempt.failed()) attempt = post.group->run({tasks_[reading].spec.id});
       take(reading, attempt);
       if (attempt.retire) post.group.reset();
     }
@@ -55,7 +55,8 @@ void Watch::take(size_t reading, const Attempt& attempt) {
   auto& result = results_[reading];
   record(attempt, result);
   // Unless it threw, the device itself has said what is wrong.
-  if (attempt.status == Status::kFail && !attempt.retire) result.cause = Cause::kDevice;
+  const bool threw = attempt.retire || std::ranges::count(attempt.signature, kException) > 0;
+  if (attempt.status == Status::kFail && !threw) result.cause = Cause::kDevice;
 }
 
 }  // namespace assay

@@ -33,6 +33,8 @@ struct AxisInfo {
   /// The first value is left out of ids. An axis that is added to a published case sets this, and
   /// goes last, so that the case's ids stay what they were.
   bool first_is_implied = false;
+  /// The levels choose the same combinations as without this axis, and then add its other values.
+  bool sampled_last = false;
 };
 
 template <class T>
@@ -55,6 +57,12 @@ struct Axis {
   [[nodiscard]] Axis implied() && {
     info.first_is_implied = true;
     return std::move(*this);
+  }
+
+  /// For an axis that is added to a sampled case, so that no level loses a combination.
+  [[nodiscard]] Axis added() && {
+    info.sampled_last = true;
+    return std::move(*this).implied();
   }
 
   AxisInfo info;

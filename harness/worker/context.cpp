@@ -17,9 +17,14 @@ namespace assay {
 namespace {
 
 bool is_out_of_memory(const std::exception& error) {
+  // The host's allocator, a context that does not fit, and the handles of cuBLAS and cuDNN.
+  constexpr std::array kWords = {"can't allocate memory", "error: out of memory", "_ALLOC_FAILED"};
+  const std::string_view message = error.what();
   return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
          dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
-         std::string_view(error.what()).find("can't allocate memory") != std::string_view::npos;
+         std::ranges::any_of(kWords, [&](const char* words) {
+           return message.find(words) != std::string_view::npos;
+         });
 }
 
 /// Without the stack trace that LibTorch appends.
@@ -30,8 +35,16 @@ std::string message_of(const std::exception& error) {
 
 }  // namespace
 
-Context::Context(Rank& rank, const std::string& id)
-    : rank_(&rank), id_(id), random_(rank.batch().seed, id) {}
+Context::Context(Rank& rank, const std::string& id, bool is_repeat)
+    : rank_(&rank), id_(id), is_repeat_(is_repeat), random_(rank.batch().seed, id) {}
+
+NamedReferences Context::once_for_like_devices(
+    const std::string& name, const std::function<NamedReferences()>& compute) const {
+  const auto& batch = rank_->batch();
+  if (is_repeat_ || !batch.shares_references) return compute();
+  const auto& model = backend_info().device(indices().front()).name;
+  return shared_references(fmt::format("{} {} {} {}", batch.seed, id_, name, model), compute);
+}
 
 at::Tensor Context::input(const std::string& name, const Array& values, at::ScalarType dtype) {
   const auto host = to_tensor(values, dtype);
@@ -40,7 +53,7 @@ at::Tensor Context::input(const std::string& name, const Array& values, at::Scal
 }
 
 void Context::keep(const std::string& name, const at::Tensor& tensor) {
-  if (rank_->batch().tensor_folder.empty() || !tensor.defined()) return;
+  if (!dumps_tensors() || !tensor.defined()) return;
   auto key = part_.empty() ? name : fmt::format("{} ({})", name, part_);
   kept_.emplace_back(std::move(key),
                      tensor.detach().to(at::kCPU, tensor.scalar_type(), false, /*copy=*/true));
@@ -66,7 +79,7 @@ bool Context::expect_close(const Check& check, const Array& actual, const Expect
                            NonFinite non_finite) {
   const auto comparison = compare(actual, expected, non_finite);
   outcome_.margin = std::max(outcome_.margin, comparison.margin);
-  if (!comparison.mismatch.empty() && !rank_->batch().tensor_folder.empty()) {
+  if (!comparison.mismatch.empty() && dumps_tensors()) {
     keep(check.name + ": actual", to_tensor(actual, at::kDouble));
     keep(check.name + ": expected",
          to_tensor(expected.map([](const Approx& x) { return x.value; }), at::kDouble));
@@ -158,7 +171,7 @@ void Context::run(const std::function<void(Context&)>& body) {
     fail(crash_signature(death.wait_status), death.what());
     outcome_.status = Status::kCrash;
   } catch (const std::exception& error) {
-    outcome_.retire = true;
+    outcome_.retire = outcome_.retire || !has_survived(error);
     fail(is_out_of_memory(error) ? kOutOfMemory : kException, message_of(error));
   } catch (...) {
     outcome_.retire = true;
@@ -173,11 +186,24 @@ void Context::run(const std::function<void(Context&)>& body) {
   if (outcome_.status == Status::kFail && !kept_.empty()) save_tensors();
 }
 
+/// LibTorch's own errors unwind in order. If the device still answers, nothing has been spoilt.
+bool Context::has_survived(const std::exception& error) const try {
+  if (world_size() > 1 || backend_info().external || is_out_of_memory(error) ||
+      dynamic_cast<const c10::Error*>(&error) == nullptr)
+    return false;
+  rank_->synchronize();
+  return true;
+} catch (const std::exception&) {
+  return false;
+}
+
 void Context::observe(const testing::TestPartResult& result) {
   std::string_view text = result.summary();
   if (result.skipped())
     outcome_.merge({.status = Status::kSkip, .message = std::string(trimmed(text))});
   if (!result.failed()) return;
+  // The case returns at once, and may leave its peers waiting.
+  if (result.fatally_failed() && world_size() > 1) retire();
   const auto file =
       std::filesystem::path(result.file_name() == nullptr ? "" : result.file_name()).filename();
   const auto place = fmt::format("{}:{}", file.string(), result.line_number());

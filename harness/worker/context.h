@@ -14,6 +14,7 @@
 #include "harness/oracle/compare.h"
 #include "harness/oracle/random.h"
 #include "harness/worker/rank.h"
+#include "harness/worker/shared_references.h"
 
 namespace assay {
 
@@ -33,7 +34,7 @@ struct Check {
 /// assertions can fail a case as well. Use a Context from one thread.
 class Context {
  public:
-  Context(Rank& rank, const std::string& id);
+  Context(Rank& rank, const std::string& id, bool is_repeat = false);
 
   [[nodiscard]] const std::string& id() const { return id_; }
 
@@ -78,6 +79,11 @@ class Context {
 
   /// The same stream on every rank.
   Random& random() { return random_; }
+
+  /// What `compute` gives, which is called for one of the like devices that run this case. It must
+  /// depend on the seed, the id and `name` alone, and draw no random numbers.
+  [[nodiscard]] NamedReferences once_for_like_devices(
+      const std::string& name, const std::function<NamedReferences()>& compute) const;
 
   /// `values` on device(), kept under `name` for --dump-tensors.
   at::Tensor input(const std::string& name, const Array& values, at::ScalarType dtype);
@@ -131,7 +137,12 @@ class Context {
   /// What a benchmark or a load has measured. It only counts if the case passes.
   void record(Measured measured) { outcome_.measured = std::move(measured); }
 
-  /// Ends this process after the case, because its memory may have been corrupted.
+  void note_attention_kernel(const std::string& name) {
+    outcome_.merge({.attention_kernels = {name}});
+  }
+
+  /// Ends this process after the case, because its memory may have been corrupted, or because it
+  /// leaves its peers waiting.
   void retire() { outcome_.retire = true; }
 
   /// Runs `body` as `ranks` forked ranks that share out the devices, and takes over their checks.
@@ -158,10 +169,15 @@ class Context {
   }
 
   void fail(const Check& check, std::string_view text);
+  [[nodiscard]] bool dumps_tensors() const {
+    return !is_repeat_ && !rank_->batch().tensor_folder.empty();
+  }
   void save_tensors();
+  [[nodiscard]] bool has_survived(const std::exception& error) const;
 
   Rank* rank_;
   std::string id_;
+  bool is_repeat_;
   Random random_;
   Outcome outcome_;
   std::string part_;

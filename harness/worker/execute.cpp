@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdio>
+#include <future>
 
 #include "harness/backends/activity.h"
 #include "harness/backends/math_settings.h"
@@ -22,46 +23,66 @@ class Listener final : public testing::EmptyTestEventListener {
 
   Context& context() { return *context_; }
 
-  void OnTestStart(const testing::TestInfo& test) override {
-    conductor_.before_case();
+  [[nodiscard]] const Assignment& assignment() const { return assignment_; }
+
+  void OnTestStart(const testing::TestInfo& /*test*/) override {
+    assignment_ = conductor_.next_case();
     current_collective = nullptr;
     set_math_settings();
-    context_ = std::make_unique<Context>(rank_, test.name());
+    if (!assignment_.devices.empty()) rank_.use_only(assignment_.devices);
+    context_ = std::make_unique<Context>(rank_, assignment_.id, assignment_.is_repeat);
   }
 
   void OnTestPartResult(const testing::TestPartResult& result) override {
     if (context_) context_->observe(result);
   }
 
-  void OnTestEnd(const testing::TestInfo& test) override {
+  void OnTestEnd(const testing::TestInfo& /*test*/) override {
     std::fflush(nullptr);
-    conductor_.after_case(test.name(), context_->outcome());
+    conductor_.after_case(assignment_.id, context_->outcome());
     context_.reset();
   }
 
  private:
   Rank& rank_;
   const Conductor& conductor_;
+  Assignment assignment_;
   std::unique_ptr<Context> context_;
 };
 
+/// A context takes seconds, so those of several devices are made side by side.
+void get_ready(Context& ctx, bool connects) {
+  std::vector<std::future<void>> contexts;
+  for (const int index : ctx.indices()) {
+    contexts.push_back(std::async(std::launch::async, [&backend = ctx.backend(), index] {
+      backend.set_device(backend.device(index));
+      backend.synchronize(backend.device(index));
+    }));
+  }
+  for (auto& context : contexts) context.get();
+  if (connects) ctx.communicator();
+  Context::skip("it only gets the devices ready");
+}
+
+/// The one test, which is repeated for each assignment.
 class CaseTest final : public testing::Test {
  public:
-  CaseTest(Listener& listener, std::string id) : listener_(listener), id_(std::move(id)) {}
+  explicit CaseTest(Listener& listener) : listener_(listener) {}
 
  private:
   void TestBody() override {
     listener_.context().run([&](Context& ctx) {
-      const auto instance = find_case(families(), id_);
+      if (ctx.id().empty()) return get_ready(ctx, listener_.assignment().connects);
+      const auto instance = find_case(families(), ctx.id());
       // A worker with no built-in readings has nothing to begin.
-      if (!instance && id_ == kBaselineReading) return Context::skip("there is nothing to watch");
+      if (!instance && ctx.id() == kBaselineReading)
+        return Context::skip("there is nothing to watch");
       if (!instance) throw std::logic_error("this worker has no such case");
       instance->family->run(ctx, instance->combination);
     });
   }
 
   Listener& listener_;
-  std::string id_;
 };
 
 }  // namespace
@@ -75,17 +96,14 @@ void execute_batch(const Batch& batch, const std::string& store_path, const Cond
   if (!batch.inject.empty()) inject_fault(batch.inject, rank.backend().device_type());
 
   testing::InitGoogleTest();
-  if (batch.slice) GTEST_FLAG_SET(repeat, -1);
+  GTEST_FLAG_SET(repeat, batch.ids.empty() ? -1 : static_cast<int>(batch.ids.size()));
   // GoogleTest owns its listeners and tests, and takes them as raw pointers.
   auto& listeners = testing::UnitTest::GetInstance()->listeners();
   delete listeners.Release(listeners.default_result_printer());
   auto* listener = new Listener(rank, conductor);
   listeners.Append(listener);
-  for (const auto& id : batch.ids) {
-    testing::RegisterTest(
-        "assay", id.c_str(), nullptr, nullptr, __FILE__, __LINE__,
-        [listener, &id]() -> testing::Test* { return new CaseTest(*listener, id); });
-  }
+  testing::RegisterTest("assay", "case", nullptr, nullptr, __FILE__, __LINE__,
+                        [listener]() -> testing::Test* { return new CaseTest(*listener); });
   // The verdicts have gone through the listener.
   static_cast<void>(RUN_ALL_TESTS() == 0);
 }

@@ -10,11 +10,11 @@ namespace assay {
 
 /// Whoever paces a batch and takes its results.
 struct Conductor {
-  std::function<void()> before_case;
+  std::function<Assignment()> next_case;
   std::function<void(const std::string& id, const Outcome&)> after_case;
 };
 
-/// At most once per process.
+/// At most once per process. It runs as many cases as the batch has ids, and with none never ends.
 void execute_batch(const Batch& batch, const std::string& store_path, const Conductor& conductor);
 
 }  // namespace assay

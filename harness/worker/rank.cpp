@@ -31,12 +31,17 @@ const std::vector<at::Device>& Rank::devices() {
   return devices_;
 }
 
+void Rank::use_only(const std::vector<int>& indices) {
+  batch_.devices = indices;
+  devices_.clear();
+}
+
 const Communicator& Rank::communicator() {
   if (!communicator_) {
     Rendezvous rendezvous{.rank = batch_.rank,
                           .size = batch_.ranks,
                           .shares_devices = batch_.shares_devices,
-                          .notes_transport = program_of(batch_.ids.front()) == Program::kBench};
+                          .notes_transport = batch_.notes_transport};
     if (const auto& meeting = batch_.meeting) {
       rendezvous.address = meeting->address;
       rendezvous.port = meeting->port;

@@ -28,6 +28,9 @@ class Rank {
   /// The same devices. The first is made current.
   const std::vector<at::Device>& devices();
 
+  /// Of a process that has held other devices before, or will.
+  void use_only(const std::vector<int>& indices);
+
   /// Connects on the first call, which every rank must make.
   const Communicator& communicator();
 

@@ -16,6 +16,7 @@
 #include "harness/worker/faults.h"
 #include "harness/worker/fork_server.h"
 #include "harness/worker/plugins.h"
+#include "harness/worker/shared_references.h"
 #include "harness/worker/stack_trace.h"
 #include "reports/errors.h"
 #include "reports/files.h"
@@ -74,9 +75,9 @@ void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugin
   const auto request = decode_message<Request>(listen());
   if (request.run || request.probe || request.select) load_plugins(plugins);
   if (request.run) {
-    execute_batch(
-        *request.run, fds.store.path(),
-        {listen, [&](const std::string& /*id*/, const Outcome& outcome) { answer(outcome); }});
+    execute_batch(*request.run, fds.store.path(),
+                  {[&] { return decode_message<Assignment>(listen()); },
+                   [&](const std::string& /*id*/, const Outcome& outcome) { answer(outcome); }});
   } else if (request.relay) {
     return serve_relay(*request.relay, fds.control.get(), inbox);
   } else if (request.probe) {
@@ -112,7 +113,8 @@ int run_in_process(Batch batch, const std::vector<std::string>& plugins) {
   };
   // A case that calls exit(0) has not passed.
   on_exit([](int /*status*/, void* /*argument*/) { _exit(kExitFail); }, nullptr);
-  execute_batch(batch, store.path(), {[] {}, report});
+  auto next = batch.ids.begin();
+  execute_batch(batch, store.path(), {[&] { return Assignment{*next++}; }, report});
   if (batch.rank > 0) return code;
   for (const pid_t peer : peers) {
     int status = 0;
@@ -128,6 +130,7 @@ int worker_main(const std::vector<std::string>& arguments) {
     load_device_libraries();
     // With another release, any call may crash, and the supervisor is about to say so.
     if (Version(loaded_torch().version) == Version(compiled_torch_version())) load_host_kernels();
+    open_shared_references();
     if (const auto fds = serve_forks(UniqueFd(kServeFd)))
       serve_request(*fds, {arguments.begin() + 1, arguments.end()});
     return kExitPass;

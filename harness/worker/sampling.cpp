@@ -200,12 +200,32 @@ class Sampler {
   std::vector<Projection> tables_;
 };
 
+/// What the levels choose while the last axis has only its first value.
+std::vector<std::pair<Combination, Level>> sample_without_last_axis(Family family, Level level) {
+  family.axes.pop_back();
+  if (family.is_valid) {
+    family.is_valid = [is_valid = family.is_valid](Combination combination) {
+      combination.push_back(0);
+      return is_valid(combination);
+    };
+  }
+  auto chosen = sample(family, level);
+  for (auto& [combination, lowest] : chosen) combination.push_back(0);
+  return chosen;
+}
+
 }  // namespace
 
 std::vector<std::pair<Combination, Level>> sample(const Family& family, Level level) {
   std::map<Combination, Level> chosen;
+  const bool has_added_axis = !family.axes.empty() && family.axes.back().sampled_last;
+  const auto earlier = has_added_axis ? sample_without_last_axis(family, level)
+                                      : std::vector<std::pair<Combination, Level>>();
   for (const auto step : {Level::kSmoke, Level::kStandard, Level::kDeep}) {
     if (step < family.level || step > level) continue;
+    for (const auto& entry : earlier) {
+      if (entry.second == step) chosen.insert(entry);
+    }
     Sampler sampler(family, step, chosen);
     family.crossed_axes ? sampler.cover() : sampler.take_all();
   }

@@ -62,7 +62,8 @@ void check_devices(const Expectation& expect, const Report& report, std::vector<
   }
   if (expect.bf16) {
     each("expect.bf16", "native bf16", [&](const DeviceInfo& device) {
-      const bool has = device.bf16 == (backend.simulated ? Support::kEmulated : Support::kNative);
+      const bool has = device.bf16 == (backend.simulated && !backend.rehearsed ? Support::kEmulated
+                                                                               : Support::kNative);
       return has ? "" : fmt::format("says {}", name_of(device.bf16));
     });
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reports/errors.h"
 #include "reports/json.h"
 #include "reports/junit.h"
 #include "reports/policy/ruling.h"
@@ -16,6 +17,8 @@ json::Value gate_entry(const Report& report, const Summary& summary) {
   return {{"host", report.machine.host},
           {"command", name_of(report.run.command)},
           {"verdict", name_of(summary.verdict)},
+          {"hardware", name_of(summary.answers.hardware)},
+          {"software", name_of(summary.answers.software)},
           {"reasons", summary.reasons},
           {"breaches", json::encode(report.policy.value_or(Ruling()).breaches)},
           {"failures", json::encode(summary.failures)},
@@ -25,17 +28,28 @@ json::Value gate_entry(const Report& report, const Summary& summary) {
 
 }  // namespace
 
-Decision gate(const Policy& policy, const std::vector<std::filesystem::path>& files,
-              std::time_t now) {
+Decision gate(const std::optional<Policy>& given, const std::optional<Baseline>& baseline,
+              const std::vector<std::filesystem::path>& files, std::time_t now) {
   std::vector<Report> reports;
   std::ranges::transform(files, std::back_inserter(reports), read_report);
+  const auto policy = given.value_or(Policy{.file = "the default policy"});
+  for (auto& report : reports) {
+    if (!given && report.policy) {
+      throw BadInput(fmt::format("the report of {} was held to {}; give gate a --policy too",
+                                 host_label(report), report.policy->file));
+    }
+    if (baseline) baseline->apply(report);
+  }
   apply_policy(policy, reports, now);
   std::vector<Summary> summaries;
   std::ranges::transform(reports, std::back_inserter(summaries), summarize);
 
   Decision decision{.junit = to_junit(reports, summaries)};
   auto& document = decision.document;
-  Section judged{"reports", "Reports", {}, {"host", "command", "verdict", "results", "file"}};
+  Section judged{"reports",
+                 "Reports",
+                 {},
+                 {"host", "command", "verdict", "hardware", "software", "results", "file"}};
   Section failures{"failures", "Failures", {}, {}, {}, 20};
   Section notes{"policy", "Policy"};
   RunInfo worst;
@@ -47,7 +61,9 @@ Decision gate(const Policy& policy, const std::vector<std::filesystem::path>& fi
     const auto& [report, summary] = std::tie(reports[i], summaries[i]);
     const auto host = host_label(report);
     judged.rows.push_back({host, std::string(name_of(report.run.command)),
-                           std::string(name_of(summary.verdict)), describe(summary.counts),
+                           std::string(name_of(summary.verdict)),
+                           std::string(name_of(summary.answers.hardware)),
+                           std::string(name_of(summary.answers.software)), describe(summary.counts),
                            files[i].string()});
     for (const auto& reason : summary.reasons)
       add_new(document.reasons, {fmt::format("{}: {}", host, reason)});
@@ -56,6 +72,7 @@ Decision gate(const Policy& policy, const std::vector<std::filesystem::path>& fi
         failures.lines.push_back(
             fmt::format("{}: {}\n  {}", host, result_heading(result), first_line(result.message)));
     }
+    add_new(notes.lines, baseline_lines(report));
     add_new(notes.lines, policy_lines(report));
     if (!summary.drain_reason.empty())
       add_new(drains, {(one_host ? "" : one_line(host, 64) + ": ") + summary.drain_reason});

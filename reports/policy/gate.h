@@ -5,13 +5,15 @@
 #include <filesystem>
 #include <vector>
 
+#include "reports/baseline/baseline.h"
 #include "reports/decision.h"
 #include "reports/policy/policy.h"
 
 namespace assay {
 
-/// It passes if every report does. Throws BadInput if one cannot be read.
-Decision gate(const Policy& policy, const std::vector<std::filesystem::path>& files,
-              std::time_t now);
+/// It passes if every report does. Without a policy, that of an empty file applies. Throws BadInput
+/// if a report cannot be read, or would thereby lose the rules that it was held to.
+Decision gate(const std::optional<Policy>& given, const std::optional<Baseline>& baseline,
+              const std::vector<std::filesystem::path>& files, std::time_t now);
 
 }  // namespace assay

@@ -15,10 +15,11 @@
 namespace assay {
 
 /// The built-in cases `health.NAME` whose verdict a policy can set.
-constexpr std::array<std::string_view, 15> kReadingNames = {
-    "ecc",       "ecc_corrected", "ecc_lifetime", "row_remaps",   "xid",   "xid_application",
-    "slowdown",  "power_cap",     "pcie_width",   "pcie_replays", "links", "fabric",
-    "processes", "rdma_state",    "rdma_rate"};
+constexpr std::array<std::string_view, 16> kReadingNames = {
+    "ecc",        "ecc_corrected",   "ecc_lifetime", "row_remaps",
+    "xid",        "xid_application", "slowdown",     "power_cap",
+    "pcie_width", "pcie_generation", "pcie_replays", "links",
+    "fabric",     "processes",       "rdma_state",   "rdma_rate"};
 
 inline constexpr std::array kVersionedParts = {"driver", "torch", "nccl"};
 

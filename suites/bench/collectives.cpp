@@ -26,6 +26,8 @@ Axis<int64_t> message_sizes() {
 
 template <Collective kKind>
 void time_collective(Context& ctx, int64_t bytes) {
+  if (bytes >= 256 << 20 && !ctx.is_accelerator())
+    return Context::skip("too large for a rehearsal");
   Traffic traffic(ctx, kKind, bytes, /*sums_floats=*/true);
 
   const auto timing = time_steps(ctx, [&] { traffic.run(); });

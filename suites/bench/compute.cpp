@@ -31,8 +31,9 @@ Axis<int64_t> product_sides() {
 void gemm(Context& ctx, ProductShape shape, int64_t side) {
   if (side > 256 && !ctx.is_accelerator() && is_emulated(ctx, shape.dtype))
     return Context::skip("too large for a processor that emulates the format");
+  if (side > 1024 && !ctx.is_accelerator()) return Context::skip("too large for a rehearsal");
   shape.side = shape.depth = side;
-  set_math_settings(shape.tf32);
+  set_math_settings(MathSettings::with_tf32(shape.tf32));
   auto product = Product::random(ctx, shape);
 
   const auto timing = time_steps(ctx, [&] { product.run(); });

@@ -1,44 +1,13 @@
-// The defects of single operators.
+// The defects of single operators, as seen on the processor.
 #include <ATen/Parallel.h>
 
 #include <algorithm>
 
-#include "fixtures/operators/attention_kernels.h"
 #include "harness/probe/host.h"
 #include "suites/defects/reproduction.h"
 
 namespace assay {
 namespace {
-
-/// `narrow` for the trigger, and fp32 for the control.
-at::TensorOptions narrow_if(bool trigger, Context& ctx, at::ScalarType narrow = at::kBFloat16) {
-  return floats_on(ctx).dtype(trigger ? narrow : at::kFloat);
-}
-
-at::Tensor zero_indices(Context& ctx, int64_t count) {
-  return at::zeros({count}, floats_on(ctx).dtype(at::kLong));
-}
-
-/// The gradient of `leaf` if that of `output` is all ones.
-at::Tensor gradient_of(const at::Tensor& leaf, const at::Tensor& output) {
-  output.backward(at::ones_like(output));
-  return leaf.grad();
-}
-
-/// Every element is within 1% of `value`.
-void expect_near(Context& ctx, const at::Tensor& actual, double value) {
-  ctx.expect_close("result", actual,
-                   Expected(actual.sizes().vec(), {value, std::abs(value) / 100}));
-}
-
-void expect_alike(Context& ctx, const at::Tensor& actual, const at::Tensor& expected) {
-  ctx.expect_close("result", actual,
-                   to_array(expected).map([](double x) { return Approx(x, 0.01); }));
-}
-
-at::Tensor wavy(Context& ctx, at::IntArrayRef shape, double pace) {
-  return (at::arange(c10::multiply_integers(shape), floats_on(ctx)) * pace).sin().view(shape);
-}
 
 // --- Sums that are kept in 16 bits.
 
@@ -284,51 +253,6 @@ void hardsigmoid_gradient_is_fp32(Context& ctx, bool trigger) {
   ctx.expect_close("result", gradient_of(input, output), Expected({1}, {1.0 / 6, 1e-12}));
 }
 ASSAY_REPRODUCTION(hardsigmoid_gradient_is_fp32);
-
-// --- Read in the source of CUDA's kernels, or reported upstream.
-
-void cumsum_sums_in_16_bits(Context& ctx, bool trigger) {
-  expect_near(ctx, at::ones({1024, 2}, narrow_if(trigger, ctx)).cumsum(0)[-1], 1024);
-}
-ASSAY_REPRODUCTION(cumsum_sums_in_16_bits);
-
-void hard_activations_are_fp32(Context& ctx, bool trigger) {
-  const auto input = at::zeros({1}, floats_on(ctx).dtype(at::kDouble));
-  ctx.expect_close("result", trigger ? at::hardsigmoid(input) : (input + 3) / 6,
-                   Expected({1}, {0.5, 1e-12}));
-}
-ASSAY_REPRODUCTION(hard_activations_are_fp32);
-
-void avg_pool_misreads_channels_last(Context& ctx, bool trigger) {
-  const auto gradient_for = [&](at::MemoryFormat format) {
-    const auto input = wavy(ctx, {2, 3, 7, 9}, 1).contiguous(format).requires_grad_();
-    const auto output = at::avg_pool2d(input, 3, 2, 1);
-    output.backward(wavy(ctx, output.sizes(), 2.5));
-    return input.grad();
-  };
-  expect_alike(
-      ctx, gradient_for(trigger ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous),
-      gradient_for(at::MemoryFormat::Contiguous));
-}
-ASSAY_REPRODUCTION(avg_pool_misreads_channels_last);
-
-void batch_norm_loses_strided_statistics(Context& ctx, bool trigger) {
-  const auto ones = at::ones({3}, floats_on(ctx));
-  const auto mean = at::zeros({6}, floats_on(ctx)).slice(0, 0, trigger ? 6 : 3, trigger ? 2 : 1);
-  at::batch_norm(at::ones({2, 3, 4, 4}, floats_on(ctx)), ones, ones, mean, ones.clone(), true, 0.5,
-                 1e-5, true);
-  expect_near(ctx, mean, 0.5);
-}
-ASSAY_REPRODUCTION(batch_norm_loses_strided_statistics);
-
-void attention_sees_through_a_full_mask(Context& ctx, bool trigger) {
-  const ops::OnlyAttentionKernel only(trigger ? at::SDPBackend::cudnn_attention
-                                              : at::SDPBackend::math);
-  const auto ones = at::ones({1, 2, 8, 8}, floats_on(ctx).dtype(at::kBFloat16));
-  const auto mask = at::zeros({8, 8}, floats_on(ctx).dtype(at::kBool));
-  expect_near(ctx, at::scaled_dot_product_attention(ones, ones, ones, mask), 0);
-}
-ASSAY_REPRODUCTION(attention_sees_through_a_full_mask);
 
 }  // namespace
 }  // namespace assay

@@ -15,6 +15,37 @@ inline at::TensorOptions floats_on(Context& ctx) {
   return at::TensorOptions(ctx.device()).dtype(at::kFloat);
 }
 
+/// `narrow` for the trigger, and fp32 for the control.
+inline at::TensorOptions narrow_if(bool trigger, Context& ctx,
+                                   at::ScalarType narrow = at::kBFloat16) {
+  return floats_on(ctx).dtype(trigger ? narrow : at::kFloat);
+}
+
+inline at::Tensor zero_indices(Context& ctx, int64_t count) {
+  return at::zeros({count}, floats_on(ctx).dtype(at::kLong));
+}
+
+/// The gradient of `leaf` if that of `output` is all ones.
+inline at::Tensor gradient_of(const at::Tensor& leaf, const at::Tensor& output) {
+  output.backward(at::ones_like(output));
+  return leaf.grad();
+}
+
+/// Every element is within 1% of `value`.
+inline void expect_near(Context& ctx, const at::Tensor& actual, double value) {
+  ctx.expect_close("result", actual,
+                   Expected(actual.sizes().vec(), {value, std::abs(value) / 100}));
+}
+
+inline void expect_alike(Context& ctx, const at::Tensor& actual, const at::Tensor& expected) {
+  ctx.expect_close("result", actual,
+                   to_array(expected).map([](double x) { return Approx(x, 0.01); }));
+}
+
+inline at::Tensor wavy(Context& ctx, at::IntArrayRef shape, double pace) {
+  return (at::arange(c10::multiply_integers(shape), floats_on(ctx)) * pace).sin().view(shape);
+}
+
 }  // namespace assay
 
 /// Registers the function `name` as `defects.name/trigger` and `defects.name/control`.

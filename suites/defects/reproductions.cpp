@@ -48,50 +48,72 @@ void long_norm_loses_terms(Context& ctx, bool trigger) {
 ASSAY_REPRODUCTION(long_norm_loses_terms);
 
 const Requirements kTwoRanks{.ranks = 2, .collective = "any"};
+/// For defects that the collectives of a lone device have too.
+const Requirements kUpToTwoRanks{.ranks = 2, .fewer_ranks_do = true, .collective = "any"};
 
+/// `block` for every rank, on the root.
+std::vector<at::Tensor> from_root(Context& ctx, const at::Tensor& block) {
+  return {static_cast<size_t>(ctx.rank() == 0 ? ctx.world_size() : 0), block};
+}
+
+// A lone rank's all-reduce moves nothing, but its scatter does.
 void gloo_ignores_gaps(Context& ctx, bool trigger) {
   const auto view = at::ones({8}, floats_on(ctx)).slice(0, 0, trigger ? 8 : 4, trigger ? 2 : 1);
-  ctx.communicator().all_reduce(view).wait();
+  const auto& group = ctx.communicator();
+  (ctx.world_size() > 1 ? group.all_reduce(view)
+                        : group.scatter(view, from_root(ctx, at::full({4}, 2, floats_on(ctx))), 0))
+      .wait();
   ctx.expect_close("sum", view, Expected({4}, 2));
 }
-ASSAY_REPRODUCTION(gloo_ignores_gaps).run_if(kTwoRanks);
+ASSAY_REPRODUCTION(gloo_ignores_gaps).run_if(kUpToTwoRanks);
 
 void gloo_ignores_transposition(Context& ctx, bool trigger) {
   const auto block = at::arange(6, floats_on(ctx)).view({2, 3});
   const auto output =
       trigger ? at::empty({3, 2}, floats_on(ctx)).t() : at::empty({2, 3}, floats_on(ctx));
-  ctx.communicator().scatter(output, std::vector(ctx.rank() == 0 ? 2 : 0, block), 0).wait();
+  ctx.communicator().scatter(output, from_root(ctx, block), 0).wait();
   ctx.expect_same("block", output, block);
 }
-ASSAY_REPRODUCTION(gloo_ignores_transposition).run_if(kTwoRanks);
+ASSAY_REPRODUCTION(gloo_ignores_transposition).run_if(kUpToTwoRanks);
 
-/// Each of two ranks gives a block twice, in `layout`, and gets the sum of both ranks' once.
-void reduce_scatter_from(Context& ctx, at::Tensor (*layout)(const at::Tensor&)) {
-  const auto block = at::arange(6, floats_on(ctx)).view({2, 3});
-  const auto sum = at::empty_like(block);
-  ctx.communicator()
-      .reduce_scatter_tensor(sum, layout(block.repeat({2, 1})), Reduction::kSum)
-      .wait();
-  ctx.expect_same("sum", sum, block * 2);
+at::Tensor by_columns_if(bool transposed, const at::Tensor& matrix) {
+  return transposed ? matrix.t().contiguous().t() : matrix;
 }
 
-at::Tensor by_rows(const at::Tensor& matrix) { return matrix; }
-at::Tensor by_columns(const at::Tensor& matrix) { return matrix.t().contiguous().t(); }
+/// Each rank gives a block for every rank, and gets the sum of all ranks' once.
+void reduce_scatter_with(Context& ctx, bool transposed_input, bool transposed_output) {
+  const auto block = at::arange(6, floats_on(ctx)).view({2, 3});
+  const auto blocks = by_columns_if(transposed_input, block.repeat({ctx.world_size(), 1}));
+  const auto sum = by_columns_if(transposed_output, at::zeros_like(block));
+  ctx.communicator().reduce_scatter_tensor(sum, blocks, Reduction::kSum).wait();
+  ctx.expect_same("sum", sum, block * ctx.world_size());
+}
 
 void ranks_must_share_a_layout(Context& ctx, bool trigger) {
-  reduce_scatter_from(ctx, trigger && ctx.rank() == 1 ? by_columns : by_rows);
+  reduce_scatter_with(ctx, trigger && ctx.rank() == 1, false);
 }
 ASSAY_REPRODUCTION(ranks_must_share_a_layout).run_if(kTwoRanks);
 
-void nccl_ignores_strides(Context& ctx, bool trigger) {
-  reduce_scatter_from(ctx, trigger ? by_columns : by_rows);
+void nccl_ignores_strides(Context& ctx, bool trigger) { reduce_scatter_with(ctx, false, trigger); }
+ASSAY_REPRODUCTION(nccl_ignores_strides).run_if(kUpToTwoRanks);
+
+// NCCL shares these elements out among 32 blocks of threads, and rounds each block's share down.
+void nccl_lone_average_drops_tail(Context& ctx, bool trigger) {
+  const int64_t count = (1 << 17) + (trigger ? 8 : 0);
+  const auto average = at::zeros({count}, floats_on(ctx));
+  ctx.communicator()
+      .reduce_scatter_tensor(average, at::ones({count * ctx.world_size()}, floats_on(ctx)),
+                             Reduction::kAverage)
+      .wait();
+  // Dividing by the number of ranks first is not exact.
+  ctx.expect_close("average", average, Expected({count}, {1, 0.01}));
 }
-ASSAY_REPRODUCTION(nccl_ignores_strides).run_if(kTwoRanks);
+ASSAY_REPRODUCTION(nccl_lone_average_drops_tail)
+    .run_if({.rank_per_device = true, .collective = "any"});
 
 void gloo_gather_ignores_strides(Context& ctx, bool trigger) {
   const auto block = at::arange(6, floats_on(ctx)).view({2, 3}).t();
-  const std::vector outputs = {at::empty({3, 2}, floats_on(ctx)),
-                               at::empty({3, 2}, floats_on(ctx))};
+  const auto outputs = at::empty({ctx.world_size(), 3, 2}, floats_on(ctx)).unbind();
   ctx.communicator()
       .gather(ctx.rank() == 0 ? outputs : std::vector<at::Tensor>(),
               trigger ? block : block.contiguous(), 0)
@@ -99,7 +121,7 @@ void gloo_gather_ignores_strides(Context& ctx, bool trigger) {
   ctx.communicator().broadcast(outputs.back()).wait();
   ctx.expect_same("block", outputs.back(), block);
 }
-ASSAY_REPRODUCTION(gloo_gather_ignores_strides).run_if(kTwoRanks);
+ASSAY_REPRODUCTION(gloo_gather_ignores_strides).run_if(kUpToTwoRanks);
 
 void gloo_reduce_scatter_always_sums(Context& ctx, bool trigger) {
   const auto output = at::empty({1}, floats_on(ctx));

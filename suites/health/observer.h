@@ -10,11 +10,19 @@
 
 namespace assay {
 
+/// The best that a PCIe link has shown.
+struct BestLink {
+  std::optional<int64_t> width;
+  std::optional<int64_t> generation;
+  int working_samples = 0;  ///< Those in which the device was not saving power.
+};
+
 struct Observation {
   Vitals first;
   Vitals last;
   std::set<int64_t> xids;
   Slowdown sustained;  ///< What held in two samples running. One alone may be a change of clocks.
+  BestLink link;
   double minutes = 0;
 };
 

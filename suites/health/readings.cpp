@@ -85,6 +85,8 @@ Reading slowdown(const Observation& seen) {
   if (seen.sustained.thermal) return fault("its clocks were held down by heat");
   if (seen.sustained.hardware)
     return fault("its clocks were held down by the hardware; check its power supply and cooling");
+  if (seen.sustained.temperature_target)
+    return warning("its clocks were held down at its temperature target, as on a card with a fan");
   return seen.last.slowdown ? good("not slowed") : Reading();
 }
 
@@ -93,13 +95,25 @@ Reading power_cap(const Observation& seen) {
   return seen.last.slowdown ? good("not capped") : Reading();
 }
 
-/// An idle link drops to a lower generation, which is why only its width is judged.
+/// A resting GPU narrows and slows its link, so only what the link does under load can be a fault.
+Reading judge_link(const Observation& seen, std::string_view unit, std::optional<int64_t> best,
+                   std::optional<int64_t> most) {
+  // One sample may fall between the GPU's waking and its link's.
+  constexpr int kLeastWorkingSamples = 2;
+  if (!best || !most || *best == 0) return {};
+  const auto text = fmt::format("{0}{1} of {0}{2}", unit, *best, *most);
+  if (*best >= *most) return good(text);
+  if (seen.link.working_samples >= kLeastWorkingSamples)
+    return fault("its PCIe link is " + text + "; reseat the device");
+  return {Health::kUnknown, "its PCIe link is " + text + ", but it was not seen under load"};
+}
+
 Reading pcie_width(const Observation& seen) {
-  const auto widest = seen.last.pcie_max_width;
-  const auto width = std::max(seen.first.pcie_width, seen.last.pcie_width);
-  if (!width || !widest || *width == 0) return {};
-  const auto text = fmt::format("x{} of x{}", *width, *widest);
-  return *width < *widest ? fault("its PCIe link is " + text + "; reseat the device") : good(text);
+  return judge_link(seen, "x", seen.link.width, seen.last.pcie_max_width);
+}
+
+Reading pcie_generation(const Observation& seen) {
+  return judge_link(seen, "generation ", seen.link.generation, seen.last.pcie_max_generation);
 }
 
 Reading pcie_replays(const Observation& seen) {
@@ -142,6 +156,7 @@ const std::vector<CaseRegistration> kReadings = {reading<ecc>("health.ecc"),
                                                  reading<slowdown>("health.slowdown"),
                                                  reading<power_cap>("health.power_cap"),
                                                  reading<pcie_width>("health.pcie_width"),
+                                                 reading<pcie_generation>("health.pcie_generation"),
                                                  reading<pcie_replays>("health.pcie_replays"),
                                                  reading<fabric>("health.fabric"),
                                                  reading<processes>("health.processes")};

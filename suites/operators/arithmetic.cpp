@@ -98,8 +98,10 @@ Problem power(const Setup& s) {
   const double n = exponents.at(s.variant);
   const auto formula = [=](const Point& p) {
     const auto& x = p[0];
-    if (n == 2) return Slope{x * x, {x * 2}};
-    if (n == 3) return Slope{x * x * x, {x * x * 3}};
+    // Kernels multiply these out, except CUDA's foreach kernel, which calls the library's pow.
+    if (n == 2) return Slope{either(x * x, function([](double v) { return v * v; }, x)), {x * 2}};
+    if (n == 3)
+      return Slope{either(x * x * x, function([](double v) { return v * v * v; }, x)), {x * x * 3}};
     if (x.value == -HUGE_VAL) return Slope{undecided()};
     return Slope{pow(x, n).rounded(*x.format), {pow(x, n - 1) * n}};
   };

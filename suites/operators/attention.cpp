@@ -24,6 +24,19 @@ bool is_chosen(const AttentionKernel& kernel, const std::vector<c10::IValue>& ar
   return false;
 }
 
+/// LibTorch keeps cuDNN's backward graph under a key that leaves out the gradient's strides. With a
+/// contiguous gradient first, a case's result does not depend on the cases before it.
+void build_cudnn_backward_graph(std::vector<c10::IValue> arguments, const at::Tensor& incoming) {
+  if (!incoming.defined() || incoming.is_contiguous() || incoming.numel() == 0) return;
+  for (auto& argument : arguments) {
+    if (argument.isTensor() && argument.toTensor().requires_grad())
+      argument = argument.toTensor().detach().requires_grad_();
+  }
+  call_aten("scaled_dot_product_attention", arguments, Form::kFunctional, {})
+      .front()
+      .backward(incoming.contiguous());
+}
+
 void each_kernel(const std::vector<c10::IValue>& arguments, const at::Tensor& incoming,
                  const std::function<void(const std::string&)>& call) {
   // Each kernel that declines warns why.
@@ -38,8 +51,11 @@ void each_kernel(const std::vector<c10::IValue>& arguments, const at::Tensor& in
       });
   for (const auto& kernel : kAttentionKernels) {
     const OnlyAttentionKernel only(kernel.number);
-    if (kernel.number == at::SDPBackend::math || (aligned && is_chosen(kernel, arguments)))
-      call(kernel.name);
+    if (kernel.number != at::SDPBackend::math && !(aligned && is_chosen(kernel, arguments)))
+      continue;
+    if (kernel.number == at::SDPBackend::cudnn_attention)
+      build_cudnn_backward_graph(arguments, incoming);
+    call(kernel.name);
   }
 }
 
@@ -64,8 +80,9 @@ struct Attention {
 
   static Approx product(const Reference& r, const Approx& a, double b) {
     const double value = a.value * b;
-    return {value, (a.error * std::abs(b)) +
-                       (kProductRoundings * r.accumulator.roundoff * std::abs(value))};
+    return {value,
+            (a.error * std::abs(b)) +
+                (((kProductRoundings * r.accumulator.roundoff) + r.tf32_loss()) * std::abs(value))};
   }
 
   [[nodiscard]] Approx dot(const Reference& r, const Array& a, int64_t row, const Array& b,
@@ -179,16 +196,20 @@ Problem attend(const Setup& s) {
   if (s.is("boolean_mask"))
     problem.operands.push_back(indices("attn_mask", {s.b, s.c}, 2, at::kBool));
   problem.kernels = each_kernel;
+  problem.scratch = attention.heads * s.b * s.c;
   return problem;
 }
 
-const OperatorRegistration kAttention({
-    {"attention",
-     {"plain", "causal", "scale", "boolean_mask", "additive_mask", "padding_mask", "shared_keys"},
-     {{"", "queries", "keys"}, 1, false, {1, 512, 512}, 128},
-     {Values::kOrdinary, Values::kSameSign, Values::kWide, Values::kNonFinite},
-     attend},
-});
+const OperatorRegistration kAttention(
+    all_by(Library::kAttention,
+           {
+               {"attention",
+                {"plain", "causal", "scale", "boolean_mask", "additive_mask", "padding_mask",
+                 "shared_keys"},
+                {{"", "queries", "keys"}, 1, false, {1, 512, 512}, 128},
+                {Values::kOrdinary, Values::kSameSign, Values::kWide, Values::kNonFinite},
+                attend},
+           }));
 
 }  // namespace
 }  // namespace assay::ops

@@ -113,24 +113,26 @@ Problem convolve(const Setup& s, size_t rank, bool transposed) {
 const std::vector<std::string> kFewGeometries = {"plain", "strided", "dilated", "grouped"};
 const Sizes kLongImages = {{"", "", "positions"}};
 
-const OperatorRegistration kConvolutions({
-    with_tf32({"conv1d", kFewGeometries, kLongImages, linear_values(),
-               [](const Setup& s) { return convolve(s, 1, false); }}),
-    {"conv2d",
-     {"plain", "no_bias", "pointwise", "strided", "dilated", "grouped", "depthwise", "narrow"},
-     {{"batch", "channels", "positions"}, 1, false, {1, 64, 784}, 64},
-     linear_values(),
-     [](const Setup& s) { return convolve(s, 2, false); },
-     /*crossed=*/true,
-     /*tf32=*/true},
-    {"conv3d",
-     kFewGeometries,
-     {},
-     linear_values(),
-     [](const Setup& s) { return convolve(s, 3, false); }},
-    {"conv_transpose2d", kFewGeometries, kLongImages, linear_values(),
-     [](const Setup& s) { return convolve(s, 2, true); }},
-});
+const OperatorRegistration kConvolutions(all_by(
+    Library::kDnn,
+    {
+        with_tf32({"conv1d", kFewGeometries, kLongImages, linear_values(),
+                   [](const Setup& s) { return convolve(s, 1, false); }}),
+        {"conv2d",
+         {"plain", "no_bias", "pointwise", "strided", "dilated", "grouped", "depthwise", "narrow"},
+         {{"batch", "channels", "positions"}, 1, false, {1, 64, 784}, 64},
+         linear_values(),
+         [](const Setup& s) { return convolve(s, 2, false); },
+         /*crossed=*/true,
+         /*tf32=*/true},
+        {"conv3d",
+         kFewGeometries,
+         {},
+         linear_values(),
+         [](const Setup& s) { return convolve(s, 3, false); }},
+        {"conv_transpose2d", kFewGeometries, kLongImages, linear_values(),
+         [](const Setup& s) { return convolve(s, 2, true); }},
+    }));
 
 }  // namespace
 }  // namespace assay::ops

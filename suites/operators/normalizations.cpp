@@ -32,6 +32,7 @@ struct Normalization {
   bool wide_parameters;
   bool centred = true;
   bool training = true;
+  bool spans_batch = false;    ///< Its statistics take in every repeat of the batch.
   int64_t parameter_hops = 0;  ///< Roundings of partial sums of the parameters' gradients.
 
   struct Statistics {
@@ -41,6 +42,16 @@ struct Normalization {
 
   [[nodiscard]] std::vector<Sum> sums(const Reference& r, const Stripes& stripes) const {
     return std::vector(static_cast<size_t>(stripes.count), Sum(r.accumulator));
+  }
+
+  /// Adding up equal copies of a sum rounds alike each time, so those errors count in full.
+  [[nodiscard]] Approx mean_of(const Reference& r, const Sum& sum) const {
+    auto mean = sum.mean();
+    if (spans_batch && r.repeats > 1) {
+      mean.error += static_cast<double>(r.repeats) * r.accumulator.roundoff * sum.magnitudes() /
+                    static_cast<double>(sum.count());
+    }
+    return mean;
   }
 
   /// After a step that may be a pass of its own over the tensor.
@@ -80,7 +91,7 @@ struct Normalization {
     auto squares = totals;
     for (int64_t i = 0; i < r.output.size() && centred; ++i) totals[groups.of(i)] += r.wide(0, i);
     for (const auto& total : totals)
-      all.push_back({centred ? total.mean() : held(0, r.accumulator)});
+      all.push_back({centred ? mean_of(r, total) : held(0, r.accumulator)});
     for (int64_t i = 0; i < r.output.size(); ++i) {
       const auto deviation = r.wide(0, i) - all[groups.of(i)].mean;
       squares[groups.of(i)] += deviation * deviation;
@@ -89,7 +100,7 @@ struct Normalization {
       const auto freedom = static_cast<double>(squares[g].count() - 1);
       update(r, kRunningMean, static_cast<int64_t>(g), all[g].mean);
       update(r, kRunningVariance, static_cast<int64_t>(g), squares[g].total() / freedom);
-      all[g] = {kept(r, all[g].mean), kept(r, inverse_deviation(squares[g].mean()))};
+      all[g] = {kept(r, all[g].mean), kept(r, inverse_deviation(mean_of(r, squares[g])))};
     }
     return all;
   }
@@ -126,7 +137,7 @@ struct Normalization {
     corrections.reserve(shifts.size());
     for (size_t g = 0; g < shifts.size(); ++g)
       corrections.push_back(
-          {centred ? stored(r, shifts[g].mean()) : 0, stored(r, stretches[g].mean())});
+          {centred ? stored(r, mean_of(r, shifts[g])) : 0, stored(r, mean_of(r, stretches[g]))});
     for (int64_t i = 0; const auto& z : normalized) {
       const auto& [shift, stretch] = corrections[groups.of(i)];
       auto& gradient = r.gradients[0][i];
@@ -209,6 +220,7 @@ Problem over_batch(const Setup& s) {
   }
   if (s.a * s.c < 2) return {};
   auto reference = normalization(s, {positions, s.b}, {positions, s.b});
+  reference.spans_batch = true;
   reference.training = !s.variant.starts_with("eval");
   auto problem = normalize(
       "batch_norm", s, shape, {s.b},

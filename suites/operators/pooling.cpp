@@ -33,21 +33,21 @@ void list_maxima(Terms& terms, const Windows& windows, int64_t planes) {
   }
 }
 
-/// `along` gives the windows of one dimension from its number and length.
+/// `along` gives the windows of one dimension from its number and length. Each window's share of
+/// the gradient is rounded, and added in on its own.
 Problem windowed(std::string operation, const Setup& s, const Shape& image, Options options,
-                 const std::function<Windows(size_t, int64_t)>& along, int64_t output_hops = 0) {
+                 const std::function<Windows(size_t, int64_t)>& along,
+                 const Hops& hops = {0, {Hops::kEveryTermTwice}}) {
   std::vector<Windows> dimensions;
   Shape output;
   for (size_t i = 0; i < image.size(); ++i)
     output.push_back(dimensions.emplace_back(along(i, image[i])).outputs);
   const auto list = operation.find("max") == std::string::npos ? list_weighted : list_maxima;
-  // Each window's share of the gradient is rounded, and added in on its own.
   return {std::move(operation),
           {{"self", with_leading(s.a, s.b, image)}},
           std::move(options),
           with_leading(s.a, s.b, output),
-          sum_of([=](Terms& terms) { list(terms, combined(dimensions), s.a * s.b); },
-                 {output_hops, {Hops::kEveryTermTwice}})};
+          sum_of([=](Terms& terms) { list(terms, combined(dimensions), s.a * s.b); }, hops)};
 }
 
 /// Weighs each tap by 1 over `count(out, taps of that output)`.
@@ -94,8 +94,9 @@ Problem adaptive_pool(const Setup& s, const std::string& kind) {
         }
         return averaged(windows, [](int64_t /*out*/, int64_t taps) { return taps; });
       },
-      // The sum may be divided by the height and by the width in turn.
-      kind == "avg" ? 2 : 0);
+      // The sum may be divided by the height and by the width in turn. For channels-last gradients,
+      // CUDA multiplies by the product of their reciprocals, all in the tensor's dtype.
+      kind == "avg" ? Hops{2, {Hops::kEveryTermFourTimes}} : Hops{0, {Hops::kEveryTermTwice}});
 }
 
 /// Doubling puts every source position on a quarter, which any format holds.

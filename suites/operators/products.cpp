@@ -132,30 +132,32 @@ Problem any_product(const Setup& s) {
 const std::vector<std::string> kAddends = {"row", "full", "scaled", "beta_zero"};
 const Sizes kEveryExtent = {{"rows", "columns", "inner"}};
 
-const OperatorRegistration kProducts({
-    with_tf32({"mm",
-               {"plain", "no_terms"},
-               {kEveryExtent.summed, 1, false, {6, 1024, 1024}, 1024},
-               linear_values(),
-               matrix_product}),
-    {"addmm", kAddends, {{"rows", "", "inner"}}, linear_values(), added_product},
-    with_tf32({"bmm",
-               {"plain"},
-               {{"", "rows", "inner"}, 1, false, {3, 512, 64}, 64},
-               linear_values(),
-               batched_product}),
-    {"baddbmm", kAddends, {}, linear_values(), added_batched_product},
-    with_tf32({"linear",
-               {"plain", "no_bias", "sequence", "sequence_no_bias"},
-               {kEveryExtent.summed, 1, false, {6, 3072, 768}, 1024},
-               linear_values(),
-               linear_layer}),
-    {"matmul",
-     {"dot", "matrix_vector", "vector_matrix", "heads", "broadcast"},
-     {{"", "", "inner"}, 3},
-     linear_values(),
-     any_product},
-});
+const OperatorRegistration kProducts(
+    all_by(Library::kBlas,
+           {
+               with_tf32({"mm",
+                          {"plain", "no_terms"},
+                          {kEveryExtent.summed, 1, false, {6, 1024, 1024}, 1024},
+                          linear_values(),
+                          matrix_product}),
+               {"addmm", kAddends, {{"rows", "", "inner"}}, linear_values(), added_product},
+               with_tf32({"bmm",
+                          {"plain"},
+                          {{"", "rows", "inner"}, 1, false, {3, 512, 64}, 64},
+                          linear_values(),
+                          batched_product}),
+               {"baddbmm", kAddends, {}, linear_values(), added_batched_product},
+               with_tf32({"linear",
+                          {"plain", "no_bias", "sequence", "sequence_no_bias"},
+                          {kEveryExtent.summed, 1, false, {6, 3072, 768}, 1024},
+                          linear_values(),
+                          linear_layer}),
+               {"matmul",
+                {"dot", "matrix_vector", "vector_matrix", "heads", "broadcast"},
+                {{"", "", "inner"}, 3},
+                linear_values(),
+                any_product},
+           }));
 
 }  // namespace
 }  // namespace assay::ops

@@ -106,9 +106,11 @@ void ddp_buffers(Context& outer, StrategyKind kind) {
 }
 ASSAY_CASE(strategies, ddp_buffers).over(distributed_strategies());
 
-// A trainer that starts its own ranks gets their weights and outputs back. The loss is the mean
-// output, so each step lowers the weights by the mean of both ranks' rows.
-void ddp_spawn_returns_weights(Context& ctx) {
+const Requirements kForksTwoRanks{.min_devices = 2, .collective = "any", .own_process = true};
+
+/// A linear model whose loss is its mean output, on the rows 1 to 4, under a trainer that spawns.
+void with_spawning_trainer(Context& ctx,
+                           const std::function<void(Trainer&, const DataLoader&)>& body) {
   const auto devices = ctx.group_indices();
   if (devices.front() == devices.back())
     return Context::skip("Requires: a device for each rank that a trainer spawns");
@@ -119,18 +121,34 @@ void ddp_spawn_returns_weights(Context& ctx) {
     return output.mean();
   };
   const Model model{linear(Array({1, 2}, 16)), mean, {{.lr = 1}}};
-  const DataLoader data{{at::arange(1, 5, at::kFloat).unsqueeze(1).repeat({1, 2}), at::zeros({4})},
-                        1};
   Trainer trainer(strategy, model);
-
-  trainer.fit(data);
-  const auto outputs = trainer.evaluate(Stage::kPredict, data);
-
-  ctx.expect_close("weight", model.network->tensor("weight"), Expected({1, 2}, 16 - 1.5 - 3.5));
-  ctx.expect_equal("steps", trainer.global_step(), 2);
-  ctx.expect_same("outputs of rank 0", at::stack(outputs), at::tensor({22.0F, 66.0F}));
+  body(trainer, {{at::arange(1, 5, at::kFloat).unsqueeze(1).repeat({1, 2}), at::zeros({4})}, 1});
 }
-ASSAY_CASE(strategies, ddp_spawn_returns_weights).run_if(placement(StrategyKind::kDdpSpawn));
+
+// A trainer that starts its own ranks gets their weights back. Each step lowers the weights by the
+// mean of both ranks' rows.
+void ddp_spawn_returns_weights(Context& ctx) {
+  with_spawning_trainer(ctx, [&](Trainer& trainer, const DataLoader& data) {
+    trainer.fit(data);
+
+    ctx.expect_close("weight", trainer.model().network->tensor("weight"),
+                     Expected({1, 2}, 16 - 1.5 - 3.5));
+    ctx.expect_equal("steps", trainer.global_step(), 2);
+  });
+}
+ASSAY_CASE(strategies, ddp_spawn_returns_weights).run_if(kForksTwoRanks);
+
+// After it has trained, it can start ranks again, and gets rank 0's outputs back. On a GPU, two
+// starts in a row are more than the smoke level has time for.
+void ddp_spawn_returns_outputs(Context& ctx) {
+  with_spawning_trainer(ctx, [&](Trainer& trainer, const DataLoader& data) {
+    trainer.fit(data);
+    const auto outputs = trainer.evaluate(Stage::kPredict, data);
+
+    ctx.expect_same("outputs of rank 0", at::stack(outputs), at::tensor({22.0F, 66.0F}));
+  });
+}
+ASSAY_CASE(strategies, ddp_spawn_returns_outputs).run_if(kForksTwoRanks).from(Level::kStandard);
 
 }  // namespace
 }  // namespace assay

@@ -93,10 +93,10 @@ def test_a_gpu_that_the_driver_does_not_show(assay, machine, second, words):
 def test_no_permission_and_mig_are_no_findings(assay, machine):
     machine.add_gpu(0, granted=False)
     machine.add_gpu(1)
-    cuda = probed(assay, "cuda", STANDIN_GPUS="nm", CUDA_VISIBLE_DEVICES="MIG-a201-0000")
+    cuda = probed(assay, "cuda", STANDIN_GPUS="nm", CUDA_VISIBLE_DEVICES="MIG-a0001201")
     assert (cuda["in_driver"], cuda["findings"]) == (1, [])
-    cuda = probed(assay, "cuda", STANDIN_GPUS="nm", CUDA_VISIBLE_DEVICES="MIG-a301-0000")
-    assert "MIG-a301-0000" in cuda["findings"][0]
+    cuda = probed(assay, "cuda", STANDIN_GPUS="nm", CUDA_VISIBLE_DEVICES="MIG-a0001301")
+    assert "MIG-a0001301" in cuda["findings"][0]
 
 
 @pytest.mark.parametrize("count", [1, 8])

@@ -62,6 +62,13 @@ def test_an_idle_healthy_gpu_passes_every_reading(sensed):
         ("nvml", "clocks=0x25", {}),
         ("nvml", "clocks=0x4", {"power_cap": "warn"}),
         ("nvml", "width=8", {"pcie_width": "fail"}),
+        ("nvml", "generation=3", {"pcie_generation": "fail"}),
+        ("nvml", "width=8/16 generation=1/5", {}),
+        ("nvml", "width=8 generation=1 state=8", {}),
+        ("nvml", "width=8 generation=1 state=no", {}),
+        ("nvml", "width=8 state=no clocks=0x0", {"pcie_width": "fail"}),
+        ("nvml", "clocks=0x20 fan=60", {"slowdown": "warn"}),
+        ("nvml", "clocks=0x60 fan=60", {"slowdown": "fail"}),
         ("nvml", "replays=500", {"pcie_replays": "warn"}),
         ("nvml", "replays=500/900", {"pcie_replays": "fail"}),
         ("nvml", "link3=0", {"links": "fail"}),
@@ -81,6 +88,26 @@ def test_each_reading_has_its_verdict_on_its_device(sensed, backend, readings, e
     summary = reports.json["summary"]
     assert summary["suspects"] == ([device] if "fail" in expected.values() else [])
     assert (device in summary["drain_reason"]) == ("fail" in expected.values())
+
+
+@pytest.mark.parametrize(
+    ("readings", "expected"),
+    [
+        ("width=8 generation=3", []),
+        ("width=4 generation=2", ["pcie_width", "pcie_generation"]),
+    ],
+)
+def test_a_link_is_held_to_what_its_slot_can_do(sensed, readings, expected):
+    sensed.write("sys/devices/port", max_link_width=8, max_link_speed="8.0 GT/s PCIe")
+    card = sensed.root / "sys/bus/pci/devices/0000:11:00.0"
+    card.symlink_to(card.rename(sensed.root / "sys/devices/port/card"))
+    assert findings(passive(sensed, readings)) == {(name, "nvml:1"): "fail" for name in expected}
+
+
+def test_a_narrow_link_that_was_never_under_load_is_unknown(sensed):
+    cases = passive(sensed, "width=8 state=8", "--filter", "health.pcie_width").cases
+    assert cases[1]["status"] == "skip"
+    assert "x8 of x16, but it was not seen under load" in cases[1]["message"]
 
 
 def test_a_lost_gpu_takes_no_other_with_it(sensed):

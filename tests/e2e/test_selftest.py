@@ -17,11 +17,24 @@ def test_every_fault_is_caught(assay):
 
 
 def test_a_fault_that_is_not_caught_fails_the_selftest(assay):
-    """With one rank, the root cannot be the wrong one."""
-    fault = "collectives.broadcast_ignores_root"
-    done = assay("selftest", "--backend", "cpu", "--devices", 1, "--filter", fault)
+    """The smoke level has no product that is long enough for this one."""
+    fault = "operators.product_rounds_its_halves"
+    done = assay("selftest", "--backend", "cpu", "--level", "smoke", "--filter", fault)
     assert done.returncode == 1
     assert "FAIL: 0 of 1 fault caught" in done.stdout
+
+
+def test_a_fault_that_cannot_strike_one_device_is_not_applicable_and_proves_nothing(assay):
+    """With one rank, the root cannot be the wrong one, and nothing can be received."""
+    lone = ["selftest", "--backend", "sim", "--devices", 1]
+    faults = ["--filter=collectives.broadcast_ignores_root", "--filter=collectives.receive_is_lost"]
+    done = assay(*lone, *faults)
+    assert done.returncode == 3
+    assert "not applicable: with fewer than 2 ranks" in done.stdout
+    assert "not applicable: none of its cases can run. Requires: [devices>=2" in done.stdout
+    done = assay(*lone, *faults, "--filter", FAULT)
+    assert done.returncode == 0
+    assert "PASS: 1 of 1 fault caught; 2 not applicable" in done.stdout
 
 
 def test_an_injected_run_is_red_and_says_why(assay):

@@ -163,6 +163,12 @@ void pollutes(Context& ctx) {
 }
 ASSAY_CASE(bad, pollutes);
 
+void pollutes_and_fails(Context& ctx) {
+  polluted() = true;
+  ctx.expect("result", false);
+}
+ASSAY_CASE(bad, pollutes_and_fails);
+
 void needs_clean_state(Context& ctx) { ctx.expect("clean", !polluted()); }
 ASSAY_CASE(bad, needs_clean_state);
 
@@ -218,6 +224,35 @@ ASSAY_CASE(ranks, zz_after_ranks).run_if({.ranks = 2, .collective = "any"});
 
 void one_is_bad(Context& ctx) { ctx.expect("healthy", !on_bad_device(ctx)); }
 ASSAY_CASE(devices, one_is_bad);
+
+// It fails on the devices of MISBEHAVE_DEVICES, in the check that MISBEHAVE_CHECK names.
+void mismatch(Context& ctx, int /*number*/, int /*ranks*/) {
+  if (ctx.world_size() > 1) ctx.communicator().barrier().wait();
+  ctx.expect("result" + setting("CHECK"), !on_bad_device(ctx));
+}
+ASSAY_CASE(devices, mismatch)
+    .over(numbers("number", {1, 2, 3, 4}), numbers("ranks", {1, 2}))
+    .run_with([](int, int ranks) {
+      return Requirements{.ranks = ranks, .collective = ranks > 1 ? "any" : ""};
+    });
+
+void fails_on_first_use(Context& ctx) {
+  static bool used = false;
+  ctx.expect("healthy", std::exchange(used, true));
+}
+ASSAY_CASE(devices, fails_on_first_use);
+
+// Each process that computes the reference leaves a file.
+void shares_its_reference(Context& ctx) {
+  const auto references = ctx.once_for_like_devices("", [&] {
+    first_to_claim(fmt::format("computed{}", ctx.indices().front()));
+    return NamedReferences{{"twos", Expected({2, 3}, Approx(2, 0.25))}};
+  });
+  const auto& [name, expected] = references.at(0);
+  ctx.expect_close(name, at::full({2, 3}, on_bad_device(ctx) ? 2.5 : 2.125, ctx.device()),
+                   expected);
+}
+ASSAY_CASE(devices, shares_its_reference);
 
 void exclusive(Context& ctx, int /*repeat*/, int /*width*/) {
   for (const int index : ctx.indices())

@@ -26,9 +26,6 @@ struct Fabric {
   unsigned char state;
 };
 
-/// A MIG device's number is 100 * (1 + its slot) + its GPU's.
-constexpr unsigned kPerSlot = 100;
-
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): the vendor's names
@@ -52,9 +49,7 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, void** device) {
 }
 
 int nvmlDeviceGetUUID(void* device, char* text, unsigned size) {
-  const unsigned number = standin::number(device);
-  return standin::write(text, size,
-                        (number < kPerSlot ? "GPU-a" : "MIG-a") + std::to_string(number) + "-0000");
+  return standin::write(text, size, standin::uuid(standin::number(device)));
 }
 
 int nvmlDeviceGetPciInfo_v3(void* device, PciInfo* info) {
@@ -75,12 +70,13 @@ int nvmlDeviceGetMaxMigDeviceCount(void* /*device*/, unsigned* count) {
 }
 
 int nvmlDeviceGetMigDeviceHandleByIndex(void* device, unsigned slot, void** part) {
-  *part = standin::handle((kPerSlot * (slot + 1)) + standin::number(device));
-  return slot < 2 ? 0 : 6;
+  *part = standin::handle(standin::slice_number(standin::number(device), slot));
+  return slot < standin::kSlices ? 0 : 6;
 }
 
 int nvmlDeviceGetHandleByPciBusId_v2(const char* bus_id, void** device) {
-  const auto bus = static_cast<unsigned>(std::stoul(std::string(bus_id).substr(5), nullptr, 16));
+  const std::string text = bus_id;
+  const auto bus = static_cast<unsigned>(std::stoul(text.substr(text.find(':') + 1), nullptr, 16));
   return nvmlDeviceGetHandleByIndex_v2(bus - standin::kFirstBus, device);
 }
 
@@ -112,6 +108,19 @@ int nvmlDeviceGetCurrPcieLinkWidth(void* device, unsigned* width) {
 int nvmlDeviceGetMaxPcieLinkWidth(void* device, unsigned* width) {
   return standin::read(device, "max_width", width, 16);
 }
+int nvmlDeviceGetCurrPcieLinkGeneration(void* device, unsigned* generation) {
+  return standin::read(device, "generation", generation, 5);
+}
+int nvmlDeviceGetMaxPcieLinkGeneration(void* device, unsigned* generation) {
+  return standin::read(device, "max_generation", generation, 5);
+}
+int nvmlDeviceGetPerformanceState(void* device, unsigned* state) {
+  return standin::read(device, "state", state);
+}
+int nvmlDeviceGetFanSpeed(void* device, unsigned* percent) {
+  standin::read(device, "fan", percent);
+  return *percent > 0 ? 0 : 3;
+}
 int nvmlDeviceGetPcieReplayCounter(void* device, unsigned* count) {
   return standin::read(device, "replays", count);
 }
@@ -128,6 +137,18 @@ int nvmlDeviceGetGpuFabricInfo(void* device, Fabric* fabric) {
 int nvmlDeviceGetComputeRunningProcesses_v3(void* device, unsigned* count, void* /*list*/) {
   standin::read(device, "processes", count);
   return *count > 0 ? 7 : 0;
+}
+
+// LibTorch insists on these, and calls the first when memory runs out.
+int nvmlDeviceGetComputeRunningProcesses(void* /*device*/, unsigned* count, void* /*list*/) {
+  *count = 0;
+  return 0;
+}
+int nvmlDeviceGetNvLinkRemoteDeviceType() { return 3; }
+int nvmlDeviceGetNvLinkRemotePciInfo_v2() { return 3; }
+int nvmlSystemGetCudaDriverVersion_v2(int* version) {
+  *version = 13000;
+  return 0;
 }
 
 int nvmlEventSetCreate(void** set) {

@@ -1,6 +1,7 @@
 // What the stand-ins for the vendors' management libraries share. Card N is at 0000:1N:00.0.
 #pragma once
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <array>
@@ -19,6 +20,25 @@ inline std::string setting(const char* name, const char* otherwise) {
 }
 
 inline std::string cards() { return setting("STANDIN_GPUS", ""); }
+
+/// A card in MIG mode has so many slices, which are numbered from kPerSlot on.
+constexpr unsigned kSlices = 2;
+constexpr unsigned kPerSlot = 100;
+
+inline unsigned slice_number(unsigned card, unsigned slot) {
+  return (kPerSlot * (slot + 1)) + card;
+}
+
+/// Of an NVIDIA card or slice.
+inline std::string uuid(unsigned number) {
+  return (number < kPerSlot ? "GPU-a000" : "MIG-a000") + std::to_string(1000 + number) +
+         "-0000-0000-0000-000000000000";
+}
+
+/// A function of the vendor's own library, which the process has loaded too.
+inline void* real(const char* library, const char* name) {
+  return dlsym(dlopen(library, RTLD_NOW), name);
+}
 
 inline int initialize() {
   const auto outcome = setting("STANDIN_INIT", "0");

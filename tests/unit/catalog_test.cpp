@@ -39,6 +39,22 @@ TEST(Sampling, CrossedAxesAreCoveredInFull) {
   EXPECT_EQ(triples.size(), 100);
 }
 
+TEST(Sampling, AnAddedAxisTakesNoCombinationFromAnyLevel) {
+  const auto earlier = wide_case().sampled().build();
+  auto grown = earlier;
+  grown.axes.push_back(numbers("added", {0, 1, 2}).added().info);
+  const auto chosen = sample(grown, Level::kDeep);
+  const std::map<Combination, Level> levels(chosen.begin(), chosen.end());
+  for (auto [combination, level] : sample(earlier, Level::kDeep)) {
+    combination.push_back(0);
+    EXPECT_EQ(levels.at(combination), level);
+  }
+  std::set<size_t> in_smoke;
+  for (const auto& [combination, level] : sample(grown, Level::kSmoke))
+    in_smoke.insert(combination.back());
+  EXPECT_EQ(in_smoke.size(), 3);
+}
+
 TEST(Catalog, FindsValidIdsOnly) {
   const std::vector all = {wide_case().sampled().build()};
   EXPECT_TRUE(find_case(all, "suite.wide/0/1/4/4"));

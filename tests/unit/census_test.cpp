@@ -55,5 +55,27 @@ TEST(Census, AMigDeviceGetsItsOwnUuidAndItsParent) {
   EXPECT_TRUE(info.findings.empty());
 }
 
+TEST(Census, BesideSlicesEveryGrantedGpuMustShow) {
+  auto nvml = four_gpus();
+  nvml.driver = "580.65.06";
+  nvml.gpus[2].mig = true;
+  nvml.gpus[2].mig_uuids = {"MIG-x", "MIG-y"};
+  EXPECT_TRUE(census_of({"GPU-aa", "GPU-ab", "GPU-x", "GPU-d"}, nvml).findings.empty());
+  EXPECT_TRUE(census_of({"GPU-aa", "GPU-x"}, nvml, "GPU-aa,MIG-x").findings.empty());
+  const auto lost = census_of({"GPU-aa", "GPU-x", "GPU-y", "GPU-d"}, nvml);
+  EXPECT_EQ(lost.findings.size(), 1);
+  EXPECT_FALSE(lost.misconfigured);
+
+  EXPECT_TRUE(census_of({"GPU-d"}, nvml, "0").findings.empty());
+  EXPECT_TRUE(census_of({"GPU-x"}, nvml, "MIG-x,MIG-y").misconfigured);
+
+  // An older driver hides the others by design. They are untested, but not lost.
+  nvml.driver = "535.104.05";
+  EXPECT_EQ(census_of({"GPU-x"}, nvml).misconfigured.value_or(std::vector<std::string>()).size(),
+            3);
+  EXPECT_FALSE(census_of({"GPU-aa"}, nvml, "0,1").misconfigured);
+  EXPECT_EQ(census_of({"GPU-aa"}, nvml, "0,1").findings.size(), 1);
+}
+
 }  // namespace
 }  // namespace assay

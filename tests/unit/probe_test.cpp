@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "harness/backends/cuda/architectures.h"
 #include "harness/backends/cuda/nccl_log.h"
 #include "harness/probe/environment.h"
 #include "harness/probe/host.h"
@@ -99,6 +100,33 @@ TEST(NcclLog, NamesTheTransports) {
                 "n1:7:9 [0] NCCL INFO Channel 01/0 : 7[7] -> 8[0] [send] via NET/IB/3(2)/GDRDMA\n"
                 "n1:7:9 [0] NCCL INFO Bootstrap via eth0\n"),
             "NET/IB/GDRDMA, P2P/CUMEM");
+}
+
+TEST(NcclLog, NamesNvlsOnlyWhereItIsUsed) {
+  const std::string available = "NCCL INFO NVLS multicast support is available on dev 0\n";
+  const std::string used = "NCCL INFO NVLS comm 0x55d0 headRank 0 nHeads 8\n";
+  EXPECT_EQ(nccl_transports(available), "");
+  EXPECT_EQ(nccl_transports(available + used), "NVLS");
+  EXPECT_EQ(nccl_transports(used + "NCCL INFO Proceeding without NVLS support.\n"), "");
+}
+
+TEST(NcclLog, LeavesOutRanksAndRemarks) {
+  EXPECT_EQ(nccl_transports("Channel 00/0 : 0[0] -> 2[2] via P2P/indirect/1[1]\n"
+                            "Channel 00/0 : 0[0] -> 1[1] via P2P/direct pointer\n"
+                            "CollNet 00/0 : 0 [send] via COLLNET/SHARP/0/GDRDMA\n"),
+            "COLLNET/SHARP/GDRDMA, P2P/direct, P2P/indirect");
+}
+
+TEST(Architectures, MachineCodeServesItsGenerationAndPtxAllLaterOnes) {
+  const auto serves = [](const char* flags, int gpu) {
+    return missing_kernels(flags, gpu).empty();
+  };
+  EXPECT_TRUE(serves("arch=compute_80,code=sm_80", 89));
+  EXPECT_FALSE(serves("arch=compute_86,code=sm_86", 80));
+  EXPECT_FALSE(serves("arch=compute_80,code=sm_80", 90));
+  EXPECT_TRUE(serves("arch=compute_90,code=compute_90", 120));
+  EXPECT_FALSE(serves("arch=compute_100a,code=sm_100a", 103));
+  EXPECT_TRUE(serves("no flags at all", 70));
 }
 
 TEST(AvailableMemory, KeepsWithinEveryControlGroup) {

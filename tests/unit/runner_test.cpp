@@ -56,6 +56,14 @@ std::vector<std::string> causes_of(std::vector<CaseResult> results) {
   return causes;
 }
 
+TEST(Causes, AnAutotunedConvolutionAccusesNoDevice) {
+  std::vector results = {result_on({"g:0"}, Status::kFail), result_on({"g:1"}, Status::kPass)};
+  for (auto& result : results) result.id = "operators.conv2d";
+  EXPECT_EQ(causes_of(results).front(), "device");
+  for (auto& result : results) result.params["settings"] = "fast";
+  EXPECT_EQ(causes_of(results).front(), "unknown");
+}
+
 TEST(Causes, NeedEvidenceFromLikeDevices) {
   using Names = std::vector<std::string>;
   const auto fail = Status::kFail;

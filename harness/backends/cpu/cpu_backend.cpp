@@ -58,7 +58,8 @@ class CpuBackend final : public Backend {
                               .memory_bytes = cpu.memory_bytes,
                               .fp16 = support(cpu, {"avx512_fp16", "amx_fp16", "asimdhp"}),
                               .bf16 = support(cpu, {"avx512_bf16", "amx_bf16", "bf16"}),
-                              .fp64 = Support::kNative});
+                              .fp64 = Support::kNative,
+                              .attention_kernels = {{"flash"}}});
     }
     return info;
   }

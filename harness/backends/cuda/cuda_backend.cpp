@@ -1,4 +1,5 @@
 // NVIDIA GPUs, through the CUDA runtime and NCCL.
+#include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <cuda_runtime_api.h>
@@ -6,11 +7,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <span>
 
 #include "harness/backends/backend.h"
+#include "harness/backends/cuda/architectures.h"
 #include "harness/backends/cuda/nccl_log.h"
 #include "harness/backends/cuda/nvidia_census.h"
 #include "harness/backends/cuda/nvml_vitals.h"
@@ -54,6 +57,31 @@ DeviceInfo describe_device(int index) {
       .details = {{"compute_capability", fmt::format("{}.{}", properties.major, properties.minor)},
                   {"multiprocessors", std::to_string(properties.multiProcessorCount)},
                   {"ecc", properties.ECCEnabled == 0 ? "off" : "on"}}};
+}
+
+/// Adds what the build and the driver's compute mode allow on the device.
+void add_limits(DeviceInfo& device, BackendInfo& info, const std::string& build) {
+  // A context and NCCL's buffers take up to 1 GiB, and most of the memory must stay for the cases.
+  constexpr int64_t kBytesPerProcess = int64_t{3} << 30U;
+  constexpr int kMostProcesses = 16;
+  const auto attribute = [&](cudaDeviceAttr which) {
+    int value = 0;
+    C10_CUDA_CHECK(cudaDeviceGetAttribute(&value, which, device.index));
+    return value;
+  };
+  const int capability = (10 * attribute(cudaDevAttrComputeCapabilityMajor)) +
+                         attribute(cudaDevAttrComputeCapabilityMinor);
+  device.attention_kernels = fused_attention_kernels(capability, info.versions.contains("cudnn"));
+  if (auto why = missing_kernels(build, capability); !why.empty()) device.unusable = why;
+
+  const int mode = attribute(cudaDevAttrComputeMode);
+  if (mode == cudaComputeModeProhibited)
+    device.unusable = "its compute mode admits no process; set another with nvidia-smi -c";
+  if (mode == cudaComputeModeExclusiveProcess) info.exclusive = true;
+  const auto fitting =
+      info.exclusive ? 1 : static_cast<int>(device.memory_bytes / kBytesPerProcess);
+  info.processes_per_device =
+      std::clamp(fitting, 1, info.processes_per_device.value_or(kMostProcesses));
 }
 
 std::vector<int> peers_of(int index, int count) {
@@ -113,12 +141,18 @@ class CudaBackend final : public Backend {
     } else if (status != cudaSuccess) {
       info.reason = fmt::format("{} ({})", cudaGetErrorString(status), cudaGetErrorName(status));
     } else {
+      const auto build = at::detail::getCUDAHooks().showConfig();
       for (int index = 0; index < count; ++index) {
-        info.devices.push_back(describe_device(index));
-        info.devices.back().peers = peers_of(index, count);
+        auto& device = info.devices.emplace_back(describe_device(index));
+        device.peers = peers_of(index, count);
+        add_limits(device, info, build);
       }
     }
     return with_nvidia_census(info, read_nvml(), current_environment());
+  }
+
+  void claim(const DeviceInfo& device) override {
+    is_slice_ = device.details.contains("mig_parent");
   }
 
   void set_device(at::Device device) override {
@@ -137,8 +171,9 @@ class CudaBackend final : public Backend {
       setenv("NCCL_SOCKET_IFNAME", "=lo", 1);
       setenv("NCCL_RAS_ENABLE", "0", 1);
     }
-    // NCCL refuses two ranks on one GPU of one host, so they pose as hosts of their own.
-    if (rendezvous.shares_devices)
+    // NCCL refuses two ranks on one GPU of one host, in two of its slices too, so they pose as
+    // hosts of their own.
+    if (rendezvous.shares_devices || is_slice_)
       setenv("NCCL_HOSTID", fmt::format("assay-rank-{}", rendezvous.rank).c_str(), 1);
     // Deadlines are the supervisor's. LibTorch's watchdog would abort a bad host's healthy peers.
     setenv("TORCH_NCCL_ASYNC_ERROR_HANDLING", "0", 1);
@@ -155,6 +190,8 @@ class CudaBackend final : public Backend {
     auto group = wrap_backend(store, {at::kCUDA}, c10d::ProcessGroup::NCCL, nccl);
     // Otherwise a barrier guesses the device from the rank.
     nccl->setBoundDeviceId(device);
+    // Otherwise each pair of ranks that sends and receives makes a communicator of its own.
+    nccl->eagerConnectSingleDevice(device);
     return group;
   }
 
@@ -162,17 +199,25 @@ class CudaBackend final : public Backend {
     const auto stats = c10::cuda::CUDACachingAllocator::getDeviceStats(device.index());
     const auto& bytes = stats.allocated_bytes.front();
     const auto& blocks = stats.allocation.front();
-    const auto& segments = stats.segment.front();
-    return {{{"Limit", describe_device(device.index()).memory_bytes},
-             {"InUse", bytes.current},
-             {"MaxInUse", bytes.peak},
-             {"NumAllocs", blocks.allocated},
-             {"NumFrees", blocks.freed},
-             {"ActiveAllocs", blocks.current},
-             {"TotalSystemAllocs", segments.allocated},
-             {"TotalSystemFrees", segments.freed},
-             {"TotalActiveAllocs", segments.current}},
-            {"MaxAllocSize"}};
+    MemoryStats all{{{"Limit", describe_device(device.index()).memory_bytes},
+                     {"InUse", bytes.current},
+                     {"MaxInUse", bytes.peak},
+                     {"NumAllocs", blocks.allocated},
+                     {"NumFrees", blocks.freed},
+                     {"ActiveAllocs", blocks.current},
+                     // Unlike the count of segments, these also follow segments that expand.
+                     {"TotalSystemAllocs", stats.num_device_alloc},
+                     {"TotalSystemFrees", stats.num_device_free},
+                     {"TotalActiveAllocs", stats.num_device_alloc - stats.num_device_free}},
+                    {"MaxAllocSize"}};
+    if (c10::cuda::CUDACachingAllocator::name() == "native") return all;
+    // With cudaMallocAsync the driver keeps the pool, and counts only bytes.
+    for (const char* field : {"NumAllocs", "NumFrees", "ActiveAllocs", "TotalSystemAllocs",
+                              "TotalSystemFrees", "TotalActiveAllocs"}) {
+      all.known.erase(field);
+      all.unknown.emplace_back(field);
+    }
+    return all;
   }
 
   std::optional<int64_t> free_memory(at::Device device) override {
@@ -193,6 +238,7 @@ class CudaBackend final : public Backend {
 
  private:
   UniqueFd nccl_log_;
+  bool is_slice_ = false;
 };
 
 const BackendRegistration kCuda("cuda", std::make_unique<CudaBackend>());

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
+#include <optional>
 #include <set>
 
 #include "harness/probe/pci.h"
@@ -62,40 +64,98 @@ void find_lost_gpus(const std::vector<PciDevice>& cards, const NvmlInventory& nv
 
 /// What CUDA makes of CUDA_VISIBLE_DEVICES.
 struct Grant {
-  size_t count = 0;
+  std::map<std::string, const NvmlGpu*> gpus;  ///< Of each GPU or MIG device that is named.
   std::string flaw;  ///< The entry at which CUDA silently ends the list, if one names no GPU.
 };
 
-/// The GPU or MIG device that an entry names, or nothing.
-std::string resolve(const std::string& entry, const std::string& first, const NvmlInventory& nvml) {
+bool is_partitioned(const NvmlInventory& nvml) {
+  return std::ranges::any_of(nvml.gpus, &NvmlGpu::mig);
+}
+
+/// The GPU or MIG device that an entry names, with its GPU; or nothing.
+std::optional<std::pair<std::string, const NvmlGpu*>> resolve(const std::string& entry,
+                                                              const std::string& first,
+                                                              const NvmlInventory& nvml) {
   if (!first.starts_with("GPU-") && !first.starts_with("MIG-")) {
     char* end = nullptr;
     const auto index = std::strtoul(entry.c_str(), &end, 10);
-    return end != entry.c_str() && index < nvml.gpus.size() ? std::to_string(index) : "";
+    if (end == entry.c_str() || index >= nvml.gpus.size()) return std::nullopt;
+    return {{std::to_string(index), &nvml.gpus[index]}};
   }
-  if (!entry.starts_with(first.substr(0, 4))) return "";
-  std::vector<std::string> matches;
+  if (!entry.starts_with("GPU-") && !entry.starts_with("MIG-")) return std::nullopt;
+  std::vector<std::pair<std::string, const NvmlGpu*>> matches;
   for (const auto& gpu : nvml.gpus) {
     // Older drivers name a MIG device MIG-GPU-uuid/instance/instance.
-    if (gpu.mig && entry.starts_with("MIG-" + gpu.uuid + "/")) return entry;
+    if (gpu.mig && entry.starts_with("MIG-" + gpu.uuid + "/")) return {{entry, &gpu}};
     for (const auto& uuid : entry.starts_with("MIG-") ? gpu.mig_uuids : std::vector{gpu.uuid}) {
-      if (uuid.starts_with(entry)) matches.push_back(uuid);
+      if (uuid.starts_with(entry)) matches.emplace_back(uuid, &gpu);
     }
   }
-  return matches.size() == 1 ? matches.front() : "";
+  return matches.size() == 1 ? std::optional(matches.front()) : std::nullopt;
 }
 
 Grant parse_grant(const std::string& text, const NvmlInventory& nvml) {
   const auto entries = split(text, ',');
-  std::set<std::string> granted;
+  Grant grant;
   for (const auto& untrimmed : entries) {
     const std::string entry(trimmed(untrimmed));
     if (entry.empty() || entry.starts_with('-')) break;
     const auto gpu = resolve(entry, std::string(trimmed(entries.front())), nvml);
-    if (gpu.empty()) return {granted.size(), entry};
-    if (!granted.insert(gpu).second) return {};
+    if (!gpu) return {grant.gpus, entry};
+    if (!grant.gpus.insert(*gpu).second) return {};
   }
-  return {granted.size()};
+  return grant;
+}
+
+Grant everything(const NvmlInventory& nvml) {
+  Grant grant;
+  for (const auto& gpu : nvml.gpus) grant.gpus[std::to_string(grant.gpus.size())] = &gpu;
+  return grant;
+}
+
+/// How many slices of a GPU one process gets depends on the driver, so whole GPUs are counted.
+void check_partitioned_grant(BackendInfo& info, const Grant& grant, const NvmlInventory& nvml) {
+  constexpr int kFirstDriverWithSeveralSlices = 570;
+  std::set<std::string> shown;
+  bool any_slice = false;
+  for (const auto& device : info.devices) {
+    const bool is_slice = device.details.contains("mig_parent");
+    shown.insert(is_slice ? device.details.at("mig_parent") : device.uuid);
+    any_slice = any_slice || is_slice;
+  }
+  const bool hides_others =
+      any_slice && parse_int(split(nvml.driver, '.').front()) < kFirstDriverWithSeveralSlices;
+  std::set<const NvmlGpu*> granted;
+  for (const auto& [name, gpu] : grant.gpus) {
+    granted.insert(gpu);
+    const auto has_name = [&prefix = name](const DeviceInfo& device) {
+      return device.uuid.starts_with(prefix);
+    };
+    if (!hides_others && std::ranges::count(gpu->mig_uuids, name) > 0 &&
+        shown.contains(gpu->uuid) && std::ranges::none_of(info.devices, has_name))
+      info.add_misconfiguration(
+          fmt::format("{} names {}, but CUDA shows only other slices of its GPU; test it by itself",
+                      kVisible, name));
+  }
+  // CUDA numbers GPUs otherwise than NVML, so an index does not say which one was granted.
+  if (shown.size() >= granted.size()) return;
+  for (const auto* gpu : granted) {
+    if (shown.contains(gpu->uuid)) continue;
+    if (gpu->mig && gpu->mig_uuids.empty()) {
+      info.add_misconfiguration(fmt::format(
+          "the GPU at {} is in MIG mode and has no slice; make one, or leave it out with {}",
+          gpu->bus_id, kVisible));
+    } else if (hides_others) {
+      info.add_misconfiguration(fmt::format(
+          "this driver shows a process one MIG slice and nothing else, so the GPU at {} cannot be "
+          "tested; run once for each slice or GPU, with {}",
+          gpu->bus_id, kVisible));
+    } else {
+      info.findings.push_back(fmt::format(
+          "the driver grants the GPU at {}, but LibTorch finds nothing of it; see the kernel's log",
+          gpu->bus_id));
+    }
+  }
 }
 
 std::string driver_trouble(const NvmlInventory& nvml) {
@@ -116,26 +176,24 @@ std::string driver_trouble(const NvmlInventory& nvml) {
 void check_grant(BackendInfo& info, const NvmlInventory& nvml, const Environment& environment) {
   const bool limited = environment.contains(kVisible);
   const auto setting = fmt::format("{}=\"{}\"", kVisible, value_of(environment, kVisible));
-  const auto grant =
-      limited ? parse_grant(environment.at(kVisible), nvml) : Grant{nvml.gpus.size()};
+  const auto grant = limited ? parse_grant(environment.at(kVisible), nvml) : everything(nvml);
   if (!grant.flaw.empty()) {
     info.add_misconfiguration(fmt::format(
         "{} names \"{}\", which is not among the driver's {}, so CUDA ignores it and all after it; "
         "correct the list, or look for the missing GPU",
         setting, grant.flaw, counted(nvml.gpus.size(), "GPU")));
   }
-  if (grant.count == 0 && info.devices.empty() && (info.on_bus > 0 || !nvml.gpus.empty())) {
+  if (grant.gpus.empty() && info.devices.empty() && (info.on_bus > 0 || !nvml.gpus.empty())) {
     info.reason = fmt::format(
         "no GPU is granted to this process{}; ask the scheduler or the container for one",
         nvml.gpus.empty() ? "" : " by " + setting);
   }
-  // How many MIG devices one process gets depends on the driver.
-  const bool partitioned = std::ranges::any_of(nvml.gpus, &NvmlGpu::mig);
-  if (!partitioned && !info.devices.empty() && info.devices.size() < grant.count &&
-      info.findings.empty()) {
+  if (info.devices.empty() || !info.findings.empty()) return;
+  if (is_partitioned(nvml)) return check_partitioned_grant(info, grant, nvml);
+  if (info.devices.size() < grant.gpus.size()) {
     info.findings.push_back(
         fmt::format("the driver grants {}, but LibTorch finds {}; see the kernel's log",
-                    counted(grant.count, "GPU"), info.devices.size()));
+                    counted(grant.gpus.size(), "GPU"), info.devices.size()));
   }
 }
 
@@ -164,8 +222,8 @@ BackendInfo with_nvidia_census(BackendInfo seen, const NvmlInventory& nvml,
   if (!driver.empty()) seen.versions["driver"] = driver;
   if (nvml.state == NvmlInventory::State::kReady) {
     seen.in_driver = static_cast<int>(nvml.gpus.size());
-    check_grant(seen, nvml, environment);
     for (auto& device : seen.devices) match_by_uuid(device, nvml);
+    check_grant(seen, nvml, environment);
   }
   if (nvml.state == NvmlInventory::State::kNoLibrary && !environment.contains(kVisible) &&
       !seen.devices.empty()) {

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "harness/backends/shared_library.h"
+#include "harness/probe/pci.h"
+#include "harness/probe/sysfs.h"
 
 namespace assay {
 namespace {
@@ -28,7 +30,8 @@ struct NvmlFabric {
 
 class NvmlVitals {
  public:
-  explicit NvmlVitals(const std::string& bus_id) {
+  explicit NvmlVitals(const std::string& bus_id)
+      : slot_(slot_limits(system_root(current_environment()), bus_id)) {
     constexpr Wide kXidEvents = 0x8;
     // A library that does not start says nothing about any one GPU. By UUID, a GPU would count as
     // lost if any other were.
@@ -51,22 +54,40 @@ class NvmlVitals {
     Vitals vitals{
         .xids = xids(),
         .slowdown = slowdown(),
-        .pcie_width = nvml_.number<unsigned>("nvmlDeviceGetCurrPcieLinkWidth", gpu_),
-        .pcie_max_width = nvml_.number<unsigned>("nvmlDeviceGetMaxPcieLinkWidth", gpu_),
         .pcie_replays = nvml_.number<unsigned>("nvmlDeviceGetPcieReplayCounter", gpu_),
-
         .fabric_trouble = fabric_trouble(),
         .processes = processes(),
         .temperature = nvml_.number<unsigned>("nvmlDeviceGetTemperature", gpu_, /*the die*/ 0),
         .clock = nvml_.number<unsigned>("nvmlDeviceGetClockInfo", gpu_, /*multiprocessors*/ 1)};
     if (const auto milliwatts = nvml_.number<unsigned>("nvmlDeviceGetPowerUsage", gpu_))
       vitals.power = static_cast<double>(*milliwatts) / 1000;
+    add_pcie_link(vitals);
     add_memory_errors(vitals);
     add_links(vitals);
     return vitals;
   }
 
  private:
+  void add_pcie_link(Vitals& vitals) const {
+    // GPUs compute in the states P0 to P2.
+    constexpr int64_t kLastWorkingState = 2;
+    constexpr int64_t kUnknownState = 32;
+    const auto read = [&](const char* name) { return nvml_.number<unsigned>(name, gpu_); };
+    const auto rests = [&] {
+      const auto state = read("nvmlDeviceGetPerformanceState").value_or(kUnknownState);
+      return state == kUnknownState ? (clock_reasons().value_or(1) % 2) == 1
+                                    : state > kLastWorkingState;
+    };
+    // The state may change between the calls.
+    const bool rested = rests();
+    vitals.pcie_width = read("nvmlDeviceGetCurrPcieLinkWidth");
+    vitals.pcie_generation = read("nvmlDeviceGetCurrPcieLinkGeneration");
+    vitals.saves_power = rested || rests();
+    vitals.pcie_max_width = LinkLimits::lower(read("nvmlDeviceGetMaxPcieLinkWidth"), slot_.width);
+    vitals.pcie_max_generation =
+        LinkLimits::lower(read("nvmlDeviceGetMaxPcieLinkGeneration"), slot_.generation);
+  }
+
   void add_memory_errors(Vitals& vitals) const {
     const auto errors = [&](int uncorrected, int lifetime) {
       return nvml_.number<Wide>("nvmlDeviceGetTotalEccErrors", gpu_, uncorrected, lifetime);
@@ -104,18 +125,27 @@ class NvmlVitals {
     return found;
   }
 
+  /// One bit each. The lowest says that it is idle.
+  [[nodiscard]] std::optional<int64_t> clock_reasons() const {
+    const auto reasons = nvml_.number<Wide>("nvmlDeviceGetCurrentClocksEventReasons", gpu_);
+    return reasons ? reasons
+                   : nvml_.number<Wide>("nvmlDeviceGetCurrentClocksThrottleReasons", gpu_);
+  }
+
   [[nodiscard]] std::optional<Slowdown> slowdown() const {
-    auto reasons = nvml_.number<Wide>("nvmlDeviceGetCurrentClocksEventReasons", gpu_);
-    if (!reasons) reasons = nvml_.number<Wide>("nvmlDeviceGetCurrentClocksThrottleReasons", gpu_);
+    const auto reasons = clock_reasons();
     if (!reasons) return std::nullopt;
     const auto has = [bits = static_cast<uint64_t>(*reasons)](uint64_t mask) {
       return (bits & mask) != 0;
     };
     // The driver's own reasons mean nothing while the GPU is idle.
     const bool busy = !has(0x1);
+    const bool held_by_driver = busy && has(0x20);
+    const bool has_fan = held_by_driver && nvml_.number<unsigned>("nvmlDeviceGetFanSpeed", gpu_);
     return Slowdown{.power_cap = busy && has(0x4),
                     .hardware = has(0x8 | 0x80),
-                    .thermal = has(0x40) || (busy && has(0x20))};
+                    .thermal = has(0x40) || (held_by_driver && !has_fan),
+                    .temperature_target = has_fan};
   }
 
   void add_links(Vitals& vitals) const {
@@ -147,6 +177,7 @@ class NvmlVitals {
     return code == 0 || code == kInsufficientSize ? std::optional<int64_t>(count) : std::nullopt;
   }
 
+  LinkLimits slot_;
   SharedLibrary nvml_{"libnvidia-ml.so.1"};
   int opened_ = 1;  ///< NVML's code, which starts as "uninitialized".
   void* gpu_ = nullptr;

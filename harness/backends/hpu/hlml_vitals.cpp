@@ -1,6 +1,7 @@
 #include "harness/backends/hpu/hlml_vitals.h"
 
 #include "harness/backends/hpu/hlml.h"
+#include "harness/probe/pci.h"
 #include "harness/probe/sysfs.h"
 #include "reports/text.h"
 
@@ -51,9 +52,10 @@ Vitals read_gaudi(const SharedLibrary& hlml, void* card) {
 ReadVitals open_hlml_vitals(const DeviceInfo& device) {
   const auto hlml = load_hlml();
   void* card = find_gaudi(hlml, device.bus_id);
-  const auto widest =
-      parse_int(read_attribute(system_root(current_environment()) / "sys/bus/pci/devices" /
-                               device.bus_id / "max_link_width"));
+  const auto root = system_root(current_environment());
+  const auto widest = LinkLimits::lower(
+      parse_int(read_attribute(root / "sys/bus/pci/devices" / device.bus_id / "max_link_width")),
+      slot_limits(root, device.bus_id).width);
   return [=] {
     auto vitals = card == nullptr ? Vitals() : read_gaudi(hlml, card);
     vitals.pcie_max_width = widest;

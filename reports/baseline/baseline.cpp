@@ -1,0 +1,176 @@
+#include "reports/baseline/baseline.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "reports/blame.h"
+#include "reports/files.h"
+#include "reports/json.h"
+#include "reports/policy/typed_json.h"
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+constexpr const char* kBaselineSchema = "assay.baseline/1";
+
+/// Parts of the names of variables that choose kernels or algorithms.
+constexpr std::array kTellingVariables = {"TF32",    "CUBLAS_",    "MKL_CBWR",  "MKL_ENABLE",
+                                          "ONEDNN_", "ALLOC_CONF", "NCCL_ALGO", "NCCL_PROTO",
+                                          "NVLS",    "PT_HPU_"};
+
+std::vector<std::string> differences_between(const Params& own, const Params& listed) {
+  auto all = own;
+  all.insert(listed.begin(), listed.end());
+  std::vector<std::string> differences;
+  for (const auto& [name, unused] : all) {
+    const auto value_in = [&key = name](const Params& stack) {
+      return stack.contains(key) ? stack.at(key) : "none";
+    };
+    if (value_in(own) != value_in(listed))
+      differences.push_back(fmt::format("{} is {}, not {}", name, value_in(own), value_in(listed)));
+  }
+  return differences;
+}
+
+std::vector<std::string> texts_in(const TypedJson& list) {
+  std::vector<std::string> texts;
+  for (const auto& element : list.elements()) texts.push_back(element.text());
+  return texts;
+}
+
+StackBaseline parse_stack(const TypedJson& entry) {
+  entry.allow_keys({"stack", "hosts", "failures"});
+  StackBaseline parsed;
+  const auto stack = entry.at("stack");
+  for (const auto& name : stack.keys()) parsed.stack[name] = stack.at(name).text();
+  for (const auto& failure : entry.at("failures").elements()) {
+    failure.allow_keys({"id", "devices", "signature", "example"});
+    auto signature = texts_in(failure.at("signature"));
+    if (signature.empty()) failure.at("signature").refuse("must not be empty");
+    std::ranges::sort(signature);
+    parsed.failures.push_back({failure.at("id").text(), failure.at("devices").count(), signature});
+  }
+  return parsed;
+}
+
+}  // namespace
+
+Params exact_stack(const Report& host, const std::vector<std::string>& devices) {
+  const auto& [run, machine] = std::tie(host.run, host.machine);
+  const auto& backend = backend_under_test(host);
+  std::set<std::string> models;
+  for (const auto& device : backend.devices) {
+    if (backend.logical_devices || std::ranges::count(devices, backend.label(device.index)) > 0)
+      models.insert(device.name);
+  }
+  auto stack = backend.versions;
+  stack.merge(Params{{"backend", run.backend},
+                     {"device", fmt::format("{}", fmt::join(models, " + "))},
+                     {"torch", machine.torch.version},
+                     {"plugins", fmt::format("{}", fmt::join(run.plugins, " "))},
+                     {"simulated", run.simulated ? "yes" : ""},
+                     {"injected", run.injected}});
+  if (!backend.is_accelerator()) {
+    stack["cpu kernels"] = machine.torch.cpu_capability;
+    stack["threads"] = std::to_string(run.threads);
+  }
+  for (const auto& [name, value] : machine.torch.build) stack["build " + name] = value;
+  for (const auto& [name, value] : machine.environment) {
+    for (const char* word : kTellingVariables) {
+      if (name.find(word) != std::string::npos) stack["$" + name] = value;
+    }
+  }
+  for (auto& [name, value] : stack) value = trimmed(printable(value));
+  std::erase_if(stack, [](const auto& fact) { return fact.second.empty(); });
+  return stack;
+}
+
+std::optional<Params> exact_stack_of(const Report& report, const CaseResult& result) {
+  if (report.hosts.empty()) return exact_stack(report, result.devices);
+  std::map<std::string, std::vector<std::string>> by_host;
+  for (const auto& device : result.devices) {
+    const auto full = qualified(result.host, device);
+    const size_t slash = full.rfind('/');
+    by_host[full.substr(0, slash)].push_back(full.substr(slash + 1));
+  }
+  std::set<Params> stacks;
+  for (const auto& host : report.hosts) {
+    if (const auto found = by_host.find(host.machine.host); found != by_host.end())
+      stacks.insert(exact_stack(host, found->second));
+  }
+  return stacks.size() == 1 ? std::optional(*stacks.begin()) : std::nullopt;
+}
+
+std::string why_unfit_for_a_baseline(const CaseResult& failure) {
+  if ((failure.excuse ? failure.excuse->status : failure.status) == Status::kFlaky)
+    return "it is flaky";
+  if (failure.cause == Cause::kDevice || failure.cause == Cause::kEnvironment)
+    return fmt::format("its cause is {}", name_of(*failure.cause));
+  if (!is_repeatable(failure) || !failure.signature || failure.signature->empty())
+    return "it has not failed again in the same way";
+  return "";
+}
+
+bool Baseline::lists(const Report& report, const CaseResult& failure) const {
+  const auto own = exact_stack_of(report, failure);
+  return std::ranges::any_of(stacks, [&](const StackBaseline& listed) {
+    return listed.stack == own &&
+           std::ranges::any_of(listed.failures, [&](const ExpectedFailure& expected) {
+             return expected.id == failure.id && expected.devices == std::ssize(failure.devices) &&
+                    expected.signature == failure.signature;
+           });
+  });
+}
+
+BaselineUse Baseline::use_on(const Report& host) const {
+  BaselineUse use{file};
+  for (const auto& device : host.run.devices) {
+    const auto own = exact_stack(host, {device});
+    std::vector<std::vector<std::string>> each;
+    each.reserve(stacks.size());
+    for (const auto& listed : stacks) each.push_back(differences_between(own, listed.stack));
+    add_new(use.differences, std::ranges::min(each, {}, &std::vector<std::string>::size));
+  }
+  return use;
+}
+
+void Baseline::apply(Report& report) const {
+  report.baseline = report.hosts.empty() ? use_on(report) : BaselineUse{file};
+  for (auto& host : report.hosts) host.baseline = use_on(host);
+  for (auto& result : report.cases) {
+    const bool was_excused = result.defect == kBaselineDefect;
+    if (!was_excused && !result.went_wrong()) continue;
+    if (why_unfit_for_a_baseline(result).empty() && lists(report, result)) {
+      attribute_to(kBaselineDefect, /*strict=*/false, result);
+    } else if (was_excused) {
+      result.status = Status::kFail;
+      result.cause = Cause::kUnknown;
+      result.defect.reset();
+      result.message += "\nThat was the run's baseline; " + file + " does not list it.";
+    }
+  }
+}
+
+Baseline read_baseline(const std::filesystem::path& path) {
+  constexpr size_t kLargestBaseline = size_t{32} << 20U;
+  const auto root = TypedJson::parse(read_typed_input(path, kLargestBaseline), path.string());
+  if (root.at("schema").text() != kBaselineSchema)
+    root.at("schema").refuse(
+        fmt::format("must be {}, as `assay baseline` writes it", kBaselineSchema));
+  root.allow_keys({"schema", "stacks"});
+  Baseline baseline{path.string()};
+  for (const auto& entry : root.at("stacks").elements())
+    baseline.stacks.push_back(parse_stack(entry));
+  if (baseline.stacks.empty()) root.at("stacks").refuse("must not be empty");
+  return baseline;
+}
+
+std::string to_json(const Baseline& baseline) {
+  return json::dump({{"schema", kBaselineSchema}, {"stacks", json::encode(baseline.stacks)}}, 2) +
+         "\n";
+}
+
+}  // namespace assay
