@@ -6,7 +6,7 @@ TOOLS ?= $(BUILD)/tools
 export LIBTORCH PYTHON
 MAKEFLAGS += --no-print-directory
 
-.PHONY: run build package test test-sanitized test-long test-parity lint format configure tools
+.PHONY: run build package rehearse rehearsal test-rehearsal gpu-acceptance test test-sanitized test-long test-parity lint format configure tools
 
 run: build
 	"$(BUILD)/bin/assay" run $(ARGS)
@@ -16,6 +16,24 @@ build: configure
 
 package: build
 	cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)"
+
+# These need a CUDA build of PYTHON's torch. REHEARSAL takes the options of rehearse.py.
+rehearse: rehearsal
+	python3 tests/rehearsal/rehearse.py --build "$(BUILD)" $(REHEARSAL) -- assay $(or $(ARGS),run)
+
+rehearsal: build
+	@test -d "$(BUILD)/tests/rehearsal" || \
+	  { echo "assay: the rehearsal needs a torch of 2.9 or later for CUDA 13; set PYTHON" >&2; exit 2; }
+	cmake --build "$(BUILD)" --parallel $(JOBS) --target assay_rehearsal
+
+test-rehearsal: rehearsal gpu-acceptance tools
+	ASSAY_BIN="$(abspath $(BUILD))/bin" ASSAY_PYTHON="$$(realpath -s "$$(command -v "$(or $(PYTHON),python3)")")" \
+	  "$(TOOLS)/bin/pytest" -q $(or $(TESTS),tests/rehearsal)
+
+gpu-acceptance: build
+	cmake --install "$(BUILD)" --strip --prefix "$(BUILD)/gpu-acceptance" >/dev/null
+	cp ci/acceptance.py tests/parity/bare_loop.py "$(BUILD)/gpu-acceptance"
+	@echo 'assay: on a machine with a GPU and this torch, run: python $(BUILD)/gpu-acceptance/acceptance.py'
 
 configure:
 	ci/setup.sh "$(BUILD)"

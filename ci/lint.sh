@@ -19,7 +19,7 @@ shellcheck .ci/run ci/*.sh
 ci/lint-templates.sh "$2"
 ruff format --quiet --check "${folders[@]}"
 ruff check --quiet "${folders[@]}"
-mypy --no-error-summary ci
+mypy --no-error-summary ci tests/rehearsal/rehearse.py
 
 # clang cannot read GCC's precompiled header.
 cmake --preset default -B "$1/lint" -C "$1/setup.cmake" --log-level=ERROR \

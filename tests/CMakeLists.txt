@@ -37,6 +37,11 @@ assay_standin(other_release other_release.cpp)
 assay_standin(standin_bridge bridge.cpp)
 target_link_libraries(standin_bridge PRIVATE assay_fixtures_headers assay_harness_headers assay_reports_headers LibTorch::LibTorch)
 
+# The rehearsal is written for CUDA 13, and for the way to wrap a kernel that came with 2.9.
+if(TARGET LibTorch::CUDA AND cuda_major EQUAL 13 AND LibTorch_VERSION VERSION_GREATER_EQUAL 2.9)
+  add_subdirectory(rehearsal)
+endif()
+
 # assay's side of the comparison with PyTorch and Lightning.
 add_executable(assay-parity parity/parity.cpp)
 target_link_libraries(assay-parity PRIVATE assay_worker_core assay_training assay_backends assay_fixtures)

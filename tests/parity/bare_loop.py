@@ -1,9 +1,11 @@
-"""assay's benchmarks beside bare loops over the same calls in Python: bare_loop.py ASSAY [BACKEND]
+"""assay's benchmarks beside bare loops over the same calls in Python.
 
 Use the Python whose torch that assay was built for. Exits 1 if a figure is more than 5% off.
 """
 
+import argparse
 import json
+import multiprocessing
 import statistics
 import subprocess
 import sys
@@ -15,6 +17,7 @@ import torch
 
 ROUNDS = 7
 TOLERANCE = 0.05
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 
 
 def by_assay(assay: str, backend: str, benchmark: str) -> float:
@@ -24,7 +27,34 @@ def by_assay(assay: str, backend: str, benchmark: str) -> float:
     return float(json.loads(done.stdout)["benchmarks"][0]["value"])
 
 
-def by_loop(step: Callable[[], object], work: float, backend: str) -> float:
+def choose_sizes(assay: str, backend: str) -> tuple[str, int]:
+    """The largest product that assay times on the first device, and the MiB that it copies."""
+    done = subprocess.run([assay, "probe", "--json"], capture_output=True, check=False)
+    (probed,) = (b for b in json.loads(done.stdout)["backends"] if b["name"] == backend)
+    if backend == "cpu" or probed["simulated"]:
+        return "gemm/fp32/1024", 4 if probed["simulated"] else 256
+    gib = probed["devices"][0]["memory_bytes"] >> 30
+    return f"gemm/bf16/{8192 if gib >= 6 else 4096}", 1024 if gib >= 4 else 256
+
+
+def make_step(benchmark: str, mebibytes: int, backend: str) -> tuple[Callable[[], object], float]:
+    """A call, and its work in the benchmark's unit."""
+    if benchmark == "copy":
+        source, target = (
+            torch.empty(mebibytes << 18, dtype=torch.int32, device=backend).random_() for _ in "ab"
+        )
+        return lambda: target.copy_(source, non_blocking=True), 2e-9 * source.nbytes
+    _, dtype, size = benchmark.split("/")
+    side = int(size)
+    a, b, c = (
+        torch.empty(side, side, dtype=DTYPES[dtype], device=backend).uniform_(-1, 1) for _ in "abc"
+    )
+    return lambda: torch.mm(a, b, out=c), 2e-12 * side**3
+
+
+def by_loop(benchmark: str, mebibytes: int, backend: str) -> float:
+    step, work = make_step(benchmark, mebibytes, backend)
+
     def seconds_per_step(steps: int) -> float:
         start = time.perf_counter()
         for _ in range(steps):
@@ -38,28 +68,32 @@ def by_loop(step: Callable[[], object], work: float, backend: str) -> float:
     return work / statistics.median(seconds_per_step(steps) for _ in range(9))
 
 
-def main(assay: str, backend: str = "cpu") -> int:
+def by_loop_in_a_fork(benchmark: str, mebibytes: int, backend: str) -> float:
+    """So that this process holds no device while assay runs."""
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return pool.apply(by_loop, (benchmark, mebibytes, backend))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("assay")
+    parser.add_argument("backend", nargs="?", default="cpu")
+    parser.add_argument("--show", action="store_true", help="print the figures, and judge none")
+    options = parser.parse_args()
+    assay, backend = options.assay, options.backend
     torch.set_num_threads(1)
-    on_host = backend == "cpu"
-    side, dtype, name = (1024, torch.float32, "fp32") if on_host else (8192, torch.bfloat16, "bf16")
-    a, b, c = (torch.empty(side, side, dtype=dtype, device=backend).uniform_(-1, 1) for _ in "abc")
-    words = (256 if on_host else 1024) << 18
-    source, target = (torch.empty(words, dtype=torch.int32, device=backend).random_() for _ in "ab")
-    loops: dict[str, tuple[Callable[[], object], float]] = {
-        f"gemm/{name}/{side}": (lambda: torch.mm(a, b, out=c), 2e-12 * side**3),
-        "copy": (lambda: target.copy_(source, non_blocking=True), 2e-9 * source.nbytes),
-    }
+    product, mebibytes = choose_sizes(assay, backend)
     worst = 0.0
-    for benchmark, (step, work) in loops.items():
+    for benchmark in product, "copy":
         pairs = [
-            (by_assay(assay, backend, benchmark), by_loop(step, work, backend))
+            (by_assay(assay, backend, benchmark), by_loop_in_a_fork(benchmark, mebibytes, backend))
             for _ in range(ROUNDS)
         ]
         ours, bare = (statistics.median(figures) for figures in zip(*pairs, strict=True))
         print(f"{benchmark}: assay {ours:.4g}, bare loop {bare:.4g}, ratio {ours / bare:.3f}")
         worst = max(worst, abs(ours / bare - 1))
-    return 1 if worst > TOLERANCE else 0
+    return 1 if worst > TOLERANCE and not options.show else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main())
