@@ -2,9 +2,12 @@
 
 #include <ATen/Parallel.h>
 #include <gtest/gtest.h>
+#include <torch/version.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <future>
+#include <thread>
 
 #include "harness/backends/activity.h"
 #include "harness/backends/math_settings.h"
@@ -50,15 +53,32 @@ class Listener final : public testing::EmptyTestEventListener {
   std::unique_ptr<Context> context_;
 };
 
+void make_context(Backend& backend, int index) {
+  backend.set_device(backend.device(index));
+  backend.synchronize(backend.device(index));
+}
+
+/// In LibTorch 2.11, the first copy between two GPUs makes a context on every visible GPU, one
+/// after another, for a pool of events. Nobody waits for these, lest a bad GPU fail a group that
+/// lacks it.
+void make_contexts_for_peer_copies(const Context& ctx) {
+  constexpr bool kFillsEventPools = TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR == 11;
+  const auto own = ctx.indices();
+  if (!kFillsEventPools || own.size() < 2 || ctx.backend().device_type() != at::kCUDA) return;
+  for (int index = 0; index < std::ssize(ctx.backend_info().devices); ++index) {
+    if (std::ranges::count(own, index) > 0) continue;
+    std::packaged_task<void(Backend&, int)> task(make_context);
+    std::thread(std::move(task), std::ref(ctx.backend()), index).detach();
+  }
+}
+
 /// A context takes seconds, so those of several devices are made side by side.
 void get_ready(Context& ctx, bool connects) {
+  make_contexts_for_peer_copies(ctx);
   std::vector<std::future<void>> contexts;
-  for (const int index : ctx.indices()) {
-    contexts.push_back(std::async(std::launch::async, [&backend = ctx.backend(), index] {
-      backend.set_device(backend.device(index));
-      backend.synchronize(backend.device(index));
-    }));
-  }
+  for (const int index : ctx.indices())
+    contexts.push_back(
+        std::async(std::launch::async, make_context, std::ref(ctx.backend()), index));
   for (auto& context : contexts) context.get();
   if (connects) ctx.communicator();
   Context::skip("it only gets the devices ready");

@@ -76,7 +76,8 @@ size_t elements_written(const Transfer& transfer) {
 void reduce(const Transfer& transfer, const std::vector<const char*>& blocks) {
   const auto reduction = transfer.reduction.value_or(ncclSum);
   with_type(transfer.type, [&]<class T>(T /*type*/) {
-    const auto share = static_cast<T>(reduction == ncclAvg ? 1.0 / std::ssize(blocks) : 1.0);
+    const auto ranks = static_cast<double>(blocks.size());
+    const auto share = static_cast<T>(reduction == ncclAvg ? 1.0 / ranks : 1.0);
     char* target = host_address(transfer.target);
     for (size_t i = 0, count = elements_written(transfer); i < count; ++i) {
       T total{};

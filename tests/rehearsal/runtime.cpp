@@ -29,8 +29,12 @@ class Blocks {
   }
   bool holds(const void* address) {
     const std::scoped_lock lock(mutex_);
-    auto next = sizes_.upper_bound(static_cast<const char*>(address));
-    return next != sizes_.begin() && (--next)->first + next->second > address;
+    const auto next = sizes_.upper_bound(static_cast<const char*>(address));
+    if (next == sizes_.begin()) {
+      return false;
+    }
+    const auto& [start, size] = *std::prev(next);
+    return start + size > address;
   }
 
  private:
