@@ -40,7 +40,9 @@ def test_each_process_has_one_gaudi_and_hccl_joins_them(assay, gaudis, log):
     assert reports.json["run"]["devices"] == ["hpu:0", "hpu:1"]
     lines = log.read_text().splitlines()
     modules = {(line.split()[1], line.split()[-1]) for line in lines if "module" in line}
-    assert sorted(module for _, module in modules) == ["2"] * 3 + ["5"] * 3
+    # On each card, one process alone and one rank, which serves both ddp and ddp_spawn.
+    assert sorted(module for _, module in modules) == ["2"] * 2 + ["5"] * 2
+    assert len({process for process, _ in modules}) == len(modules)
     assert "mark_step" in lines
 
 
