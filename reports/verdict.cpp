@@ -24,19 +24,21 @@ ptrdiff_t cards_in(const BackendInfo& backend) {
 
 /// A kernel that declines its arguments is passed over, so attention can pass without it.
 std::vector<std::string> unused_attention_kernels(const Report& report) {
+  const auto& backend = backend_under_test(report);
+  // Logical devices are one processor, so a kernel that ran on one has run on all.
+  const auto chip = [&](const std::string& label) { return backend.logical_devices ? "" : label; };
   std::set<std::pair<std::string, std::string>> used;
   for (const auto& result : report.cases) {
     if (!result.attention_kernels || result.devices.empty()) continue;
     for (const auto& kernel : *result.attention_kernels)
-      used.emplace(kernel, result.devices.front());
+      used.emplace(kernel, chip(result.devices.front()));
   }
-  const auto& backend = backend_under_test(report);
   std::map<std::string, std::vector<std::string>> unused;
   for (const auto& device : backend.devices) {
     const auto label = backend.label(device.index);
     if (std::ranges::count(report.run.devices, label) == 0) continue;
     for (const auto& kernel : device.attention_kernels.value_or(std::vector<std::string>())) {
-      if (!used.contains({kernel, label})) unused[kernel].push_back(label);
+      if (!used.contains({kernel, chip(label)})) unused[kernel].push_back(label);
     }
   }
   std::vector<std::string> lines;

@@ -51,3 +51,10 @@ def test_a_cuda_build_without_a_gpu_says_why_cuda_is_unusable(assay):
     assert cuda["versions"]["cuda"] == machine["torch"]["build"]["CUDA_VERSION"]
     assert cuda["versions"]["cudnn"] == machine["torch"]["build"]["CUDNN_VERSION"]
     assert re.fullmatch(r"2\.\d+\.\d+", cuda["versions"]["nccl"])
+
+
+def test_an_attention_kernel_that_ran_on_one_logical_device_ran_on_all(assay):
+    filters = ["operators.attention/fp32/*"]
+    reports = assay.run("--devices", 2, filters=filters)
+    assert any("flash" in case.get("attention_kernels", []) for case in reports.cases)
+    assert "attention kernel" not in reports.text
