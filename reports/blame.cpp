@@ -94,6 +94,28 @@ std::string lost_hardware(const Report& report) {
   return "";
 }
 
+std::vector<std::string> drain_lines(std::span<const Report> reports,
+                                     std::span<const Summary> summaries) {
+  constexpr size_t kLongestHost = 255;
+  std::map<std::string, std::vector<std::string>> by_host;
+  const auto add = [&](const Report& host, const Summary& summary) {
+    if (!summary.drain_reason.empty()) add_new(by_host[host.machine.host], {summary.drain_reason});
+  };
+  bool is_one_host = true;
+  for (size_t i = 0; i < reports.size(); ++i) {
+    const auto& [report, summary] = std::tie(reports[i], summaries[i]);
+    is_one_host =
+        is_one_host && report.hosts.empty() && report.machine.host == reports[0].machine.host;
+    if (report.hosts.empty()) add(report, summary);
+    for (size_t h = 0; h < report.hosts.size(); ++h) add(report.hosts[h], summary.hosts.at(h));
+  }
+  std::vector<std::string> lines;
+  lines.reserve(by_host.size());
+  for (const auto& [host, reasons] : by_host)
+    lines.push_back((is_one_host ? "" : one_line(host, kLongestHost) + ": ") + some_of(reasons, 2));
+  return lines;
+}
+
 std::string drain_reason(const Report& report, const Summary& summary) {
   auto reason = hardware_trouble(report, summary);
   if (!reason.empty() && !report.run.injected.empty() && report.hosts.empty())

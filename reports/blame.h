@@ -1,6 +1,7 @@
 // Names the hardware that is at fault.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,11 @@ bool is_repeatable(const CaseResult& failure);
 
 /// The probe's first finding of a device that is lost; empty if there is none.
 std::string lost_hardware(const Report& report);
+
+/// One line for each host that has a drain reason. It begins with the host's name, unless the
+/// reports are all of one host and of no job.
+std::vector<std::string> drain_lines(std::span<const Report> reports,
+                                     std::span<const Summary> summaries);
 
 /// For a scheduler. Empty unless a device is missing or faulty.
 std::string drain_reason(const Report& report, const Summary& summary);

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "reports/document.h"
 
@@ -13,7 +14,8 @@ struct Decision {
   std::string json;
   std::string viewer_data = "{}";
   std::optional<std::string> junit;
-  std::string drain_reason;
+  std::vector<std::string> drain_reasons;  ///< One for each host whose hardware is at fault.
+  std::vector<std::string> gaps;           ///< What was not checked.
 };
 
 }  // namespace assay

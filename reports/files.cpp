@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <fstream>
+#include <sstream>
 
 #include "reports/errors.h"
 #include "reports/unique_fd.h"
@@ -109,6 +111,17 @@ std::string read_typed_input(const fs::path& path, size_t limit) {
     throw BadInput(path.string() +
                    ": not text; save it as UTF-8, or as UTF-16 with a byte-order mark");
   return text;
+}
+
+std::unique_ptr<std::istream> open_input(const fs::path& path, size_t limit) {
+  // Both of UTF-16's byte-order marks begin with a byte that UTF-8 never has.
+  constexpr int kLeastOfUtf16 = 0xFE;
+  if (std::error_code absent;
+      fs::is_regular_file(path, absent) && fs::file_size(path, absent) <= limit) {
+    auto file = std::make_unique<std::ifstream>(path, std::ios::binary);
+    if (*file && file->peek() < kLeastOfUtf16) return file;
+  }
+  return std::make_unique<std::istringstream>(read_typed_input(path, limit));
 }
 
 }  // namespace assay

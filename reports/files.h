@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <iosfwd>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +22,9 @@ std::string read_input(const std::filesystem::path& path, size_t limit);
 
 /// A file that a person typed, as UTF-8: it may have a byte-order mark, and with one be UTF-16.
 std::string read_typed_input(const std::filesystem::path& path, size_t limit);
+
+/// The same as a stream, which holds a regular file in UTF-8 only a part at a time.
+std::unique_ptr<std::istream> open_input(const std::filesystem::path& path, size_t limit);
 
 /// Writes all of `bytes`. Throws std::system_error.
 void write_all(int fd, std::string_view bytes);

@@ -38,7 +38,7 @@ std::vector<std::string> expand_numbers(std::string_view ranges) {
   return numbers;
 }
 
-std::vector<std::string> expand_name(std::string_view name) {
+std::vector<std::string> expand_name(std::string_view name, bool is_glob) {
   std::vector<std::string> hosts = {""};
   for (auto rest = name; !rest.empty();) {
     const bool is_range = rest.front() == '[';
@@ -46,7 +46,11 @@ std::vector<std::string> expand_name(std::string_view name) {
     const auto piece = rest.substr(is_range ? 1 : 0, end - (is_range ? 1 : 0));
     if ((is_range && end == std::string_view::npos) || piece.find(']') != std::string_view::npos)
       refuse_list(name, "has an unmatched bracket");
-    const auto endings = is_range ? expand_numbers(piece) : std::vector{std::string(piece)};
+    const bool is_class = is_range && is_glob &&
+                          piece.find_first_not_of("0123456789,- \t\r\n") != std::string_view::npos;
+    const auto endings = is_range && !is_class
+                             ? expand_numbers(piece)
+                             : std::vector{std::string(is_class ? rest.substr(0, end + 1) : piece)};
     if (hosts.size() * endings.size() > kMostHosts ||
         hosts.back().size() + endings.back().size() > kLongestHost)
       refuse_list(name, "is too long");
@@ -60,9 +64,7 @@ std::vector<std::string> expand_name(std::string_view name) {
   return hosts;
 }
 
-}  // namespace
-
-std::vector<std::string> expand_host_list(std::string_view list) {
+std::vector<std::string> expand_list(std::string_view list, bool is_glob) {
   std::vector<std::string> hosts;
   bool in_brackets = false;
   for (size_t start = 0, i = 0; i <= list.size(); ++i) {
@@ -72,24 +74,62 @@ std::vector<std::string> expand_host_list(std::string_view list) {
         continue;
     }
     if (i > start)
-      std::ranges::move(expand_name(list.substr(start, i - start)), std::back_inserter(hosts));
+      std::ranges::move(expand_name(list.substr(start, i - start), is_glob),
+                        std::back_inserter(hosts));
     if (hosts.size() > kMostHosts) refuse_list(list, "is too long");
     start = i + 1;
   }
   return hosts;
 }
 
+/// `n1` of `user@n1` and of `n1:8`. An IPv6 address has more colons.
+std::string without_user_and_slots(std::string host) {
+  host.erase(0, host.find('@') + 1);
+  const auto parts = split(host, ':');
+  return parts.size() == 2 && parse_int(parts.back()) ? parts.front() : host;
+}
+
+/// The names in a line of an MPI host file, such as `n1 slots=8`, `n1:8:ifhn=n1-ib` or `n1 8`.
+std::string hosts_in_line(std::string_view line) {
+  line = trimmed(line.substr(0, line.find('#')));
+  if (const size_t equals = line.find('='); equals != std::string_view::npos) {
+    const size_t end = trimmed(line.substr(0, equals)).find_last_of(" \t:");
+    if (end == std::string_view::npos) refuse_list(line, "does not begin with a host");
+    line = trimmed(line.substr(0, end));
+  }
+  const size_t space = line.find_first_of(" \t");
+  const bool ends_in_slots = space != std::string_view::npos && !parse_int(line.substr(0, space)) &&
+                             parse_int(trimmed(line.substr(space)));
+  return std::string(ends_in_slots ? line.substr(0, space) : line);
+}
+
+}  // namespace
+
+std::vector<std::string> expand_host_list(std::string_view list) {
+  return expand_list(list, /*is_glob=*/false);
+}
+
+std::vector<std::string> expand_host_patterns(std::string_view list) {
+  return expand_list(list, /*is_glob=*/true);
+}
+
+std::string short_host_name(std::string_view host) {
+  const bool is_address = host.find_first_not_of("0123456789.") == std::string_view::npos;
+  return lowercase(is_address ? host : host.substr(0, host.find('.')));
+}
+
 std::vector<std::string> read_expected_hosts(const std::string& list_or_file) {
   constexpr size_t kLargestList = size_t{8} << 20U;
   std::error_code absent;
-  auto list = list_or_file;
-  if (list.find('/') != std::string::npos || list.ends_with(".txt") ||
-      std::filesystem::is_regular_file(list, absent)) {
-    list.clear();
-    for (const auto& line : split(read_typed_input(list_or_file, kLargestList), '\n'))
-      list += line.substr(0, line.find('#')) + '\n';
-  }
+  const bool is_file = list_or_file.find('/') != std::string::npos ||
+                       list_or_file.ends_with(".txt") ||
+                       std::filesystem::is_regular_file(list_or_file, absent);
+  auto text = is_file ? read_typed_input(list_or_file, kLargestList) : list_or_file;
+  std::ranges::replace(text, '\r', '\n');
+  std::string list;
+  for (const auto& line : split(text, '\n')) list += hosts_in_line(line) + '\n';
   auto hosts = expand_host_list(list);
+  std::ranges::transform(hosts, hosts.begin(), without_user_and_slots);
   if (hosts.empty()) throw BadInput("--hosts names no host");
   return hosts;
 }

@@ -1,6 +1,7 @@
 // The report of a job is its hosts' reports, and what ran across them.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -25,6 +26,9 @@ std::vector<Report> take_hosts(Report& job);
 
 /// The same, as copies.
 std::vector<Report> hosts_of(const Report& job);
+
+/// The same, one at a time.
+void for_each_host(const Report& job, const std::function<void(const Report&)>& action);
 
 /// The pointers last while `hosts` keeps its size.
 std::map<std::string, Report*> by_name(std::vector<Report>& hosts);

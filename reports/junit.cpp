@@ -4,7 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <map>
-#include <sstream>
+#include <unordered_map>
+#include <utility>
 
 #include "reports/xml.h"
 
@@ -46,6 +47,16 @@ std::string outcome_of(Status status) {
   return is_failure(status) ? "error" : "skipped";
 }
 
+struct Appender final : pugi::xml_writer {
+  explicit Appender(std::string& destination) : text(destination) {}
+  void write(const void* data, size_t size) override {
+    text.append(static_cast<const char*>(data), size);
+  }
+
+  std::string& text;
+};
+
+/// Each test case becomes text at once: a tree of them all would take several times the memory.
 class JunitWriter {
  public:
   explicit JunitWriter(std::span<const Report> reports) {
@@ -78,8 +89,7 @@ class JunitWriter {
       const auto& [family, status] = key;
       const auto text = fmt::format("{}: {}", name_of(status), counted(count, "result"));
       const auto name = fmt::format("{}/* {} [{}]", family, name_of(status), report.machine.host);
-      const auto outcome = outcome_of(status);
-      add_outcome(add_case(family, name, outcome, 0), outcome, name_of(status), text, text);
+      add_case(family, name, 0, {outcome_of(status), name_of(status), text, text});
     }
   }
 
@@ -89,15 +99,36 @@ class JunitWriter {
       pugi::xml_node(suite.node).append_attribute("skipped") = suite.totals.skipped;
     }
     totals_.write_to(root_);
-    std::ostringstream text;
-    document_.save(text, " ");
-    return text.str();
+    std::string frame;
+    Appender appender(frame);
+    document_.save(appender, " ");
+
+    std::string text;
+    text.reserve(frame.size() + case_bytes_);
+    size_t start = 0;
+    for (const auto node : root_.children()) {
+      const size_t end = frame.find(" </testsuite>", start + 1);
+      text.append(frame, start, end - start);
+      text += std::exchange(suites_[node.attribute("name").value()].cases, {});
+      start = end;
+    }
+    text.append(frame, start);
+    return text;
   }
 
  private:
   struct Suite {
     pugi::xml_node node;
     Totals totals;
+    std::string cases;
+  };
+
+  struct Ending {
+    std::string outcome;  ///< Empty for a pass.
+    std::string_view type;
+    std::string_view message;
+    std::string_view details;
+    std::string output;
   };
 
   void add_verdict(const Report& report, const Summary& summary, const std::string& host) {
@@ -107,16 +138,14 @@ class JunitWriter {
     }
     const auto reasons = fmt::format("{}", fmt::join(summary.reasons, "; "));
     const auto name = fmt::format("verdict [{} {}]", host, report.run.backend);
-    const auto verdict = add_case("assay.verdict", name, outcome, 0);
-    add_outcome(verdict, outcome, name_of(summary.verdict), reasons, reasons);
-    xml::add(verdict, "system-out",
-             fmt::format("hardware: {}\nsoftware: {}", name_of(summary.answers.hardware),
-                         name_of(summary.answers.software)));
+    add_case("assay.verdict", name, 0,
+             {outcome, name_of(summary.verdict), reasons, reasons,
+              fmt::format("hardware: {}\nsoftware: {}", name_of(summary.answers.hardware),
+                          name_of(summary.answers.software))});
     if (!report.policy) return;
     for (const auto& breach : report.policy->breaches) {
-      const auto test = add_case("policy." + breach.rule, fmt::format("{} [{}]", breach.rule, host),
-                                 "failure", 0);
-      add_outcome(test, "failure", "breach", breach.message, breach.message);
+      add_case("policy." + breach.rule, fmt::format("{} [{}]", breach.rule, host), 0,
+               {"failure", "breach", breach.message, breach.message});
     }
   }
 
@@ -134,8 +163,8 @@ class JunitWriter {
       details = failure_details(result);
       detail_bytes_ += printable(details).size();
     }
-    add_outcome(add_case(family_of(result.id), name, outcome, result.seconds), outcome,
-                name_of(result.status), message, details);
+    add_case(family_of(result.id), name, result.seconds,
+             {outcome, name_of(result.status), message, details});
   }
 
   Suite& suite(const std::string& name) {
@@ -160,37 +189,41 @@ class JunitWriter {
     return found;
   }
 
-  pugi::xml_node add_case(std::string_view family, std::string_view name,
-                          const std::string& outcome, double seconds) {
-    auto& parent = suite(std::string(suite_of(family)));
-    parent.totals.count(outcome, seconds);
-    totals_.count(outcome, seconds);
-    auto node = parent.node.append_child("testcase");
-    xml::set(node, "classname", family);
+  void add_case(std::string_view family, std::string_view name, double seconds,
+                const Ending& ending) {
+    // Keyed as it is written, since finish() finds it by its node.
+    auto& parent = suite(printable(suite_of(family)));
+    parent.totals.count(ending.outcome, seconds);
+    totals_.count(ending.outcome, seconds);
+    pugi::xml_document own;
+    auto test = own.append_child("testcase");
+    xml::set(test, "classname", family);
     // GitLab keeps only the first of two cases of one name.
-    const int uses = ++names_[std::string(name)];
-    xml::set(node, "name", uses == 1 ? std::string(name) : fmt::format("{} #{}", name, uses));
-    xml::set(node, "time", fmt::format("{:.3f}", seconds));
-    return node;
-  }
-
-  /// Jenkins shows the attribute and GitLab the text, so both are written.
-  static void add_outcome(pugi::xml_node test, const std::string& outcome, std::string_view type,
-                          std::string_view message, std::string_view details) {
-    if (outcome.empty()) return;
-    const auto node = xml::add(test, outcome.c_str(), details);
-    xml::set(node, "message", message);
-    xml::set(node, "type", type);
+    const int uses = ++names_[std::hash<std::string_view>()(name)];
+    xml::set(test, "name", uses == 1 ? std::string(name) : fmt::format("{} #{}", name, uses));
+    xml::set(test, "time", fmt::format("{:.3f}", seconds));
+    if (!ending.outcome.empty()) {
+      // Jenkins shows the attribute and GitLab the text, so both are written.
+      const auto node = xml::add(test, ending.outcome.c_str(), ending.details);
+      xml::set(node, "message", ending.message);
+      xml::set(node, "type", ending.type);
+    }
+    if (!ending.output.empty()) xml::add(test, "system-out", ending.output);
+    const size_t before = parent.cases.size();
+    Appender appender(parent.cases);
+    test.print(appender, " ", pugi::format_default, pugi::encoding_auto, /*depth=*/2);
+    case_bytes_ += parent.cases.size() - before;
   }
 
   const Report* report_ = nullptr;
   bool folds_ = false;
-  std::map<std::string, int> names_;
+  std::unordered_map<size_t, int> names_;  ///< By their hashes.
   pugi::xml_document document_;
   pugi::xml_node root_ = document_.append_child("testsuites");
   std::map<std::string, Suite> suites_;
   Totals totals_;
   size_t detail_bytes_ = 0;
+  size_t case_bytes_ = 0;
 };
 
 }  // namespace

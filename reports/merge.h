@@ -7,9 +7,9 @@
 
 namespace assay {
 
-/// Merges the report of every folder in `parts`. With `total` of them, the result counts as an
-/// unfiltered run. A part that is damaged, or belongs to another kind of run, makes it incomplete.
-/// Throws BadInput if there is none.
+/// Merges the report of every folder in `parts`. It counts as an unfiltered run if together they
+/// selected every case of their level. It is incomplete with fewer than `total` different parts, or
+/// one that is damaged or of another kind of run. Throws BadInput if there is none.
 Report merge_parts(const std::filesystem::path& parts, size_t total);
 
 }  // namespace assay

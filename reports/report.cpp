@@ -30,6 +30,31 @@ bool benchmark_matches(const std::string& pattern, const std::string& id) {
          (id.starts_with("burn/") && id.starts_with(pattern + "/"));
 }
 
+size_t failures_in(const StatusCounts& counts) {
+  size_t failures = 0;
+  for (const auto& [status, count] : counts) {
+    if (is_failure(from_name<Status>(status).value_or(Status::kFail)))
+      failures += static_cast<size_t>(count);
+  }
+  return failures;
+}
+
+int count_of(const StatusCounts& counts, Status status) {
+  const auto found = counts.find(std::string(name_of(status)));
+  return found == counts.end() ? 0 : found->second;
+}
+
+std::string describe(const StatusCounts& counts) {
+  std::vector<std::string> parts;
+  for (const auto status : spellings(Status{})) {
+    const auto found = counts.find(std::string(status));
+    if (found != counts.end() && found->second > 0) {
+      parts.push_back(fmt::format("{} {}", found->second, status));
+    }
+  }
+  return parts.empty() ? "no cases" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
 std::string host_label(const Report& report) {
   return report.hosts.empty() ? report.machine.host : counted(report.hosts.size(), "host");
 }

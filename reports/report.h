@@ -115,6 +115,7 @@ struct CaseResult {
   /// How it failed: the names of the failed checks, a signal, `exception` or `timeout`.
   std::optional<std::vector<std::string>> signature;
   std::optional<bool> repeatable;  ///< It was run again, and failed in the same way.
+  std::optional<bool> recurred;    ///< It failed again in a fresh process, in whatever way.
   std::optional<std::vector<RankLog>> ranks;
   std::optional<std::vector<std::string>> tensors;  ///< Files that --dump-tensors wrote.
   std::optional<bool> injected;                     ///< The fault of --inject struck in this case.
@@ -139,6 +140,7 @@ struct CaseResult {
     field("defect", self.defect);
     field("signature", self.signature);
     field("repeatable", self.repeatable);
+    field("recurred", self.recurred);
     field("ranks", self.ranks);
     field("tensors", self.tensors);
     field("injected", self.injected);
@@ -153,6 +155,33 @@ struct CaseResult {
 
   [[nodiscard]] bool is_warning() const {
     return status == Status::kPass && message.starts_with(kWarning);
+  }
+};
+
+/// What a run set out to do. It is fixed before any case runs.
+struct Plan {
+  std::map<std::string, int> suites;  ///< How many case ids it selected of each.
+  /// Each `suite.case` of its command and level that it did not select in full.
+  std::vector<std::string> left_out;
+  std::optional<double> duration;  ///< Of a burn-in.
+
+  static void fields(auto& self, auto&& field) {
+    field("suites", self.suites);
+    field("left_out", self.left_out);
+    field("duration", self.duration);
+  }
+};
+
+/// The LibTorch that was checked is not the one that the active Python would import.
+struct OtherTorch {
+  std::string checked;  ///< The two versions.
+  std::string active;
+  std::string active_root;
+
+  static void fields(auto& self, auto&& field) {
+    field("checked", self.checked);
+    field("active", self.active);
+    field("active_root", self.active_root);
   }
 };
 
@@ -177,6 +206,10 @@ struct RunInfo {
   /// Bad peers that kept this host from its cases across hosts.
   std::optional<std::vector<std::string>> blocked_by;
   std::optional<int> group_starts;  ///< How many groups of ranks it started.
+  std::optional<Plan> plan;
+  std::optional<bool> processor_only;  ///< `--backend auto` found no accelerator.
+  std::optional<OtherTorch> other_torch;
+  std::optional<std::vector<std::string>> replaced_operators;  ///< By plug-ins: `aten::mm (CPU)`.
 
   static void fields(auto& self, auto&& field) {
     field("assay_version", self.assay_version);
@@ -197,14 +230,20 @@ struct RunInfo {
     field("problems", self.problems);
     field("blocked_by", self.blocked_by);
     field("group_starts", self.group_starts);
+    field("plan", self.plan);
+    field("processor_only", self.processor_only);
+    field("other_torch", self.other_torch);
+    field("replaced_operators", self.replaced_operators);
   }
 
   [[nodiscard]] bool is_partial() const { return passive || !filters.empty() || !excludes.empty(); }
 
-  /// A whole is simulated, or has an injected fault, if any part is or has.
+  /// What qualifies the verdict of a part, such as simulated devices, qualifies that of the whole.
   void take_caveats_of(const RunInfo& part) {
     simulated = simulated || part.simulated;
     if (injected.empty()) injected = part.injected;
+    if (!processor_only) processor_only = part.processor_only;
+    if (!other_torch) other_torch = part.other_torch;
   }
 };
 
@@ -244,12 +283,15 @@ struct Ruling {
   std::vector<Breach> breaches;
   std::vector<std::string> notes;  ///< Expired and unused waivers.
   bool allows_incomplete = false;
+  /// Rules that are neither met nor breached, for want of a report. Any rules out a pass.
+  std::optional<std::vector<std::string>> unanswered;
 
   static void fields(auto& self, auto&& field) {
     field("file", self.file);
     field("breaches", self.breaches);
     field("notes", self.notes);
     field("allows_incomplete", self.allows_incomplete);
+    field("unanswered", self.unanswered);
   }
 };
 
@@ -269,6 +311,12 @@ struct BaselineUse {
 };
 
 using StatusCounts = std::map<std::string, int>;
+
+size_t failures_in(const StatusCounts& counts);
+int count_of(const StatusCounts& counts, Status status);
+
+/// `12 pass, 1 skip`, leaving out the zeros.
+std::string describe(const StatusCounts& counts);
 
 /// The results that a host of a large job only counted.
 struct Omitted {
@@ -295,6 +343,8 @@ struct Report {
   /// The hosts of a job. Their results and measurements are in this report's lists (see hosts.h).
   std::vector<Report> hosts;
   std::vector<CaseResult> cases;
+  /// It was read with a worse verdict than its content explains. No policy allows that.
+  bool is_unexplained = false;
 };
 
 /// The command that runs the cases whose ids begin so.

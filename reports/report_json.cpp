@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <fstream>
+#include <functional>
+#include <sstream>
 
 #include "reports/errors.h"
 #include "reports/files.h"
-#include "reports/json.h"
+#include "reports/hosts.h"
+#include "reports/integrity.h"
+#include "reports/json_reader.h"
 #include "reports/text.h"
 
 namespace assay {
@@ -14,35 +18,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kSchema = "assay.report/1";
-constexpr std::string_view kCasesStart = ",\n  \"cases\": [";
-constexpr std::string_view kCasesEnd = "\n  ]\n}\n";
+constexpr std::string_view kCasesStart = "  \"cases\": [";
 constexpr size_t kLargestReport = size_t{512} << 20U;
-constexpr size_t kDeepestNesting = 32;
-constexpr size_t kMostMembers = 4096;
-
-/// One pass that needs no memory, before a parser that does.
-void check_limits(std::string_view text) {
-  std::vector<size_t> members = {0};
-  bool in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char letter = text[i];
-    if (letter == '\0') throw BadInput("it holds a zero byte");
-    if (in_string) {
-      i += letter == '\\' ? 1 : 0;
-      in_string = letter != '"';
-    } else if (letter == '"') {
-      in_string = true;
-    } else if (letter == '{' || letter == '[') {
-      members.push_back(0);
-      if (members.size() > kDeepestNesting + 1)
-        throw BadInput(fmt::format("it nests deeper than {} levels", kDeepestNesting));
-    } else if ((letter == '}' || letter == ']') && members.size() > 1) {
-      members.pop_back();
-    } else if (letter == ':' && ++members.back() > kMostMembers) {
-      throw BadInput(fmt::format("an object has more than {} members", kMostMembers));
-    }
-  }
-}
 
 void check_schema(const json::Value& value) {
   json::require_type(value.is_object(), "an object", value);
@@ -69,8 +46,8 @@ json::Value encode_part(const Report& report, const Summary& summary, json::Valu
   return part;
 }
 
-ReportHead decode_part(const json::Value& value) {
-  ReportHead head;
+SummarizedReport decode_part(const json::Value& value) {
+  SummarizedReport head;
   json::decode_member(value, "run", head.report.run);
   json::decode_member(value, "machine", head.report.machine);
   json::decode_member(value, "summary", head.summary);
@@ -82,45 +59,137 @@ ReportHead decode_part(const json::Value& value) {
   return head;
 }
 
-ReportHead decode_text(std::string_view text, bool with_cases) try {
-  check_limits(text);
-  const auto value = json::Value::parse(text);
-  check_schema(value);
-  auto head = decode_part(value);
-  auto& report = head.report;
-  json::decode_member(value, "benchmarks", report.benchmarks);
-  if (value.contains("series")) json::decode_member(value, "series", report.series);
-  if (value.contains("fingerprints"))
-    json::decode_member(value, "fingerprints", report.fingerprints);
-  if (value.contains("hosts")) {
-    json::require_type(value["hosts"].is_array(), "an array of hosts", value["hosts"]);
-    for (const auto& entry : value["hosts"]) {
+json::Shape shape_of_a_part() {
+  return {{{"verdict", {}},
+           {"run", json::shape_of<RunInfo>()},
+           {"machine", json::shape_of<Machine>()},
+           {"summary", json::shape_of<Summary>()},
+           {"defects", json::shape_of<std::vector<DefectFinding>>()},
+           {"policy", json::shape_of<Ruling>()},
+           {"omitted", json::shape_of<Omitted>()},
+           {"baseline", json::shape_of<BaselineUse>()}}};
+}
+
+/// Decodes the entries of the long lists one by one, so that their JSON is never held whole.
+class ReportDecoder {
+ public:
+  explicit ReportDecoder(bool is_brief) : is_brief_(is_brief) { shape_.members["schema"] = {}; }
+
+  /// The summary is the saved one.
+  SummarizedReport decode(std::istream& stream, bool has_cases) {
+    add_list("benchmarks", lists_.benchmarks);
+    add_list("series", lists_.series);
+    add_list("fingerprints", lists_.fingerprints);
+    add_list("cases", json::shape_of<CaseResult>(),
+             std::bind_front(&ReportDecoder::add_case, this));
+    add_list("hosts", shape_of_a_part(), [this](const json::Value& entry, const json::Value&) {
       auto host = decode_part(entry);
-      report.hosts.push_back(std::move(host.report));
-      head.summary.hosts.push_back(std::move(host.summary));
+      lists_.hosts.push_back(std::move(host.report));
+      host_summaries_.push_back(std::move(host.summary));
+    });
+    const auto value = json::read(stream, shape_);
+    // Another schema explains any error in the lists.
+    check_schema(value);
+    auto whole = decode_part(value);
+    if (!first_error_.empty()) throw BadInput(first_error_);
+    for (const std::string key : {"benchmarks", "series", "fingerprints", "hosts", "cases"}) {
+      std::vector<bool> none_left;
+      if (value.contains(key) || key == "benchmarks" || (key == "cases" && has_cases))
+        json::decode_member(value, key.c_str(), none_left);
     }
+    for_each_list([&](auto list) { whole.report.*list = std::move(lists_.*list); });
+    whole.report.hosts = std::move(lists_.hosts);
+    whole.summary.hosts = std::move(host_summaries_);
+    return whole;
   }
-  if (with_cases) json::decode_member(value, "cases", report.cases);
-  return head;
-} catch (const std::exception& error) {
+
+ private:
+  using Take = decltype(json::Shape::take);
+
+  template <class Entry>
+  void add_list(const char* key, std::vector<Entry>& entries) {
+    add_list(key, json::shape_of<Entry>(), [&](const json::Value& entry, const json::Value&) {
+      entries.push_back(json::decode<Entry>(entry));
+    });
+  }
+
+  void add_list(const char* key, json::Shape entry, Take take) {
+    entry.take = [this, key, take = std::move(take)](const auto& value, const auto& root) {
+      try {
+        if (first_error_.empty()) take(value, root);
+      } catch (const std::runtime_error& error) {
+        first_error_ = fmt::format("\"{}\": {}", key, error.what());
+      }
+    };
+    shape_.members[key].each = std::make_shared<json::Shape>(std::move(entry));
+  }
+
+  void add_case(const json::Value& entry, const json::Value& root) {
+    // A list that grows by doubling needs twice its memory for a moment.
+    if (lists_.cases.empty() && root.contains("summary")) {
+      constexpr int64_t kMostReserved = 1'000'000;
+      int64_t total = 0;
+      for (const auto& [status, count] : json::decode<Summary>(root["summary"]).counts)
+        total += count;
+      lists_.cases.reserve(static_cast<size_t>(std::clamp<int64_t>(total, 0, kMostReserved)));
+    }
+    auto& result = lists_.cases.emplace_back(json::decode<CaseResult>(entry));
+    if (!is_brief_ || result.went_wrong()) return;
+    result.params.clear();
+    std::string().swap(result.reproduce);
+  }
+
+  bool is_brief_;
+  json::Shape shape_ = shape_of_a_part();
+  Report lists_;
+  std::vector<Summary> host_summaries_;
+  std::string first_error_;
+};
+
+Report decode_report(std::istream& stream, bool is_brief) try {
+  auto [report, saved] = ReportDecoder(is_brief).decode(stream, /*has_cases=*/true);
+  check_integrity(report, saved);
+  return std::move(report);
+} catch (const std::runtime_error& error) {
   throw BadInput("not a valid report: " + one_line(error.what(), 400));
 }
 
-/// Empty unless the file begins and ends as to_json() leaves it.
-std::string head_text(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string block(kCasesEnd.size(), '\0');
-  file.seekg(-std::ssize(block), std::ios::end).read(block.data(), std::ssize(block));
-  if (!file || block != kCasesEnd) return "";
-  file.seekg(0);
-  block.resize(65536);
-  for (std::string text; file && text.size() <= kLargestReport;) {
-    const size_t searched = text.size() - std::min(text.size(), kCasesStart.size());
-    text.append(block, 0, static_cast<size_t>(file.read(block.data(), std::ssize(block)).gcount()));
-    if (const size_t end = text.find(kCasesStart, searched); end != std::string::npos)
-      return text.substr(0, end) + "}";
+Report read_report_file(const fs::path& path, bool is_brief) {
+  std::error_code absent;
+  const auto file = fs::is_directory(path, absent) ? path / "report.json" : path;
+  const auto stream = open_input(file, kLargestReport);
+  try {
+    return decode_report(*stream, is_brief);
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("{}: {}", file.string(), error.what()));
   }
-  return "";
+}
+
+/// The status in a line of `cases` as to_json() writes it, where it follows the list of devices.
+std::optional<Status> status_in(std::string_view line) {
+  constexpr std::string_view kBefore = R"(],"status":")";
+  if (!line.starts_with(R"(    {"id":")") || !(line.ends_with("},") || line.ends_with('}')))
+    return std::nullopt;
+  const size_t start = line.find(kBefore);
+  if (start == std::string_view::npos) return std::nullopt;
+  line.remove_prefix(start + kBefore.size());
+  return from_name<Status>(line.substr(0, line.find('"')));
+}
+
+/// Counts the lines from after kCasesStart on. Nothing unless they are cases, and then the end.
+std::optional<StatusCounts> count_statuses(std::istream& file) {
+  std::array<int, spellings(Status{}).size()> numbers{};
+  std::string line;
+  while (std::getline(file, line) && line != "  ]") {
+    const auto status = status_in(line);
+    if (!status) return std::nullopt;
+    ++numbers.at(static_cast<size_t>(*status));
+  }
+  if (!std::getline(file, line) || line != "}" || file.peek() != EOF) return std::nullopt;
+  StatusCounts counts;
+  for (size_t i = 0; const auto name : spellings(Status{}))
+    counts[std::string(name)] = numbers.at(i++);
+  return counts;
 }
 
 }  // namespace
@@ -152,36 +221,40 @@ std::string to_json(const Report& report, const Summary& summary) {
 std::string to_json(const Machine& machine) { return json::dump(json::encode(machine), 2) + "\n"; }
 
 Report parse_report(std::string_view text) {
-  auto [report, saved] = decode_text(text, /*with_cases=*/true);
-  // A later release may know reasons against a pass that this one does not.
-  if (saved.verdict != Verdict::kPass && summarize(report).verdict == Verdict::kPass) {
-    report.run.problems.push_back(fmt::format(
-        "it was saved as {}, which its results do not explain", name_of(saved.verdict)));
-  }
-  return std::move(report);
+  std::istringstream stream{std::string(text)};
+  return decode_report(stream, /*is_brief=*/false);
 }
 
-Report read_report(const fs::path& path) {
-  std::error_code absent;
-  const auto file = fs::is_directory(path, absent) ? path / "report.json" : path;
-  const auto text = read_input(file, kLargestReport);
-  try {
-    return parse_report(text);
-  } catch (const BadInput& error) {
-    throw BadInput(fmt::format("{}: {}", file.string(), error.what()));
-  }
+Report read_report(const fs::path& path) { return read_report_file(path, /*is_brief=*/false); }
+
+Report read_report_briefly(const fs::path& path) {
+  return read_report_file(path, /*is_brief=*/true);
 }
 
-ReportHead read_report_head(const fs::path& file) {
-  if (const auto text = head_text(file); !text.empty()) {
-    try {
-      return decode_text(text, /*with_cases=*/false);
-    } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): another tool may have reordered it
-    }
+std::optional<SummarizedReport> read_report_head(const fs::path& file) try {
+  constexpr size_t kLargestHead = size_t{16} << 20U;
+  if (fs::file_size(file) > kLargestReport) return std::nullopt;
+  // The stream's own buffer would make the scan a matter of system calls.
+  std::vector<char> buffer(size_t{1} << 17U);
+  std::ifstream stream;
+  stream.rdbuf()->pubsetbuf(buffer.data(), std::ssize(buffer));
+  stream.open(file, std::ios::binary);
+  std::string text;
+  for (std::string line; std::getline(stream, line) && line != kCasesStart;) {
+    if (text.size() + line.size() > kLargestHead) return std::nullopt;
+    text += line + '\n';
   }
-  auto head = decode_text(read_input(file, kLargestReport), /*with_cases=*/true);
-  head.report.cases = {};
-  return head;
+  const auto counts = count_statuses(stream);
+  if (!counts || !text.ends_with(",\n")) return std::nullopt;
+  std::istringstream head_text(text.replace(text.size() - 2, 2, "}"));
+  auto head = ReportDecoder(/*is_brief=*/true).decode(head_text, /*has_cases=*/false);
+  const auto& saved = head.summary;
+  check_lists(head.report, saved);
+  const bool adds_up = saved.counts == *counts && failures_in(*counts) == saved.failures.size() &&
+                       (saved.verdict == Verdict::kPass) == saved.reasons.empty();
+  return adds_up && head.report.hosts.empty() ? std::optional(std::move(head)) : std::nullopt;
+} catch (const std::runtime_error&) {
+  return std::nullopt;
 }
 
 }  // namespace assay

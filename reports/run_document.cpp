@@ -51,6 +51,12 @@ std::vector<std::string> grouped_by_reason(const Report& report, Status status) 
 
 std::vector<std::string> warning_lines(const Report& report) {
   std::vector<std::string> lines;
+  if (const auto& torch = report.run.other_torch) {
+    lines.push_back(fmt::format(
+        "LibTorch {} in {} was checked, but the active Python has torch {} in {}; to check that, "
+        "use an assay that was built for it, and set ASSAY_LIBTORCH to that folder",
+        torch->checked, report.machine.torch.root, torch->active, torch->active_root));
+  }
   for (const auto& result : report.cases) {
     if (result.is_warning())
       lines.push_back(fmt::format("{} on {}: {}", result.id, place_of(result.host, result.devices),
@@ -147,8 +153,19 @@ std::string run_heading(const Report& report) {
 }
 
 std::string caveats(const RunInfo& run) {
-  return fmt::format("{}{}", run.simulated ? " (SIMULATED devices)" : "",
-                     run.injected.empty() ? "" : " (INJECTED fault " + run.injected + ")");
+  std::string text;
+  if (run.simulated) text += " (SIMULATED devices)";
+  if (!run.injected.empty()) text += " (INJECTED fault " + run.injected + ")";
+  if (run.processor_only) text += " (only the processor was checked)";
+  if (const auto& torch = run.other_torch) {
+    text += fmt::format(" (LibTorch {}; WARNING: not the active Python's torch {})", torch->checked,
+                        torch->active);
+  }
+  return text;
+}
+
+std::string partial_note(size_t reports) {
+  return reports == 0 ? "" : fmt::format("; {} covered only a selection of the cases", reports);
 }
 
 std::string result_heading(const CaseResult& result) {
@@ -207,6 +224,8 @@ Document document_of(const Report& report, const Summary& summary) {
            {"baseline", "Baseline", baseline_lines(report)},
            {"policy", "Policy", policy_lines(report)},
            {"warnings", "Warnings", warning_lines(report)},
+           {"replaced", "Operators that plug-ins replaced",
+            report.run.replaced_operators.value_or(std::vector<std::string>())},
            suite_section(summary),
            benchmark_section(report),
            sensor_section(report),

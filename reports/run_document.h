@@ -15,8 +15,12 @@ Document document_of(const Report& report, const Summary& summary);
 /// `n17: cuda:0 cuda:1, LibTorch 2.14.1, level standard, seed 0`
 std::string run_heading(const Report& report);
 
-/// Warns that the devices were simulated or a fault was injected; otherwise empty.
+/// What a reader of the verdict must know, such as that the devices were simulated. It may be
+/// empty.
 std::string caveats(const RunInfo& run);
+
+/// Ends a verdict's line if so many of its reports were filtered or passive.
+std::string partial_note(size_t reports);
 
 /// `fail clipping.by_norm/dp on cuda:0,cuda:1`
 std::string result_heading(const CaseResult& result);

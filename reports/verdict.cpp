@@ -7,6 +7,7 @@
 #include <set>
 
 #include "reports/blame.h"
+#include "reports/coverage.h"
 #include "reports/errors.h"
 #include "reports/hosts.h"
 #include "reports/text.h"
@@ -111,48 +112,11 @@ std::vector<std::string> not_tested(const Report& report, const Summary& summary
   return lines;
 }
 
-bool skipped_all_that_compute(const Report& report) {
-  bool any = false;
-  for (const auto& result : report.cases) {
-    if (result.kind != CaseKind::kCompute) continue;
-    if (result.status != Status::kSkip) return false;
-    any = true;
-  }
-  return any;
-}
-
-/// The operator whose lack skipped the case.
-std::optional<std::string> lacking_operator(const CaseResult& result) {
-  if (result.status != Status::kSkip || !result.message.starts_with(kNotImplemented))
-    return std::nullopt;
-  return first_line(result.message).substr(std::string_view(kNotImplemented).size());
-}
-
-/// A backend that cannot take a single training step must not pass on what is left.
-std::vector<std::string> suites_lost_to_missing_operators(const Report& report) {
-  std::map<std::string_view, std::string> lost;
-  for (const auto& result : report.cases) {
-    if (const auto name = lacking_operator(result)) lost.emplace(suite_of(result.id), *name);
-  }
-  for (const auto& result : report.cases) {
-    if (result.status == Status::kPass && result.kind == CaseKind::kCompute)
-      lost.erase(suite_of(result.id));
-  }
-  std::vector<std::string> reasons;
-  reasons.reserve(lost.size());
-  for (const auto& [suite, name] : lost)
-    reasons.push_back(
-        fmt::format("no case of the {} suite could run: {} is not implemented", suite, name));
-  return reasons;
-}
-
 Summary tally(const Report& report) {
-  Summary summary;
-  for (const auto status : spellings(Status{})) summary.counts[std::string(status)] = 0;
+  Summary summary{.suites = counts_by_suite(report), .lengths = list_lengths(report)};
+  summary.counts = total_of(summary.suites);
   for (const auto& result : report.cases) {
     const std::string status(name_of(result.status));
-    ++summary.counts[status];
-    ++summary.suites[std::string(suite_of(result.id))][status];
     if (result.kind == CaseKind::kConfiguration) ++summary.configuration[status];
     if (const auto name = lacking_operator(result)) ++summary.unimplemented[*name];
     for (const auto& name : result.host_fallbacks.value_or(std::vector<std::string>()))
@@ -162,106 +126,23 @@ Summary tally(const Report& report) {
                                   result.cause.value_or(Cause::kUnknown)});
     }
   }
-  const auto add_omitted = [&](const Report& part) {
-    if (!part.omitted) return;
-    for (const auto& [suite, counts] : part.omitted->suites) {
-      for (const auto& [status, count] : counts) {
-        summary.counts[status] += count;
-        summary.suites[suite][status] += count;
-      }
-    }
-  };
-  add_omitted(report);
-  std::ranges::for_each(report.hosts, add_omitted);
   return summary;
-}
-
-bool checked_nothing(const StatusCounts& counts) {
-  using enum Status;
-  return count_of(counts, kPass) + count_of(counts, kKnown) + count_of(counts, kWaived) == 0;
-}
-
-std::vector<std::string> find_gaps(const Report& report, const StatusCounts& counts) {
-  auto reasons = report.run.problems;
-  if (const int left = count_of(counts, Status::kNotRun); left > 0) {
-    reasons.push_back(counted(static_cast<size_t>(left), "case") + " did not run");
-  }
-  // Failures explain the rest, and each host of a job answers for itself.
-  if (!reasons.empty() || failures_in(counts) > 0 || !report.hosts.empty()) return reasons;
-  if (checked_nothing(counts)) return {"nothing was checked"};
-  if (skipped_all_that_compute(report)) return {"every case that computes was skipped"};
-  reasons = suites_lost_to_missing_operators(report);
-  if (!reasons.empty() || !report.run.filters.empty()) return reasons;
-
-  for (const auto& device : unproven_devices(report)) {
-    reasons.push_back(device +
-                      (report.run.passive ? " gave no reading" : " passed no case that computes"));
-  }
-  const auto& backend = backend_under_test(report);
-  if (backend.external && backend.collectives.empty() && report.run.devices.size() > 1 &&
-      !report.run.passive) {
-    reasons.push_back(backend.name +
-                      " has no process group, so its devices did not train together; "
-                      "add --plugin python:torch or the vendor's module, or select one device");
-  }
-  return reasons;
 }
 
 /// Adds the hosts' summaries, and their reasons to the job's.
 void summarize_hosts(const Report& job, Summary& summary) {
   constexpr size_t kMostNamed = 32;
   size_t bad = 0;
-  for (const auto& host : hosts_of(job)) {
+  for_each_host(job, [&](const Report& host) {
     const auto& own = summary.hosts.emplace_back(summarize(host));
     if (summary.not_tested.size() < kMostNamed) add_new(summary.not_tested, own.not_tested);
     if (own.verdict != Verdict::kPass && ++bad <= kMostNamed)
       summary.reasons.push_back(fmt::format("{}: {}", host.machine.host, some_of(own.reasons, 3)));
-  }
+  });
   if (bad > kMostNamed) summary.reasons.push_back("and " + counted(bad - kMostNamed, "more host"));
 }
 
 }  // namespace
-
-std::vector<std::string> unproven_devices(const Report& report) {
-  const auto& backend = backend_under_test(report);
-  std::set<std::string> proven;
-  for (const auto& result : report.cases) {
-    const bool was_read = report.run.passive && result.status == Status::kPass;
-    if (was_read || proves_its_devices(result, backend))
-      proven.insert(result.devices.begin(), result.devices.end());
-  }
-  if (backend.logical_devices && !proven.empty()) return {};
-  auto devices = report.run.devices;
-  std::erase_if(devices, [&](const auto& device) { return proven.contains(device); });
-  return devices;
-}
-
-size_t failures_in(const StatusCounts& counts) {
-  size_t failures = 0;
-  for (const auto& [status, count] : counts) {
-    if (is_failure(from_name<Status>(status).value_or(Status::kFail)))
-      failures += static_cast<size_t>(count);
-  }
-  return failures;
-}
-
-int count_of(const StatusCounts& counts, Status status) {
-  const auto found = counts.find(std::string(name_of(status)));
-  return found == counts.end() ? 0 : found->second;
-}
-
-bool proves_its_devices(const CaseResult& result, const BackendInfo& backend) {
-  // A backend from outside LibTorch may do no more than hold data, and compute on the host.
-  constexpr std::array<std::string_view, 4> kComputing = {"accelerator.available", "operators.mm",
-                                                          "bench.gemm", "burn.gemm"};
-  return result.status == Status::kPass && result.kind == CaseKind::kCompute &&
-         !result.host_fallbacks &&
-         (!backend.external || std::ranges::count(kComputing, family_of(result.id)) > 0);
-}
-
-std::vector<std::string> gaps_of(const Report& report) {
-  return find_gaps(report, tally(report).counts);
-}
 
 Summary summarize(const Report& report) {
   auto summary = tally(report);
@@ -274,7 +155,8 @@ Summary summarize(const Report& report) {
   }
   bool failed = !reasons.empty();
   if (!report.policy || !report.policy->allows_incomplete || checked_nothing(summary.counts))
-    add_new(reasons, find_gaps(report, summary.counts));
+    add_new(reasons, gaps_of(report));
+  if (report.policy && report.policy->unanswered) add_new(reasons, *report.policy->unanswered);
   if (report.hosts.empty()) {
     summary.not_tested = not_tested(report, summary);
   } else {
@@ -292,20 +174,23 @@ Summary summarize(const Report& report) {
   return summary;
 }
 
+std::map<std::string, size_t> list_lengths(const Report& report) {
+  size_t findings = 0;
+  for (const auto& backend : report.machine.backends) findings += backend.findings.size();
+  return {{"benchmarks", report.benchmarks.size()},
+          {"devices", report.run.devices.size()},
+          {"excludes", report.run.excludes.size()},
+          {"filters", report.run.filters.size()},
+          {"findings", findings},
+          {"fingerprints", report.fingerprints.size()},
+          {"hosts", report.hosts.size()},
+          {"problems", report.run.problems.size()},
+          {"series", report.series.size()}};
+}
+
 int exit_code(Verdict verdict) {
   if (verdict == Verdict::kPass) return kExitPass;
   return verdict == Verdict::kFail ? kExitFail : kExitIncomplete;
-}
-
-std::string describe(const StatusCounts& counts) {
-  std::vector<std::string> parts;
-  for (const auto status : spellings(Status{})) {
-    const auto found = counts.find(std::string(status));
-    if (found != counts.end() && found->second > 0) {
-      parts.push_back(fmt::format("{} {}", found->second, status));
-    }
-  }
-  return parts.empty() ? "no cases" : fmt::format("{}", fmt::join(parts, ", "));
 }
 
 }  // namespace assay

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "reports/answers.h"
+#include "reports/coverage.h"
 #include "reports/report.h"
 
 namespace assay {
@@ -25,6 +26,8 @@ struct FailureBrief {
     field("status", self.status);
     field("cause", self.cause);
   }
+
+  auto operator<=>(const FailureBrief&) const = default;
 };
 
 struct Summary {
@@ -42,6 +45,8 @@ struct Summary {
   /// By operator, how many cases were skipped for the lack of it, or ran it on the host.
   std::map<std::string, int> unimplemented;
   std::map<std::string, int> host_fallbacks;
+  /// How many entries the report's other lists have, so that a reader can tell if some are lost.
+  std::optional<std::map<std::string, size_t>> lengths;
   std::vector<Summary> hosts;  ///< Lines up with the hosts of a job.
 
   static void fields(auto& self, auto&& field) {
@@ -55,30 +60,16 @@ struct Summary {
     field("not_tested", self.not_tested);
     field("unimplemented", self.unimplemented);
     field("host_fallbacks", self.host_fallbacks);
+    field("lengths", self.lengths);
   }
 };
 
-/// A pass needs checks that ran and held, nothing left unfinished and, unless the run was
-/// filtered, a passing compute case on every selected device.
+/// A pass needs no failure, no breach of the policy and no gap in the coverage.
 Summary summarize(const Report& report);
 
-/// Why the report is incomplete, whatever a policy allows. Beside a failure, only problems and
-/// cases that did not run count.
-std::vector<std::string> gaps_of(const Report& report);
-
-/// Whether the result shows that its devices compute.
-bool proves_its_devices(const CaseResult& result, const BackendInfo& backend);
-
-/// The selected devices that no result shows to compute.
-std::vector<std::string> unproven_devices(const Report& report);
-
-size_t failures_in(const StatusCounts& counts);
-
-int count_of(const StatusCounts& counts, Status status);
+/// For Summary::lengths.
+std::map<std::string, size_t> list_lengths(const Report& report);
 
 int exit_code(Verdict verdict);
-
-/// `12 pass, 1 skip`, leaving out the zeros.
-std::string describe(const StatusCounts& counts);
 
 }  // namespace assay

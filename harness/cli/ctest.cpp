@@ -39,15 +39,16 @@ std::string add_test(const std::string& name, Words command, const std::string& 
 
 Words run_command(const fs::path& assay, const Options& options,
                   const std::optional<Target>& target) {
-  Words command = {assay,
-                   "run",
-                   "--ctest",
-                   "--backend",
-                   target ? target->backend.name : options.backend,
-                   "--level",
-                   std::string(name_of(options.selection.level)),
-                   "--seed",
-                   std::to_string(options.seed)};
+  Words command = {
+      assay,
+      "run",
+      "--ctest",
+      "--backend",
+      target && !target->backend.logical_devices ? target->backend.name : options.backend,
+      "--level",
+      std::string(name_of(options.selection.level)),
+      "--seed",
+      std::to_string(options.seed)};
   for (const auto& plugin : options.plugins) command.insert(command.end(), {"--plugin", plugin});
   if (options.devices.shared) command.emplace_back("--share-devices");
   if (options.devices.count)
@@ -109,9 +110,8 @@ std::string ctest_script(const std::vector<CaseSpec>& cases, const std::optional
     if (devices > 0) properties += fmt::format(R"( RESOURCE_GROUPS "{},gpus:1")", devices);
     script += add_test(family, command, properties);
   }
-  return script + add_test("assay.report",
-                           {assay, "merge", parts, "--total", std::to_string(lowest_levels.size()),
-                            "--out", folder},
+  // With no --total, since ctest's -R and -L may pick any of the tests.
+  return script + add_test("assay.report", {assay, "merge", parts, "--out", folder},
                            "FIXTURES_CLEANUP assay");
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <ctime>
 
@@ -16,6 +17,7 @@
 #include "reports/policy/gate.h"
 #include "reports/policy/starting_policy.h"
 #include "reports/report_json.h"
+#include "reports/report_search.h"
 #include "reports/text.h"
 
 namespace assay {
@@ -32,18 +34,37 @@ std::optional<Baseline> baseline_of(const Command& command) {
   return file.empty() ? std::nullopt : std::optional(read_baseline(file));
 }
 
+/// A folder without a report of its own stands for all those below it.
+std::vector<std::filesystem::path> reports_to_gate(const Command& command) {
+  std::vector<std::filesystem::path> files;
+  for (const auto& path : command.reports) {
+    std::error_code absent;
+    FoundReports below;
+    if (is_directory(path, absent) && !exists(path / "report.json", absent))
+      below = find_reports(path, command.options.out, /*stops_at_reports=*/true);
+    if (below.files.empty()) {
+      files.push_back(path);
+    } else if (!below.empty_folders.empty()) {
+      throw BadInput(below.empty_folders.front().string() + " is empty; it should hold a report");
+    }
+    files.insert(files.end(), below.files.begin(), below.files.end());
+  }
+  return files;
+}
+
 int write_starting_policy(const Command& command) {
   std::vector<Report> reports;
-  std::ranges::transform(command.reports, std::back_inserter(reports), read_report);
+  std::ranges::transform(reports_to_gate(command), std::back_inserter(reports), read_report);
   if (const auto baseline = baseline_of(command)) {
     for (auto& report : reports) baseline->apply(report);
   }
-  const auto text = starting_policy(reports, std::time(nullptr));
+  const auto [text, notes] = starting_policy(reports, std::time(nullptr));
   const auto& file = command.options.policy;
   std::error_code unreachable;
   if (exists(file, unreachable))
     throw BadInput(file.string() + " exists; --init does not replace a policy");
   file.empty() ? print(text) : write_output(file, text);
+  for (const auto& note : notes) fmt::print(stderr, "assay: {}\n", printable(note));
   return kExitPass;
 }
 
@@ -69,6 +90,22 @@ int write_baseline(const Command& command) {
 
 }  // namespace
 
+void clear_earlier_decision(const std::vector<std::string>& arguments) {
+  constexpr std::array<std::string_view, 3> kDecisions = {"gate", "compare", "fleet"};
+  constexpr std::array<std::string_view, 3> kOtherUses = {"--init", "--help", "-h"};
+  const auto name = std::ranges::find_if(
+      arguments, [](const std::string& word) { return !word.empty() && !word.starts_with('-'); });
+  if (name == arguments.end() || std::ranges::count(kDecisions, *name) == 0 ||
+      std::ranges::find_first_of(arguments, kOtherUses) != arguments.end())
+    return;
+  auto out = Options().out;
+  for (auto word = name; word != arguments.end(); ++word) {
+    if (*word == "--out") out = word + 1 == arguments.end() ? "" : *(word + 1);
+    if (word->starts_with("--out=")) out = word->substr(word->find('=') + 1);
+  }
+  if (!out.empty()) remove_earlier_decision(*name, out);
+}
+
 int decide(const Command& command) {
   // There is no worker to end in order, and nothing here would look for an interrupt.
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
@@ -79,7 +116,8 @@ int decide(const Command& command) {
   if (command.name == "fleet") {
     const auto hosts =
         command.hosts ? read_expected_hosts(*command.hosts) : std::vector<std::string>();
-    return conclude(judge_fleet(command.folder, hosts, command.least_effect), command);
+    return conclude(judge_fleet(command.folder, command.options.out, hosts, command.least_effect),
+                    command);
   }
   if (command.name == "baseline") return write_baseline(command);
   if (command.init) return write_starting_policy(command);
@@ -87,7 +125,7 @@ int decide(const Command& command) {
   const auto baseline = baseline_of(command);
   if (file.empty() && !baseline) throw BadInput("gate needs --policy FILE, or --init to write one");
   const auto policy = file.empty() ? std::nullopt : std::optional(read_policy(file));
-  return conclude(gate(policy, baseline, command.reports, std::time(nullptr)), command);
+  return conclude(gate(policy, baseline, reports_to_gate(command), std::time(nullptr)), command);
 }
 
 }  // namespace assay

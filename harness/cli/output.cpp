@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <fstream>
+
 #include "harness/runner/progress.h"
+#include "reports/blame.h"
 #include "reports/errors.h"
 #include "reports/files.h"
 #include "reports/html.h"
@@ -13,6 +17,20 @@
 
 namespace assay {
 namespace {
+
+/// A scheduler's script logs what goes to stderr, where nothing is to be drained.
+std::string drain_text(const Decision& decision) {
+  constexpr size_t kLongestReason = 500;
+  std::string text;
+  for (const auto& line : decision.drain_reasons) text += "assay: " + line + '\n';
+  if (text.empty() && decision.document.verdict != Verdict::kPass) {
+    const auto& gaps = decision.gaps;
+    fmt::print(
+        stderr, "assay: {}: {}\n", gaps.empty() ? "no device is at fault" : "not checked",
+        one_line(some_of(gaps.empty() ? decision.document.reasons : gaps, 2), kLongestReason));
+  }
+  return text;
+}
 
 std::string rendered(const Decision& decision, OutputFormat format, const Options& options,
                      bool saved) {
@@ -27,11 +45,20 @@ std::string rendered(const Decision& decision, OutputFormat format, const Option
     case OutputFormat::kBrief:
       return to_brief(document);
     case OutputFormat::kDrain:
-      return decision.drain_reason.empty() ? "" : "assay: " + decision.drain_reason + '\n';
+      return drain_text(decision);
     default:
       return to_terminal(document, wants_color(options.environment)) +
              (saved ? printable(fmt::format("Reports: {}\n", options.out.string())) : "");
   }
+}
+
+/// The gaps, after what the environment spoilt.
+std::vector<std::string> what_went_unchecked(const Report& report) {
+  auto lines = gaps_with_hosts(report);
+  const auto spoilt = std::ranges::find(report.cases, Cause::kEnvironment, &CaseResult::cause);
+  if (spoilt != report.cases.end())
+    lines.insert(lines.begin(), spoilt->id + ": " + first_line(spoilt->message));
+  return lines;
 }
 
 int show(const std::string& text, Verdict verdict) {
@@ -43,19 +70,32 @@ int show(const std::string& text, Verdict verdict) {
   return exit_code(verdict);
 }
 
-/// An earlier decision must not stay beside a part of this one.
 void save(const Decision& decision, const std::string& name, const std::filesystem::path& folder) {
-  std::map<std::string, std::string> files = {
-      {name + ".json", decision.json},
-      {name + ".md", to_markdown(decision.document)},
-      {name + ".html", to_html(decision.document, decision.viewer_data)}};
-  if (decision.junit) files["junit.xml"] = *decision.junit;
   create_directories(folder);
-  for (const auto& [file, content] : files) unlink((folder / file).c_str());
-  for (const auto& [file, content] : files) replace_file(folder / file, content);
+  // The first marks the others as this command's, for remove_earlier_decision().
+  replace_file(folder / (name + ".json"), decision.json);
+  replace_file(folder / (name + ".md"), to_markdown(decision.document));
+  replace_file(folder / (name + ".html"), to_html(decision.document, decision.viewer_data));
+  if (decision.junit) replace_file(folder / "junit.xml", *decision.junit);
+}
+
+/// Whether it is a file that has these words near its start.
+bool begins_with(const std::filesystem::path& file, const std::string& words) {
+  std::error_code absent;
+  if (!is_regular_file(file, absent)) return false;
+  std::string start(128, '\0');
+  std::ifstream(file).read(start.data(), std::ssize(start));
+  return start.find(words) != std::string::npos;
 }
 
 }  // namespace
+
+void remove_earlier_decision(const std::string& name, const std::filesystem::path& folder) {
+  if (name == "gate" && begins_with(folder / "junit.xml", "<testsuites name=\"assay"))
+    unlink((folder / "junit.xml").c_str());
+  if (!begins_with(folder / (name + ".json"), "\"assay." + name + "/")) return;
+  for (const char* ending : {".html", ".md", ".json"}) unlink((folder / (name + ending)).c_str());
+}
 
 void print(const std::string& text) try {
   write_all(STDOUT_FILENO, text);
@@ -66,7 +106,9 @@ void print(const std::string& text) try {
 
 int conclude(const Report& report, const Options& options, OutputFormat format) {
   const auto summary = summarize(report);
-  Decision decision{.document = document_of(report, summary), .drain_reason = summary.drain_reason};
+  Decision decision{.document = document_of(report, summary),
+                    .drain_reasons = drain_lines({&report, 1}, {&summary, 1})};
+  if (format == OutputFormat::kDrain) decision.gaps = what_went_unchecked(report);
   if (format == OutputFormat::kJson) decision.json = to_json(report, summary);
   if (format == OutputFormat::kHtml) decision.viewer_data = viewer_data(report);
   return show(rendered(decision, format, options, exists(options.out / "report.json")),
@@ -79,6 +121,7 @@ int conclude(const Decision& decision, const Command& command) {
   try {
     save(decision, command.name, options.out);
   } catch (const std::system_error& error) {
+    remove_earlier_decision(command.name, options.out);
     trouble =
         fmt::format("cannot write to --out {}: {}", options.out.string(), error.code().message());
   }

@@ -8,7 +8,6 @@
 
 #include "reports/abridge.h"
 #include "reports/errors.h"
-#include "reports/hosts.h"
 #include "reports/report_json.h"
 #include "reports/text.h"
 #include "reports/verdict.h"
@@ -26,16 +25,12 @@ std::string where_it_ran(const Report& report, const CaseResult& result) {
 
 Report read_finished_report(const std::filesystem::path& file) {
   auto report = read_report(file);
-  const auto refuse_if_unfinished = [&](const Report& part) {
-    if (const auto gaps = gaps_of(part); !gaps.empty())
-      throw BadInput(fmt::format("{} is no whole run: {}", file.string(), gaps.front()));
-  };
   if (is_abridged(report))
     throw BadInput(file.string() + " is abridged; take the baseline from a smaller job");
   if (report.run.command != Program::kRun || report.run.passive)
     throw BadInput(file.string() + " is not from `assay run`, or has only readings");
-  refuse_if_unfinished(report);
-  std::ranges::for_each(hosts_of(report), refuse_if_unfinished);
+  if (const auto gaps = gaps_with_hosts(report); !gaps.empty())
+    throw BadInput(fmt::format("{} is no whole run: {}", file.string(), gaps.front()));
   return report;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "reports/abridge.h"
@@ -47,8 +48,7 @@ bool was_asked_for_all(const Report& before, const Report& after,
     limits.push_back(
         fmt::format("the levels differ ({} and {}): only the ids that both have are compared",
                     name_of(a.level), name_of(b.level)));
-  if ((!b.filters.empty() && a.filters != b.filters) ||
-      (!b.excludes.empty() && a.excludes != b.excludes) || (b.passive && !a.passive))
+  if (!scope_of(b).selects_all_of(scope_of(a)))
     limits.emplace_back("the selections differ: only the ids that both have are compared");
   if (is_abridged(before) || is_abridged(after))
     limits.emplace_back(
@@ -92,7 +92,8 @@ struct Likeness {
   }
 };
 
-void compare_cases(const Report& before, const Report& after, Changes& changes) {
+/// Returns whether `after` was asked for all that `before` has.
+bool compare_cases(const Report& before, const Report& after, Changes& changes) {
   using enum Standing;
   Likeness alike{
       before.run.backend == after.run.backend,
@@ -108,7 +109,8 @@ void compare_cases(const Report& before, const Report& after, Changes& changes) 
   for (const auto& [id, a] : old_ones) {
     const auto& b = new_ones[id];
     const CaseChange change{id, a.standing, b.standing};
-    changes.compared += a.standing != kMissing && b.standing != kMissing ? 1 : 0;
+    changes.compared += a.outcomes > 0 && b.outcomes > 0 ? 1 : 0;
+    changes.passed_over += a.outcomes > 0 && b.standing == kMissing && !alike.selection ? 1 : 0;
     if (alike.newly_fails(a, b)) {
       changes.newly_failing.push_back(change);
     } else if (alike.goes_missing(a, b)) {
@@ -125,43 +127,80 @@ void compare_cases(const Report& before, const Report& after, Changes& changes) 
     if (worst.first > 0 || worst.second > 0)
       changes.margins.push_back({key.first, key.second, worst.first, worst.second});
   }
+  return alike.selection;
 }
 
 struct Rates {
-  std::vector<double> values;
+  std::map<std::string, double> by_place;  ///< The lowest, where a place has several.
   std::vector<double> spreads;
   size_t width = 0;  ///< The devices that one figure takes.
+
+  [[nodiscard]] std::vector<double> values() const {
+    const auto all = std::views::values(by_place);
+    return {all.begin(), all.end()};
+  }
 };
 
 std::map<std::pair<std::string, std::string>, Rates> rates_of(const Report& report) {
   std::map<std::pair<std::string, std::string>, Rates> rates;
   for (const auto& benchmark : report.benchmarks) {
     auto& entry = rates[{benchmark.id, benchmark.unit}];
-    entry.values.push_back(benchmark.value);
+    const auto [own, is_new] =
+        entry.by_place.try_emplace(place_of(benchmark.host, benchmark.devices), benchmark.value);
+    own->second = std::min(own->second, benchmark.value);
     entry.width = benchmark.devices.size();
-    entry.spreads.push_back(benchmark.spread.value_or(0));
+    if (is_new) entry.spreads.push_back(benchmark.spread.value_or(0));
   }
   return rates;
 }
 
-std::vector<BenchmarkRatio> compare_benchmarks(const Report& before, const Report& after) {
+/// On one host a device is held to its own past, and otherwise to the slowest of the first report.
+BenchmarkRatio ratio_of(const Rates& a, const Rates& b, bool is_same_host) {
   // Repetitions within a second agree better than runs on different days do.
-  constexpr double kLeastNoise = 0.1;
-  constexpr double kMostNoise = 1;
+  constexpr double kLeastFactor = 1.1;
+  constexpr double kMostFactor = 1.999;
+  const double noise = std::clamp(1 + (3 * std::hypot(median(a.spreads), median(b.spreads))),
+                                  kLeastFactor, kMostFactor);
+  BenchmarkRatio entry{.before = median(a.values()), .after = median(b.values())};
+  entry.ratio = entry.after / entry.before;
+  entry.within_noise = std::max(entry.ratio, 1 / entry.ratio) <= noise;
+  const double slowest = std::ranges::min(a.values());
+  entry.slowest_is_slower = std::ranges::min(b.values()) * noise < slowest;
+  const bool all_are_slower = !entry.within_noise && entry.ratio < 1;
+  for (const auto& [place, value] : b.by_place) {
+    const auto past = is_same_host ? a.by_place.find(place) : a.by_place.end();
+    const double usual = all_are_slower ? entry.before : slowest;
+    if (value * noise < (past == a.by_place.end() ? usual : past->second))
+      entry.slower_on.push_back(place);
+  }
+  return entry;
+}
+
+std::vector<BenchmarkRatio> compare_benchmarks(const Report& before, const Report& after) {
   std::vector<BenchmarkRatio> ratios;
   const auto new_ones = rates_of(after);
   for (const auto& [key, a] : rates_of(before)) {
     const auto b = new_ones.find(key);
-    if (b == new_ones.end() || median(a.values) <= 0) continue;
-    const double ratio = median(b->second.values) / median(a.values);
-    const double noise = std::clamp(3 * std::hypot(median(a.spreads), median(b->second.spreads)),
-                                    kLeastNoise, kMostNoise);
-    ratios.push_back({key.first, key.second, median(a.values), median(b->second.values), ratio,
-                      std::max(ratio, 1 / ratio) <= 1 + noise,
-                      std::ranges::min(b->second.values) * (1 + noise) < std::ranges::min(a.values),
-                      a.width == b->second.width && before.run.threads == after.run.threads});
+    if (b == new_ones.end() || median(a.values()) <= 0) continue;
+    auto& entry =
+        ratios.emplace_back(ratio_of(a, b->second, before.machine.host == after.machine.host));
+    std::tie(entry.id, entry.unit) = key;
+    entry.measured_alike = a.width == b->second.width && before.run.threads == after.run.threads;
   }
   return ratios;
+}
+
+/// The benchmarks that have fewer figures than they had.
+std::vector<std::string> no_longer_measured(const Report& before, const Report& after) {
+  std::vector<std::string> ids;
+  auto new_ones = rates_of(after);
+  for (const auto& [key, a] : rates_of(before)) {
+    const auto& b = new_ones[key];
+    const bool has_fewer = b.by_place.size() < (a.width == b.width ? a.by_place.size() : 1);
+    // Which links a job measures depends on what it finds.
+    if (has_fewer && !key.first.starts_with("link/")) ids.push_back(key.first);
+  }
+  return ids;
 }
 
 }  // namespace
@@ -174,6 +213,7 @@ Standings standings_of(const Report& report) {
     entry.margin = std::max(entry.margin, result.margin);
     entry.passes += standing_of(result) == Standing::kPass ? 1 : 0;
     entry.failures += standing_of(result) == Standing::kWrong ? 1 : 0;
+    entry.outcomes += result.status != Status::kSkip && result.status != Status::kNotRun ? 1 : 0;
     if (result.defect) entry.defect = *result.defect;
     for (const char* axis : {"precision", "dtype"}) {
       if (result.params.contains(axis)) entry.dtype = result.params.at(axis);
@@ -184,15 +224,19 @@ Standings standings_of(const Report& report) {
 
 Changes compare_reports(const Report& before, const Report& after) {
   Changes changes{.benchmarks = compare_benchmarks(before, after)};
-  compare_cases(before, after, changes);
+  const bool was_asked = compare_cases(before, after, changes);
   auto& lines = changes.regressions;
   if (!changes.newly_failing.empty())
     lines.push_back(counted(changes.newly_failing.size(), "case") + " newly failed");
   if (!changes.went_missing.empty())
     lines.push_back(counted(changes.went_missing.size(), "passing case") +
                     " no longer ran on the device");
-  if (const auto gaps = gaps_of(after); !gaps.empty() && gaps_of(before).empty())
-    lines.push_back("it is incomplete: " + gaps.front());
+  const auto old_gaps = gaps_with_hosts(before);
+  if (!old_gaps.empty()) changes.gaps.push_back("A is incomplete: " + old_gaps.front());
+  if (const auto gaps = gaps_with_hosts(after); !gaps.empty())
+    (old_gaps.empty() ? lines : changes.gaps).push_back("it is incomplete: " + gaps.front());
+  if (changes.compared == 0) changes.gaps.emplace_back("no case ran in both it and A");
+
   // Other hardware is not worse for being slower or smaller.
   if (hardware_of(before) != hardware_of(after)) return changes;
   if (device_count(after) < device_count(before))
@@ -203,10 +247,15 @@ Changes compare_reports(const Report& before, const Report& after) {
   for (const auto& benchmark : changes.benchmarks) {
     if (!benchmark.measured_alike) {
       unlike.push_back(benchmark.id);
-    } else if ((!benchmark.within_noise && benchmark.ratio < 1) || benchmark.slowest_is_slower) {
+    } else if (!benchmark.slower_on.empty()) {
+      slower.push_back(fmt::format("{} on {}", benchmark.id, some_of(benchmark.slower_on, 4)));
+    } else if (!benchmark.within_noise && benchmark.ratio < 1) {
       slower.push_back(benchmark.id);
     }
   }
+  if (const auto lost = no_longer_measured(before, after);
+      was_asked && lines.empty() && !lost.empty())
+    lines.push_back("no longer measured: " + some_of(lost, 4));
   if (!unlike.empty())
     changes.limits.push_back("not judged, as the number of devices or threads differs: " +
                              some_of(unlike, 4));

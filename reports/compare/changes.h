@@ -22,6 +22,7 @@ struct CaseStanding {
   std::string defect;
   size_t passes = 0;
   size_t failures = 0;
+  size_t outcomes = 0;  ///< The results that were neither skipped nor left unrun.
 };
 
 using Standings = std::map<std::string, CaseStanding>;
@@ -63,8 +64,9 @@ struct BenchmarkRatio {
   double after = 0;
   double ratio = 0;
   bool within_noise = false;
-  bool slowest_is_slower = false;  ///< The slowest device, beyond the noise.
-  bool measured_alike = false;     ///< With as many devices and threads.
+  bool slowest_is_slower = false;      ///< The slowest device, beyond the noise.
+  bool measured_alike = false;         ///< With as many devices and threads.
+  std::vector<std::string> slower_on;  ///< The devices that are slower beyond the noise.
 
   static void fields(auto& self, auto&& field) {
     field("id", self.id);
@@ -75,11 +77,14 @@ struct BenchmarkRatio {
     field("within_noise", self.within_noise);
     field("slowest_is_slower", self.slowest_is_slower);
     field("measured_alike", self.measured_alike);
+    field("slower_on", self.slower_on);
   }
 };
 
 struct Changes {
-  size_t compared = 0;                   ///< The ids that both have.
+  size_t compared = 0;            ///< The ids that both have run.
+  size_t passed_over = 0;         ///< Those that the first has run and the other was not asked for.
+  std::vector<std::string> gaps;  ///< Why the comparison cannot pass, even with no regression.
   std::vector<std::string> limits;       ///< Why not everything could be compared.
   std::vector<std::string> regressions;  ///< One line for each kind.
   std::vector<CaseChange> newly_failing;
@@ -90,6 +95,8 @@ struct Changes {
 
   static void fields(auto& self, auto&& field) {
     field("compared", self.compared);
+    field("passed_over", self.passed_over);
+    field("gaps", self.gaps);
     field("limits", self.limits);
     field("regressions", self.regressions);
     field("newly_failing", self.newly_failing);

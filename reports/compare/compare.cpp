@@ -95,8 +95,8 @@ Section ratio_section(const std::string& letter, const std::vector<BenchmarkRati
   for (const auto& entry : ratios) {
     std::string change = entry.ratio < 1 ? "slower" : "faster";
     if (entry.within_noise) change = "within the noise";
-    if (entry.slowest_is_slower && change != "slower")
-      change += ", but the slowest device is slower";
+    if (!entry.slower_on.empty())
+      change += (change == "slower" ? " on " : ", but slower on ") + some_of(entry.slower_on);
     section.rows.push_back({entry.id, fmt::format("{:.4g}", entry.before),
                             fmt::format("{:.4g}", entry.after), entry.unit,
                             fmt::format("{:.2f}", entry.ratio), change});
@@ -129,6 +129,7 @@ Decision compare_files(const std::vector<std::filesystem::path>& files) {
   introduce(first, 0);
   std::vector<Section> details;
   size_t regressed = 0;
+  size_t passed_over = 0;
   for (size_t i = 1; i < files.size(); ++i) {
     const auto other = read_report(files[i]);
     introduce(other, i);
@@ -139,9 +140,10 @@ Decision compare_files(const std::vector<std::filesystem::path>& files) {
     for (const auto& line : changes.limits)
       limits.lines.push_back(fmt::format("A and {}: {}", letter, line));
     regressed += changes.regressions.empty() ? 0 : 1;
-    if (changes.compared == 0) {
+    passed_over = std::max(passed_over, changes.passed_over);
+    for (const auto& line : changes.gaps) {
       document.verdict = Verdict::kIncomplete;
-      document.reasons.push_back(letter + " has no case in common with A");
+      document.reasons.push_back(fmt::format("{}: {}", letter, line));
     }
     details.insert(
         details.end(),
@@ -157,6 +159,8 @@ Decision compare_files(const std::vector<std::filesystem::path>& files) {
   document.title = verdict_word(document.verdict) + caveats(worst);
   document.totals =
       fmt::format("{} of {} regressed from A", regressed, counted(files.size() - 1, "report"));
+  if (passed_over > 0)
+    document.totals += fmt::format("; {} of A could not be compared", counted(passed_over, "case"));
   document.sections = {
       named, side_by_side({"environment", "What differs", {}, {"in"}}, environments, true), limits};
   document.sections.insert(document.sections.end(), details.begin(), details.end());

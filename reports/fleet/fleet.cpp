@@ -28,9 +28,9 @@ Section group_section(const Survey& found) {
 
 }  // namespace
 
-Decision judge_fleet(const std::filesystem::path& folder,
+Decision judge_fleet(const std::filesystem::path& folder, const std::filesystem::path& out,
                      const std::vector<std::string>& expected_hosts, double least_effect) {
-  const auto pool = read_pool(folder, expected_hosts);
+  auto pool = read_pool(folder, out, expected_hosts);
   const auto found = survey(pool, expected_hosts, least_effect);
 
   Section outliers{"outliers", "Outliers", {}, {"host", "devices", "kind", "why"}};
@@ -53,9 +53,12 @@ Decision judge_fleet(const std::filesystem::path& folder,
     document.verdict = Verdict::kIncomplete;
     document.reasons.push_back("there is no report.json below " + folder.string());
   }
-  document.title = verdict_word(document.verdict) + caveats({.simulated = pool.simulated});
+  // A host with an injected fault is an outlier, and says so there.
+  pool.caveats.injected.clear();
+  document.title = verdict_word(document.verdict) + caveats(pool.caveats);
   document.totals = fmt::format("{} among {}, from {}", counted(bad.size(), "outlier"),
-                                counted(hosts.size(), "host"), counted(pool.files, "report"));
+                                counted(hosts.size(), "host"), counted(pool.files, "report")) +
+                    partial_note(pool.partial);
   document.sections = {outliers, group_section(found)};
   const auto distributions = json::encode(found.distributions);
   return {document,

@@ -6,7 +6,8 @@
 #include <set>
 
 #include "reports/fingerprints.h"
-#include "reports/statistics.h"
+#include "reports/fleet/speed.h"
+#include "reports/host_list.h"
 #include "reports/text.h"
 
 namespace assay {
@@ -35,7 +36,7 @@ void compare_coverage(const Members& members, Survey& found) {
   for (const auto command : {Program::kRun, Program::kBench, Program::kBurn}) {
     Members reports;
     std::ranges::copy_if(members, std::back_inserter(reports), [&](const Member* member) {
-      return member->command == command && !member->passive;
+      return member->scope.command == command && !member->scope.passive;
     });
     if (reports.empty()) continue;
     std::set<std::string> hosts;
@@ -62,6 +63,69 @@ void compare_coverage(const Members& members, Survey& found) {
              fmt::format("{} tested, where its like test {}", counted(member->tested, "device"),
                          tested));
   }
+}
+
+/// A host is untested if at least half of its group were asked for more than it was.
+void compare_scopes(const Members& members, size_t hosts, Survey& found) {
+  std::map<std::string, Members> by_host;
+  for (const auto* member : members) by_host[member->host].push_back(member);
+  // Few hosts differ in what they were asked for.
+  std::map<std::set<Scope>, size_t> kinds;
+  const auto scopes_of = [](const Members& own) {
+    std::set<Scope> scopes;
+    for (const auto* member : own) scopes.insert(member->scope);
+    return scopes;
+  };
+  for (const auto& [host, own] : by_host) ++kinds[scopes_of(own)];
+  for (const auto& [host, own] : by_host) {
+    for (const auto* member : own) {
+      const auto is_lacking = [&](const Scope& other) {
+        return other.command == member->scope.command &&
+               std::ranges::none_of(own, [&](const Member* m) { return m->scope.includes(other); });
+      };
+      size_t ahead = 0;
+      std::string example;
+      for (const auto& [scopes, count] : kinds) {
+        const auto lacking = std::ranges::find_if(scopes, is_lacking);
+        if (lacking == scopes.end()) continue;
+        ahead += count;
+        if (example.empty()) example = lacking->as_command();
+      }
+      if (2 * ahead >= hosts)
+        accuse(found, *member, "untested",
+               fmt::format("it ran `{}`, where its like ran `{}`", member->scope.as_command(),
+                           example));
+    }
+  }
+}
+
+/// A host may have been asked for the same, and yet have skipped a suite or lack a figure.
+void compare_evidence(const Pool& pool, Survey& found) {
+  std::set<std::string> named;
+  for (const auto& outlier : found.outliers) named.insert(outlier.host);
+  std::map<std::string, std::map<std::string, const Member*>> hosts;
+  std::map<std::pair<std::string, std::string>, std::set<std::string_view>> holders;
+  for (const auto& member : pool.members) {
+    hosts[member.hardware].emplace(member.host, &member);
+    for (const auto& suite : member.suites)
+      holders[{member.hardware, "the " + suite + " suite"}].insert(member.host);
+  }
+  for (const auto& [key, rates] : pool.rates) {
+    const auto threads = key.threads == 1 ? "" : fmt::format(" with {} threads", key.threads);
+    auto& own = holders[{key.hardware, key.id + threads}];
+    for (const auto& rate : rates) own.insert(pool.members[rate.member].host);
+  }
+  std::map<const Member*, std::vector<std::string>> lacks;
+  for (const auto& [key, have] : holders) {
+    const auto& all = hosts[key.first];
+    if (2 * have.size() <= all.size()) continue;
+    for (const auto& [host, member] : all) {
+      if (!have.contains(host) && !named.contains(host)) lacks[member].push_back(key.second);
+    }
+  }
+  for (const auto& [member, what] : lacks)
+    accuse(found, *member, "untested",
+           "it has no result of " + some_of(what, 4) + ", where its like do");
 }
 
 void compare_group(const std::string& hardware, const Members& members, Survey& found) {
@@ -93,6 +157,7 @@ void compare_group(const std::string& hardware, const Members& members, Survey& 
     if (!drift.empty()) accuse(found, *member, "version_drift", some_of(drift));
   }
   compare_coverage(members, found);
+  compare_scopes(members, hosts.size(), found);
   found.groups.push_back(std::move(group));
 }
 
@@ -114,56 +179,6 @@ void find_bare_nodes(const Pool& pool, Survey& found) {
                "no accelerator, where most nodes with its processor have some");
     }
   }
-}
-
-Distribution distribution_of(const RateKey& key, const std::vector<Rate>& rates,
-                             double least_effect) {
-  // A large pool has a million values, and none of them should be an outlier by chance.
-  constexpr double kDeviations = 5;
-  constexpr size_t kBins = 32;
-  std::vector<double> values;
-  std::ranges::transform(rates, std::back_inserter(values), &Rate::value);
-  Distribution spread{key.hardware,
-                      key.id,
-                      key.unit,
-                      median(values),
-                      {},
-                      std::ranges::min(values),
-                      std::ranges::max(values),
-                      std::vector<size_t>(kBins)};
-  if (values.size() >= 3)
-    spread.limit = spread.median -
-                   std::max(least_effect * spread.median, kDeviations * robust_deviation(values));
-  for (const double value : values) {
-    const double share = (value - spread.low) / (spread.high - spread.low);
-    ++spread.bins[share > 0 ? std::min(kBins - 1, static_cast<size_t>(share * kBins)) : 0];
-  }
-  return spread;
-}
-
-void find_slow(const Pool& pool, double least_effect, Survey& found) {
-  constexpr size_t kMostMarked = 100;
-  std::map<std::pair<size_t, std::vector<std::string>>, std::vector<std::string>> slow;
-  for (const auto& [key, rates] : pool.rates) {
-    auto& spread = found.distributions.emplace_back(distribution_of(key, rates, least_effect));
-    std::map<std::vector<std::string>, std::vector<double>> slots;
-    for (const auto& rate : rates) slots[rate.devices].push_back(rate.value);
-    // A slot that is slower in every host is so by design.
-    std::map<std::vector<std::string>, double> limits;
-    for (const auto& [slot, values] : slots)
-      limits[slot] = values.size() < 3 ? HUGE_VAL : (1 - least_effect) * median(values);
-    for (const auto& rate : rates) {
-      if (!spread.limit || rate.value >= std::min(*spread.limit, limits[rate.devices])) continue;
-      if (spread.outliers.size() < kMostMarked)
-        spread.outliers.push_back(
-            {place_of(pool.members[rate.member].host, rate.devices), rate.value});
-      slow[{rate.member, rate.devices}].push_back(
-          fmt::format("{} is {:.4g} {}, {:.0f}% of the median", key.id, rate.value, key.unit,
-                      100 * rate.value / spread.median));
-    }
-  }
-  for (const auto& [place, lines] : slow)
-    accuse(found, pool.members[place.first], "slow", some_of(lines, 2), place.second);
 }
 
 /// Domains count only where both names have one.
@@ -193,6 +208,7 @@ Survey survey(const Pool& pool, const std::vector<std::string>& expected, double
   }
   for (const auto& [hardware, members] : groups) compare_group(hardware, members, found);
   find_bare_nodes(pool, found);
+  compare_evidence(pool, found);
   find_slow(pool, least_effect, found);
   for (const auto& divergence : find_divergences(pool.fingerprints)) {
     accuse(found, pool.members[pool.fingerprint_members[divergence.index]], "fingerprint",

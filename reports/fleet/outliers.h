@@ -25,7 +25,7 @@ struct Distribution {
   std::string id;
   std::string unit;
   double median = 0;
-  std::optional<double> limit;  ///< Values below it are outliers. It takes three values to tell.
+  std::optional<double> limit;  ///< Values below it are outliers. It takes two values to tell.
   double low = 0;
   double high = 0;
   std::vector<size_t> bins;
@@ -66,7 +66,7 @@ struct Survey {
 };
 
 /// A benchmark is slow if it is below its group's median both by `least_effect`, as a share, and by
-/// several robust deviations.
+/// several robust deviations or a factor of 2.
 Survey survey(const Pool& pool, const std::vector<std::string>& expected, double least_effect);
 
 }  // namespace assay

@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
+#include <future>
 #include <set>
 
 #include "reports/blame.h"
 #include "reports/errors.h"
+#include "reports/host_list.h"
 #include "reports/hosts.h"
 #include "reports/report_json.h"
+#include "reports/report_search.h"
 #include "reports/stack.h"
 #include "reports/text.h"
 
@@ -16,25 +20,6 @@ namespace assay {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Follows links to folders, each of which is read once. A folder that cannot be listed may hide a
-/// report, so it is listed as one.
-void find_reports(const fs::path& folder, std::set<fs::path>& seen, std::vector<fs::path>& files) {
-  std::error_code error;
-  if (!seen.insert(fs::canonical(folder, error)).second) return;
-  std::set<fs::path> entries;
-  for (fs::directory_iterator next(folder, error), end; !error && next != end;
-       next.increment(error))
-    entries.insert(next->path());
-  if (error) return files.push_back(folder / "report.json");
-  for (const auto& path : entries) {
-    if (path.filename() == "report.json") {
-      files.push_back(path);
-    } else if (fs::is_directory(path, error)) {
-      find_reports(path, seen, files);
-    }
-  }
-}
 
 /// The node's own policy let it pass although incomplete, and only its cases tell whether it is.
 bool hides_gaps(const Report& report) { return report.policy && report.policy->allows_incomplete; }
@@ -81,8 +66,12 @@ void add_member(Report report, const Summary& summary, const std::string& file, 
   pool.members.push_back({report.machine.host, file, hardware, report.machine.cpu.model,
                           !backend.logical_devices, backend.devices.size(), versions_of(report),
                           report.run.devices.size(), count_of(summary.counts, Status::kWaived),
-                          report.run.simulated, report.run.command, report.run.passive});
-  pool.simulated = pool.simulated || report.run.simulated;
+                          report.run.simulated, scope_of(report.run)});
+  for (const auto& [suite, counts] : summary.suites) {
+    if (!checked_nothing(counts) || failures_in(counts) > 0)
+      pool.members.back().suites.insert(suite);
+  }
+  pool.caveats.take_caveats_of(report.run);
   for (auto& benchmark : report.benchmarks) {
     auto& rates = pool.rates[{hardware, benchmark.id, benchmark.unit, benchmark.devices.size(),
                               report.run.threads}];
@@ -94,12 +83,21 @@ void add_member(Report report, const Summary& summary, const std::string& file, 
   }
 }
 
-void add_file(const fs::path& file, Pool& pool) {
+/// Most reports are judged by their heads. Any other is read whole, which also says what is wrong.
+SummarizedReport read_file_of_pool(const fs::path& file) {
   std::error_code unreadable;
   // Opening a pipe would wait for ever.
-  if (fs::is_other(file, unreadable)) throw BadInput("not a regular file");
-  auto [report, summary] = read_report_head(file);
-  if (hides_gaps(report)) report = read_report(file);
+  if (fs::is_other(file, unreadable)) throw BadInput(file.string() + ": not a regular file");
+  if (auto head = read_report_head(file); head && !hides_gaps(head->report))
+    return std::move(*head);
+  auto report = read_report_briefly(file);
+  auto summary = summarize(report);
+  return {std::move(report), std::move(summary)};
+}
+
+void add_file(const fs::path& file, SummarizedReport content, Pool& pool) {
+  auto& [report, summary] = content;
+  pool.partial += report.run.is_partial() ? 1 : 0;
   if (report.hosts.empty()) return add_member(std::move(report), summary, file.string(), pool);
   auto hosts = hosts_of(report);
   for (size_t i = 0; i < hosts.size(); ++i)
@@ -118,29 +116,30 @@ std::string owner_of(const fs::path& relative, const std::set<std::string>& host
 
 }  // namespace
 
-std::string short_host_name(std::string_view host) {
-  const bool is_address = host.find_first_not_of("0123456789.") == std::string_view::npos;
-  return lowercase(is_address ? host : host.substr(0, host.find('.')));
-}
-
-Pool read_pool(const fs::path& folder, const std::vector<std::string>& expected) {
+Pool read_pool(const fs::path& folder, const fs::path& out,
+               const std::vector<std::string>& expected) {
+  constexpr size_t kMostAtOnce = 4;
   std::error_code absent;
   if (!fs::is_directory(folder, absent)) throw BadInput(folder.string() + " is not a folder");
-  std::set<fs::path> seen;
-  std::vector<fs::path> files;
-  find_reports(folder, seen, files);
-
+  const auto [files, empty_folders] = find_reports(folder, out, /*stops_at_reports=*/false);
   Pool pool{.files = files.size()};
   std::vector<Outlier> damaged;
-  for (const auto& file : files) {
+  std::deque<std::future<SummarizedReport>> ahead;
+  for (size_t next = 0; const auto& file : files) {
+    while (next < files.size() && ahead.size() < kMostAtOnce)
+      ahead.push_back(std::async(read_file_of_pool, files[next++]));
     try {
-      add_file(file, pool);
+      add_file(file, ahead.front().get(), pool);
     } catch (const BadInput& error) {
-      damaged.push_back({.kind = "damaged_report",
-                         .message = fmt::format("{}: {}", file.string(), error.what()),
-                         .file = file.string()});
+      damaged.push_back({.kind = "damaged_report", .message = error.what(), .file = file.string()});
     }
+    ahead.pop_front();
   }
+  for (const auto& empty : empty_folders) {
+    if (!files.empty())
+      pool.outliers.push_back({empty.filename().string(), {}, "no_report", "its folder is empty"});
+  }
+
   std::set<std::string> hosts;
   for (const auto& host : expected) hosts.insert(short_host_name(host));
   for (const auto& member : pool.members) hosts.insert(short_host_name(member.host));

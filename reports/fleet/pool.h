@@ -3,10 +3,11 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "reports/report.h"
+#include "reports/coverage.h"
 
 namespace assay {
 
@@ -38,8 +39,8 @@ struct Member {
   size_t tested = 0;
   int waived = 0;
   bool simulated = false;
-  Program command = Program::kRun;
-  bool passive = false;
+  Scope scope;
+  std::set<std::string> suites;  ///< Those of which a case ran.
 };
 
 struct Rate {
@@ -60,7 +61,8 @@ struct RateKey {
 
 struct Pool {
   size_t files = 0;
-  bool simulated = false;
+  size_t partial = 0;  ///< The files that were filtered or passive.
+  RunInfo caveats;
   std::vector<Member> members;
   std::map<RateKey, std::vector<Rate>> rates;
   std::vector<Fingerprint> fingerprints;
@@ -68,12 +70,9 @@ struct Pool {
   std::vector<Outlier> outliers;  ///< What a report shows without comparison.
 };
 
-/// Reads the head of every report.json below `folder`. A damaged one counts against the host of
-/// `expected` that its path names, or else against its folder's name. Throws BadInput if `folder`
-/// is none.
-Pool read_pool(const std::filesystem::path& folder, const std::vector<std::string>& expected);
-
-/// In lower case and without its domain, so that a scheduler's name equals the kernel's.
-std::string short_host_name(std::string_view host);
+/// Reads every report.json below `folder`. A damaged one counts against the host of `expected` that
+/// its path names, or else against its folder's name. Throws BadInput if `folder` is none.
+Pool read_pool(const std::filesystem::path& folder, const std::filesystem::path& out,
+               const std::vector<std::string>& expected);
 
 }  // namespace assay

@@ -128,7 +128,8 @@ std::vector<Breach> check_standing(const Policy& policy, const Report& report, s
     breaches.push_back({"allow.simulated", "the devices were simulated"});
   if (!run.injected.empty() && !policy.allows_injected)
     breaches.push_back({"allow.injected", "the fault " + run.injected + " was injected"});
-  if (const auto gaps = gaps_of(report); !gaps.empty() && !policy.allows_incomplete)
+  if (const auto gaps = gaps_of(report);
+      !gaps.empty() && (!policy.allows_incomplete || report.is_unexplained))
     breaches.push_back({"allow.incomplete", "the report is incomplete: " + gaps.front()});
   if (const auto lost = lost_hardware(report);
       !lost.empty() && report.hosts.empty() && policy.allows_incomplete)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reports/blame.h"
 #include "reports/errors.h"
 #include "reports/json.h"
 #include "reports/junit.h"
@@ -31,7 +32,7 @@ json::Value gate_entry(const Report& report, const Summary& summary) {
 Decision gate(const std::optional<Policy>& given, const std::optional<Baseline>& baseline,
               const std::vector<std::filesystem::path>& files, std::time_t now) {
   std::vector<Report> reports;
-  std::ranges::transform(files, std::back_inserter(reports), read_report);
+  std::ranges::transform(files, std::back_inserter(reports), read_report_briefly);
   const auto policy = given.value_or(Policy{.file = "the default policy"});
   for (auto& report : reports) {
     if (!given && report.policy) {
@@ -44,7 +45,8 @@ Decision gate(const std::optional<Policy>& given, const std::optional<Baseline>&
   std::vector<Summary> summaries;
   std::ranges::transform(reports, std::back_inserter(summaries), summarize);
 
-  Decision decision{.junit = to_junit(reports, summaries)};
+  Decision decision{.junit = to_junit(reports, summaries),
+                    .drain_reasons = drain_lines(reports, summaries)};
   auto& document = decision.document;
   Section judged{"reports",
                  "Reports",
@@ -53,9 +55,7 @@ Decision gate(const std::optional<Policy>& given, const std::optional<Baseline>&
   Section failures{"failures", "Failures", {}, {}, {}, 20};
   Section notes{"policy", "Policy"};
   RunInfo worst;
-  std::vector<std::string> drains;
-  const bool one_host = std::ranges::all_of(
-      reports, [&](const Report& other) { return other.machine.host == reports[0].machine.host; });
+  size_t partial = 0;
   auto entries = json::Value::array();
   for (size_t i = 0; i < reports.size(); ++i) {
     const auto& [report, summary] = std::tie(reports[i], summaries[i]);
@@ -74,8 +74,8 @@ Decision gate(const std::optional<Policy>& given, const std::optional<Baseline>&
     }
     add_new(notes.lines, baseline_lines(report));
     add_new(notes.lines, policy_lines(report));
-    if (!summary.drain_reason.empty())
-      add_new(drains, {(one_host ? "" : one_line(host, 64) + ": ") + summary.drain_reason});
+    add_new(decision.gaps, gaps_with_hosts(report));
+    partial += report.run.is_partial() ? 1 : 0;
     worst.take_caveats_of(report.run);
 
     auto entry = gate_entry(report, summary);
@@ -94,10 +94,10 @@ Decision gate(const std::optional<Policy>& given, const std::optional<Baseline>&
     document.verdict = Verdict::kPass;
   }
   document.title = verdict_word(document.verdict) + caveats(worst);
-  decision.drain_reason = some_of(drains, 2);
   document.subject = "Gate by " + policy.file;
   document.totals = fmt::format("{} of {} passed the gate", count(Verdict::kPass),
-                                counted(reports.size(), "report"));
+                                counted(reports.size(), "report")) +
+                    partial_note(partial);
   decision.json = json::dump({{"schema", "assay.gate/1"},
                               {"verdict", name_of(document.verdict)},
                               {"policy", policy.file},

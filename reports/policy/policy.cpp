@@ -6,6 +6,7 @@
 
 #include "reports/errors.h"
 #include "reports/files.h"
+#include "reports/host_list.h"
 #include "reports/policy/typed_json.h"
 #include "reports/report_json.h"
 #include "reports/statistics.h"
@@ -28,6 +29,24 @@ std::vector<std::string> some_patterns_in(const TypedJson& list) {
   auto patterns = patterns_in(list);
   if (patterns.empty()) list.refuse("must not be empty");
   return patterns;
+}
+
+/// Brackets with numbers are ranges, as in a host list. For a device, `[02]` is 0 or 2.
+std::vector<std::string> places_in(const TypedJson& list, bool are_hosts) {
+  constexpr size_t kMostPlaces = 100'000;
+  std::vector<std::string> places;
+  for (const auto& pattern : some_patterns_in(list)) {
+    const bool is_list = are_hosts || pattern.find_first_of(",-") != std::string::npos;
+    try {
+      std::ranges::move(is_list ? expand_host_patterns(pattern) : std::vector{pattern},
+                        std::back_inserter(places));
+    } catch (const BadInput& error) {
+      list.refuse(error.what());
+    }
+    if (places.size() > kMostPlaces) list.refuse("is too long");
+  }
+  if (places.empty()) list.refuse("must not be empty");
+  return places;
 }
 
 /// Under `per_command`, its suite tells which command a pattern binds.
@@ -128,8 +147,9 @@ Waiver waiver_in(const TypedJson& object) {
   const auto scope = object.find("scope");
   if (!scope) return waiver;
   scope->allow_keys({"hosts", "devices", "backends", "torch"});
-  if (const auto list = scope->find("hosts")) waiver.hosts = some_patterns_in(*list);
-  if (const auto list = scope->find("devices")) waiver.devices = some_patterns_in(*list);
+  if (const auto list = scope->find("hosts")) waiver.hosts = places_in(*list, /*are_hosts=*/true);
+  if (const auto list = scope->find("devices"))
+    waiver.devices = places_in(*list, /*are_hosts=*/false);
   if (const auto list = scope->find("backends")) waiver.backends = some_patterns_in(*list);
   if (const auto range = scope->find("torch")) waiver.torch = range_in(*range);
   return waiver;

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "reports/abridge.h"
+#include "reports/coverage.h"
 #include "reports/hosts.h"
 #include "reports/policy/expectations.h"
 #include "reports/policy/waivers.h"
@@ -20,27 +22,6 @@ void charge(Report& report, Breach breach) {
   if (std::ranges::count(breaches, breach) == 0) breaches.push_back(std::move(breach));
 }
 
-std::string literal_start(const std::string& pattern) {
-  const auto start = pattern.substr(0, pattern.find_first_of(kWildcards));
-  return start.starts_with("bench.") ? without_suite(start) : start;
-}
-
-/// Whether the run's selection may have left out a case that matches.
-bool may_be_filtered_out(const std::string& pattern, const RunInfo& run) {
-  const auto start = literal_start(pattern);
-  const bool is_one_id = pattern.find('/') != std::string::npos &&
-                         pattern.find_first_of(kWildcards) == std::string::npos;
-  if (is_one_id) return false;
-  const auto overlaps = [&](const std::string& exclude) {
-    return start.starts_with(literal_start(exclude)) || literal_start(exclude).starts_with(start);
-  };
-  const auto covers = [&](const std::string& filter) { return id_matches(filter, pattern); };
-  return std::ranges::any_of(run.excludes, overlaps) ||
-         (!run.filters.empty() && std::ranges::none_of(run.filters, covers)) ||
-         (run.passive &&
-          (!start.starts_with("health.") || std::string_view("health.memory").starts_with(start)));
-}
-
 bool is_across_hosts(const Floor& floor) {
   return floor.pattern.starts_with("cluster/") || floor.pattern.starts_with("link/");
 }
@@ -49,12 +30,13 @@ bool is_across_hosts(const Floor& floor) {
 std::string cases_of(const Floor& floor) {
   const auto& pattern = floor.pattern;
   const auto rest = pattern.substr(pattern.find('/') + 1);
+  if (pattern == "burn" || pattern == "burn*") return "burn.*";
   if (pattern.starts_with("burn/")) return "burn." + rest;
   return "bench." + (pattern.starts_with("cluster/") ? rest : pattern);
 }
 
 bool left_some_out(const Report& report, const std::string& pattern) {
-  return may_be_filtered_out(pattern, report.run) ||
+  return scope_of(report.run).may_leave_out(pattern) ||
          std::ranges::any_of(report.cases, [&](const CaseResult& result) {
            return (result.status == Status::kSkip || result.status == Status::kNotRun) &&
                   result.kind != CaseKind::kReading && id_matches(pattern, result.id);
@@ -101,13 +83,15 @@ class Evidence {
                {"require", fmt::format("{} must pass, but {}", pattern, some_of(others, 1))});
       const bool abridged =
           report->omitted && std::ranges::count(report->omitted->kept_for, pattern) == 0;
-      whole = whole || (any && !abridged && !may_be_filtered_out(pattern, report->run));
+      whole = whole || (any && !abridged && !scope_of(report->run).may_leave_out(pattern));
     }
     return whole;
   }
 
   void check_required(const std::string& pattern) const {
-    if (check_passed(pattern) || !is_due(program_of(pattern))) return;
+    const auto command = program_of(pattern);
+    if (check_passed(pattern) || !is_due(command)) return;
+    if (is_measured_by_the_other(command)) return leave_unanswered(pattern, command);
     const bool abridged =
         std::ranges::any_of(reports_, [](const Report* r) { return is_abridged(*r); });
     charge(*reports_.front(),
@@ -138,6 +122,7 @@ class Evidence {
     }
     const auto command = program_of(cases);
     if (whole || !is_due(command)) return;
+    if (is_measured_by_the_other(command)) return leave_unanswered("its floors", command);
     charge(*reports_.front(),
            {"floors",
             has_report_of(command)
@@ -173,6 +158,21 @@ class Evidence {
 
   [[nodiscard]] bool is_due(Program command) const {
     return !policy_.per_command || has_report_of(command);
+  }
+
+  /// A report of `bench` says nothing for or against a rule for `burn`, nor the other way round.
+  [[nodiscard]] bool is_measured_by_the_other(Program command) const {
+    return command != Program::kRun && !has_report_of(command) &&
+           has_report_of(command == Program::kBurn ? Program::kBench : Program::kBurn);
+  }
+
+  void leave_unanswered(const std::string& rule, Program command) const {
+    auto& ruling = reports_.front()->policy;
+    if (!ruling) return;
+    add_new(ruling->unanswered ? *ruling->unanswered : ruling->unanswered.emplace(),
+            {fmt::format("the policy needs a report of `assay {}` for {}; give one, or set "
+                         "per_command",
+                         name_of(command), rule)});
   }
 
   void check_value(const Floor& floor, const Benchmark& benchmark, Report& report) const {
@@ -241,6 +241,9 @@ void apply_policy(const Policy& policy, std::span<Report> reports, std::time_t n
   for (auto& [job, parts] : jobs) {
     for (const auto& pattern : policy.require)
       Evidence(policy, waivers, {job}).check_passed(pattern);
+    job->cases.reserve(
+        std::accumulate(parts.begin(), parts.end(), job->cases.size(),
+                        [](size_t sum, const Report& host) { return sum + host.cases.size(); }));
     for (auto& host : parts) add_host(*job, std::move(host));
     for (auto& breach : check_standing(policy, *job, now)) charge(*job, std::move(breach));
   }

@@ -46,17 +46,27 @@ json::Value starting_expectation(const Report& report) {
   return expect;
 }
 
-void add_floors(const Report& report, json::Value& policy) {
-  std::map<std::pair<std::string, std::string>, double> floors;
+constexpr double kLeastAllowance = 0.15;
+
+/// Notes each floor that the noise of its benchmark lowers further than kLeastAllowance.
+void add_floors(const Report& report, json::Value& policy, std::vector<std::string>& notes) {
+  constexpr double kMostAllowance = 0.5;
+  std::map<std::pair<std::string, std::string>, std::pair<double, const Benchmark*>> floors;
   for (const auto& benchmark : report.benchmarks) {
-    const double allowance = std::clamp(4 * benchmark.spread.value_or(0), 0.15, 0.5);
-    const double floor = to_digits(benchmark.value * (1 - allowance), 3);
+    const double allowance =
+        std::clamp(4 * benchmark.spread.value_or(0), kLeastAllowance, kMostAllowance);
+    const std::pair floor(to_digits(benchmark.value * (1 - allowance), 3), &benchmark);
     auto& least = floors.try_emplace({benchmark.id, benchmark.unit}, floor).first->second;
     least = std::min(least, floor);
   }
-  for (const auto& [key, least] : floors) {
-    if (least > 0)
-      policy["floors"].push_back({{"benchmark", key.first}, {"min", least}, {"unit", key.second}});
+  for (const auto& [key, floor] : floors) {
+    const auto& [least, benchmark] = floor;
+    if (least <= 0) continue;
+    policy["floors"].push_back({{"benchmark", key.first}, {"min", least}, {"unit", key.second}});
+    if (const double spread = benchmark->spread.value_or(0); 4 * spread > kLeastAllowance)
+      notes.push_back(fmt::format(
+          "the floor of {} is only {:.0f}% of the measured rate, which varied by {:.0f}%",
+          key.first, 100 * least / benchmark->value, 100 * spread));
   }
 }
 
@@ -78,8 +88,7 @@ void require_good(const Report& report) {
   auto reasons = summary.reasons;
   if (const int waived = count_of(summary.counts, Status::kWaived); waived > 0)
     reasons.push_back("a policy waived " + counted(static_cast<size_t>(waived), "failure"));
-  add_new(reasons, gaps_of(report));
-  for (const auto& host : hosts_of(report)) add_new(reasons, gaps_of(host));
+  add_new(reasons, gaps_with_hosts(report));
   if (!report.run.injected.empty()) reasons.emplace_back("a fault was injected");
   if (!reasons.empty())
     throw BadInput("--init needs the report of a good node, and this one did not pass: " +
@@ -88,9 +97,10 @@ void require_good(const Report& report) {
 
 }  // namespace
 
-std::string starting_policy(const std::vector<Report>& reports, std::time_t now) {
+StartingPolicy starting_policy(const std::vector<Report>& reports, std::time_t now) {
   json::Value policy = {{"schema", "assay.policy/1"}};
   std::vector<std::string> required;
+  std::vector<std::string> notes;
   bool recent = true;
   for (const auto& given : reports) {
     require_good(given);
@@ -105,14 +115,19 @@ std::string starting_policy(const std::vector<Report>& reports, std::time_t now)
       if (run.command == Program::kRun) policy["level"] = name_of(run.level);
       if (!report.omitted) add_required(report, required);
     }
-    add_floors(report, policy);
+    add_floors(report, policy, notes);
     const auto breaches = check_standing({.max_age = 7 * 86400}, report, now);
     recent = recent && std::ranges::count(breaches, "max_age", &Breach::rule) == 0;
   }
   if (recent) policy["max_age"] = "7d";
   policy["require"] = required;
   policy["waivers"] = json::Value::array();
-  return json::dump(policy, 2) + "\n";
+  if (policy.contains("floors"))
+    notes.insert(notes.begin(),
+                 fmt::format("the floors are {:.0f}% of the slowest device's measured rate{}",
+                             100 * (1 - kLeastAllowance),
+                             notes.empty() ? "" : ", and lower where that was noisy:"));
+  return {json::dump(policy, 2) + "\n", notes};
 }
 
 }  // namespace assay

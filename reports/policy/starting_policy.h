@@ -9,8 +9,12 @@
 
 namespace assay {
 
-/// The text of a policy that these reports of one good node pass. Throws BadInput if they are not
-/// that.
-std::string starting_policy(const std::vector<Report>& reports, std::time_t now);
+struct StartingPolicy {
+  std::string text;
+  std::vector<std::string> notes;  ///< How far under the measured rates its floors are.
+};
+
+/// A policy that these reports of one good node pass. Throws BadInput if they are not that.
+StartingPolicy starting_policy(const std::vector<Report>& reports, std::time_t now);
 
 }  // namespace assay

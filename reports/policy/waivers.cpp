@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "reports/host_list.h"
 #include "reports/text.h"
 
 namespace assay {
@@ -13,16 +14,22 @@ bool admits(const std::vector<std::string>& scope, const std::string& name) {
   return scope.empty() || any_glob_matches(scope, lowercase(name));
 }
 
+/// As in --hosts, a name without a domain stands for the host in any.
+bool admits_host(const std::vector<std::string>& scope, const std::string& host) {
+  return admits(scope, host) || std::ranges::count(scope, short_host_name(host)) > 0;
+}
+
 /// A result on several devices or hosts is in scope only if all are: any of them may be at fault.
 bool is_in_scope(const Waiver& waiver, const std::vector<std::string>& devices,
                  const Report& report) {
   if (!admits(waiver.backends, report.run.backend)) return false;
   if (waiver.torch && !waiver.torch->admits(report.machine.torch.version)) return false;
-  if (devices.empty()) return waiver.devices.empty() && admits(waiver.hosts, report.machine.host);
+  if (devices.empty())
+    return waiver.devices.empty() && admits_host(waiver.hosts, report.machine.host);
   return std::ranges::all_of(devices, [&](const std::string& device) {
     const size_t slash = device.rfind('/');
     const bool has_host = slash != std::string::npos;
-    return admits(waiver.hosts, has_host ? device.substr(0, slash) : report.machine.host) &&
+    return admits_host(waiver.hosts, has_host ? device.substr(0, slash) : report.machine.host) &&
            admits(waiver.devices, has_host ? device.substr(slash + 1) : device);
   });
 }

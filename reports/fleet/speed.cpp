@@ -1,0 +1,113 @@
+#include "reports/fleet/speed.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
+#include "reports/statistics.h"
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+using Devices = std::vector<std::string>;
+
+/// The rates of one benchmark that a device is held against. A host's devices count once, with
+/// their best, so that a slow host cannot outvote the others by sending more reports.
+class Peers {
+ public:
+  Peers(const Pool& pool, const std::vector<Rate>& rates, double least_effect)
+      : least_share_(1 - least_effect) {
+    std::map<std::pair<Devices, std::string_view>, double> bests;
+    for (const auto& rate : rates) {
+      auto& best = bests[{rate.devices, pool.members[rate.member].host}];
+      best = std::max(best, rate.value);
+    }
+    std::map<Devices, std::vector<double>> slots;
+    for (const auto& [place, best] : bests) {
+      values_.push_back(best);
+      slots[place.first].push_back(best);
+    }
+    const double noise = noise_limit();
+    const double half = half_of(values_);
+    if (values_.size() > 1) limit_ = std::max(noise, half);
+    const bool is_one_host = std::ranges::all_of(bests, [&](const auto& entry) {
+      return entry.first.second == bests.begin()->first.second;
+    });
+    for (const auto& [slot, own] : slots) {
+      // A slot that is slower in every host is so by design, as pairs without a direct link are.
+      const double by_design = own.size() < 3 ? HUGE_VAL : least_share_ * median(own);
+      const bool has_no_twin = own.size() == 1 && slot.size() == 1 && !is_one_host;
+      limits_[slot] = std::max(std::min(noise, by_design), has_no_twin ? half : half_of(own));
+    }
+  }
+
+  [[nodiscard]] bool is_slow(const Rate& rate) const {
+    return rate.value < limits_.at(rate.devices);
+  }
+  [[nodiscard]] double usual() const { return median(values_); }
+  [[nodiscard]] std::optional<double> limit() const { return limit_; }
+
+ private:
+  /// Rates vary by ratios, so their spread is that of their logarithms. It takes three to tell.
+  [[nodiscard]] double noise_limit() const {
+    // A large pool has a million values, and none of them should be an outlier by chance.
+    constexpr double kDeviations = 5;
+    if (values_.size() < 3) return 0;
+    auto logarithms = values_;
+    for (double& value : logarithms) value = std::log(std::max(value, DBL_MIN));
+    return usual() * std::min(least_share_, std::exp(-kDeviations * robust_deviation(logarithms)));
+  }
+
+  /// No noise excuses half the speed. Of two middle values, it is the greater that counts.
+  [[nodiscard]] double half_of(std::vector<double> values) const {
+    std::ranges::sort(values);
+    return std::nextafter(std::min(0.5, least_share_) * values[values.size() / 2], HUGE_VAL);
+  }
+
+  double least_share_;
+  std::vector<double> values_;
+  std::optional<double> limit_;
+  std::map<Devices, double> limits_;
+};
+
+Distribution distribution_of(const RateKey& key, const std::vector<Rate>& rates,
+                             const Peers& peers) {
+  constexpr size_t kBins = 32;
+  const auto [low, high] = std::ranges::minmax(rates, {}, &Rate::value);
+  Distribution spread{key.hardware,  key.id,    key.unit,   peers.usual(),
+                      peers.limit(), low.value, high.value, std::vector<size_t>(kBins)};
+  for (const auto& rate : rates) {
+    const double share = (rate.value - spread.low) / (spread.high - spread.low);
+    ++spread.bins[share > 0 ? std::min(kBins - 1, static_cast<size_t>(share * kBins)) : 0];
+  }
+  return spread;
+}
+
+}  // namespace
+
+void find_slow(const Pool& pool, double least_effect, Survey& found) {
+  constexpr size_t kMostMarked = 100;
+  std::map<std::pair<size_t, Devices>, std::vector<std::string>> slow;
+  for (const auto& [key, rates] : pool.rates) {
+    const Peers peers(pool, rates, least_effect);
+    auto& spread = found.distributions.emplace_back(distribution_of(key, rates, peers));
+    for (const auto& rate : rates) {
+      if (!peers.is_slow(rate)) continue;
+      if (spread.outliers.size() < kMostMarked)
+        spread.outliers.push_back(
+            {place_of(pool.members[rate.member].host, rate.devices), rate.value});
+      slow[{rate.member, rate.devices}].push_back(
+          fmt::format("{} is {:.4g} {}, {:.0f}% of the median", key.id, rate.value, key.unit,
+                      100 * rate.value / spread.median));
+    }
+  }
+  for (const auto& [place, lines] : slow) {
+    const auto& member = pool.members[place.first];
+    found.outliers.push_back({member.host, place.second, "slow", some_of(lines, 2), member.file});
+  }
+}
+
+}  // namespace assay
