@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <limits>
+#include <span>
 
 #include "harness/cli/completion.h"
 #include "harness/cli/output.h"
@@ -47,10 +48,7 @@ void add_number(CLI::App& app, const std::string& name, Destination& destination
 
 CLI::Option* add_path(CLI::App& app, const std::string& name, std::filesystem::path& path,
                       const std::string& type, const std::string& help) {
-  const auto store = [name, &path](const std::string& text) {
-    if (text.empty()) throw BadInput(name + " needs a path");
-    path = text;
-  };
+  const auto store = [&path](const std::string& text) { path = text; };
   return app.add_option_function<std::string>(name, store, help)->type_name(type);
 }
 
@@ -73,15 +71,14 @@ CLI::Option* add_json(CLI::App& app, Command& command) {
 void add_format(CLI::App& app, Command& command) {
   add_choice(app, "format", command.format,
              "What to print: terminal (default), json, markdown, html, brief, or drain, which is "
-             "one line if a node's device is missing or faulty")
+             "one line for each node with a missing or faulty device")
       ->excludes(add_json(app, command));
 }
 
 std::vector<std::string> parse_plugins(const std::vector<std::string>& names) {
   std::vector<std::string> plugins;
   for (const auto& name : names) {
-    if (name.empty() || name == kPythonPlugin)
-      throw BadInput("--plugin needs a library's path, or python:MODULE");
+    if (name == kPythonPlugin) throw BadInput("--plugin needs a library's path, or python:MODULE");
     // A bare name would be looked for on the loader's path, and the command may be run again
     // elsewhere.
     auto plugin = name.starts_with(kPythonPlugin)
@@ -106,13 +103,13 @@ void add_hardware_options(CLI::App& app, Options& options) {
       app.add_option_function<std::string>(
              "--devices",
              [&](const std::string& text) { options.devices = DeviceRequest::parse(text); },
-             "auto (default), a count, or indices such as 0,1")
+             "auto (default), a count, or devices such as 0,1 or 0-3")
           ->type_name("SPEC");
   app.add_option_function<std::vector<std::string>>(
          "--device",
          [&](const std::vector<std::string>& names) { options.devices = DeviceRequest::of(names); },
          "Exactly this device; repeatable")
-      ->type_name("INDEX|UUID")
+      ->type_name("INDEX|LABEL|UUID")
       ->excludes(count);
   // Declared after the two above, so that it is applied after them.
   app.add_flag_callback(
@@ -141,7 +138,9 @@ void add_running_options(CLI::App& run, Options& options) {
              "LibTorch's threads per rank (default 1)");
   add_number(run, "--timeout", options.timeout, kShortestTimeout, kLongestTimeout,
              "Deadline of each case (default 120)");
-  add_path(run, "--out", options.out, "DIR", "Folder of the reports (default assay-report)");
+  // A printed reproduction has one, to which a user may add another.
+  add_path(run, "--out", options.out, "DIR", "Folder of the reports (default assay-report)")
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
 
 void add_job_options(CLI::App& app, Options& options) {
@@ -216,7 +215,9 @@ void add_decisions(CLI::App& app, Command& command) {
   gate.add_flag("--init", command.init,
                 "Write a starting policy from a good node: to --policy, or else to stdout");
   add_path(gate, "--baseline", command.options.baseline, "FILE", kBaselineHelp);
-  add_reports(gate, "Each a report.json or its folder; those of one host are judged together");
+  add_reports(
+      gate,
+      "Each a report.json, or a folder with some below it; those of one host are judged together");
 
   auto& baseline = *app.add_subcommand(
       "baseline", "Make the repeatable failures of trusted nodes the expected ones of their stack");
@@ -291,7 +292,7 @@ void add_commands(CLI::App& app, Command& command) {
   auto& merge = *app.add_subcommand("merge", "Merge the reports of one ctest run");
   add_path(merge, "parts", command.folder, "DIR", "Holds one report folder per test")->required();
   add_number<size_t>(merge, "--total", command.total_parts, 1, 1'000'000,
-                     "With this many parts, the run counts as unfiltered");
+                     "With fewer different parts than this, the run is incomplete");
   add_path(merge, "--out", command.options.out, "DIR",
            "Folder of the merged reports (default assay-report)");
 
@@ -307,6 +308,44 @@ void add_commands(CLI::App& app, Command& command) {
   throw BadInput(owners.empty() ? unknown_name("option", option, option_names(chosen))
                                 : fmt::format("{} is an option of {}, not of {}", option,
                                               some_of(owners), chosen.get_name()));
+}
+
+/// An unset variable leaves an empty word or, without quotes, lets the option take the next one.
+void refuse_missing_values(const CLI::App& app, std::span<const char* const> words) {
+  const auto commands = app.get_subcommands([&](const CLI::App* command) {
+    return !words.empty() && command->check_name(words.front());
+  });
+  if (commands.empty()) return;
+  const auto option_named = [&](const std::string& word) {
+    return word.starts_with("--") ? commands.front()->get_option_no_throw(word) : nullptr;
+  };
+  std::string waiting;
+  for (const std::string word : words) {
+    const size_t equals = word.find('=');
+    const auto name = word.substr(0, equals);
+    const auto* option = option_named(name);
+    if (option != nullptr && !waiting.empty())
+      throw BadInput(fmt::format("{} needs a value, but {} follows it", waiting, name));
+    if (option != nullptr && equals != std::string::npos &&
+        trimmed(word.substr(equals + 1)).empty())
+      throw BadInput(name + " is given an empty value");
+    if (trimmed(word).empty())
+      throw BadInput(waiting.empty() ? "an argument is empty"
+                                     : waiting + " is given an empty value");
+    const bool takes_next =
+        option != nullptr && equals == std::string::npos && option->get_items_expected_max() > 0;
+    waiting = takes_next ? name : "";
+  }
+}
+
+/// `--device cuda:1` says which backend is meant.
+void settle_backend(Options& options) {
+  const auto& named = options.devices.backend;
+  if (named.empty()) return;
+  if (options.backend != "auto" && options.backend != named)
+    throw BadInput(
+        fmt::format("the devices are of {}, but --backend is {}", named, options.backend));
+  options.backend = named;
 }
 
 void refuse_leftovers(const CLI::App& app) {
@@ -361,6 +400,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv,
       if (option->nonpositional()) option->allow_extra_args(false);
     }
   }
+  refuse_missing_values(app, std::span(argv, static_cast<size_t>(argc)).subspan(1));
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {
@@ -370,6 +410,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv,
     throw BadInput(error.what());
   }
   refuse_leftovers(app);
+  settle_backend(command.options);
   command.name = app.get_subcommands().front()->get_name();
   if (command.name == "completion") {
     print(completion_script(app));
@@ -386,7 +427,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv,
     throw BadInput("--in-process writes no report that --format or --json could show");
   if (command.format == OutputFormat::kDrain &&
       (command.name == "compare" || command.name == "fleet"))
-    throw BadInput("--format drain speaks of one node; use it with run, bench, burn or gate");
+    throw BadInput("--format drain speaks of faulty devices; use it with run, bench, burn or gate");
   return command;
 }
 

@@ -33,7 +33,9 @@ struct Choice {
 
   Choice(const std::vector<BackendInfo>& backends, const Options& options) {
     try {
-      target = choose_devices(choose_backend(backends, options.backend), options.devices);
+      target = choose_devices(
+          choose_meant_backend(backends, options.backend, options.devices, options.environment),
+          options.devices);
     } catch (const Incomplete& error) {
       obstacle = error.what();
     }
@@ -106,7 +108,7 @@ int list(const Command& command) {
   const WorkerHost host(options);
   const Inquiry inquiry(host, Seconds(options.probe_timeout));
   inquiry.check_backend_name(options.backend);
-  const auto specs = inquiry.select(options.selection);
+  const auto specs = inquiry.select(options.selection).cases;
   const Choice choice(inquiry.probe_backends(options.backend), options);
   if (!command.ctest_folder.empty()) {
     // Missing hardware must show as failing tests, not as a ctest run without any.

@@ -2,9 +2,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <iostream>
+#include <new>
 
 #include "harness/cli/commands.h"
+#include "harness/cli/decisions.h"
+#include "harness/probe/limits.h"
 #include "harness/runner/interrupt.h"
 #include "reports/errors.h"
 #include "reports/text.h"
@@ -18,8 +22,17 @@ void occupy_standard_streams() {
   }
 }
 
+/// Unwinding is no way out: the JSON library allocates in its destructors, and would abort.
+void end_when_memory_runs_out() {
+  static const auto kMessage = "assay: " + assay::shortage_in(std::bad_alloc().what()) + '\n';
+  std::set_new_handler([] {
+    std::fputs(kMessage.c_str(), stderr);
+    _exit(assay::kExitIncomplete);
+  });
+}
+
 int complain(const std::exception& error, int code) {
-  std::cerr << "assay: " << assay::printable(error.what()) << '\n';
+  std::cerr << "assay: " << assay::printable(assay::with_shortage(error.what())) << '\n';
   return code;
 }
 
@@ -28,6 +41,8 @@ int complain(const std::exception& error, int code) {
 int main(int argc, char** argv) {
   try {
     occupy_standard_streams();
+    assay::clear_earlier_decision({argv + 1, argv + argc});
+    end_when_memory_runs_out();
     assay::catch_interrupts();
     const auto command = assay::parse_command_line(argc, argv, assay::current_environment());
     return command ? assay::execute(*command) : assay::kExitPass;

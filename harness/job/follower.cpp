@@ -107,11 +107,17 @@ void Follower::obey(const Letter& letter) {
 void Follower::check(const Letter& start) {
   abridgement_ = start.abridgement;
   session_.narrow(start.devices);
+  // A task without devices runs nothing, and the loads of a burn-in are the whole job's.
+  if (auto& plan = session_.report.run.plan; plan && start.devices.empty()) {
+    plan->suites.clear();
+  } else if (plan) {
+    plan->suites.erase("burn");
+  }
   if (!start.devices.empty()) {
     session_.begin_watch();
     Progress progress(options_.environment, options_.quiet);
     const auto tick = [&](const std::string& status) {
-      progress.update(session_.report.cases, status);
+      progress.update(session_.report.cases, session_.readings_due(), status);
       if (mailbox_.has_mail(kLeader)) throw Incomplete("the job ended first");
     };
     // A burn-in loads the whole job at once, so the leader runs it.

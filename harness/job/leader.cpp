@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "harness/probe/limits.h"
 #include "harness/runner/causes.h"
 #include "harness/runner/interrupt.h"
 #include "reports/errors.h"
@@ -50,6 +51,7 @@ Leader::Leader(const Options& options, Roster& roster, Recorder& recorder, Repor
       progress_(options.environment, options.quiet) {
   blank_.run.devices.clear();
   blank_.run.problems.clear();
+  if (blank_.run.plan) blank_.run.plan->suites.clear();
   // Each host says for itself whether the baseline is for its stack.
   if (blank_.baseline) blank_.baseline->differences.clear();
 }
@@ -58,7 +60,7 @@ Report Leader::lead() {
   try {
     conduct();
   } catch (const std::exception& error) {
-    problems_.emplace_back(error.what());
+    problems_.push_back(with_shortage(error.what()));
     tell_everyone(roster_, {Topic::kFinish});
     // Open MPI kills a second after it has asked.
     await_briefly(roster_, Topic::kReport, Seconds(0.5));
@@ -112,7 +114,7 @@ std::vector<Seat> Leader::fit_seats(std::vector<Seat> seats) const {
 
 void Leader::tick(const std::string& status) {
   throw_if_interrupted();
-  if (!status.empty()) progress_.update({}, status);
+  if (!status.empty()) progress_.update({}, 0, status);
   if (!recorder_.is_due()) return;
   auto job = compose();
   recorder_.snapshot(job);

@@ -124,12 +124,17 @@ std::vector<CaseSpec> Span::run_once(const std::vector<CaseSpec>& cases) {
   };
   std::vector<CaseSpec> left;
   std::optional<CaseResult> failure;
+  const bool any_failed = std::ranges::any_of(part.cases, [](const CaseResult& result) {
+    return result.devices.size() > 1 && is_failure(result.status);
+  });
   for (auto& result : part.cases) {
     const bool spans = result.devices.size() > 1;
     if (spans && is_failure(result.status) && !failure) failure = result;
     // The set of all devices accuses nobody.
     if (spans && result.cause == Cause::kDevice) result.cause = Cause::kUnknown;
-    if (result.status == Status::kNotRun && stage_.options.selection.command != Program::kBurn) {
+    // Only after a failure is there another round, without the host at fault.
+    if (result.status == Status::kNotRun && !result.signature && any_failed &&
+        stage_.options.selection.command != Program::kBurn) {
       left.push_back(*spec_of(result));
     } else {
       done_.cases.push_back(std::move(result));
@@ -146,14 +151,21 @@ std::vector<CaseSpec> Span::run_once(const std::vector<CaseSpec>& cases) {
 }
 
 bool Span::trace_failure(const CaseResult& failure, const CaseSpec& spec) {
-  if (findings_.blame_ranks(failure, failed_attempts_[failure.id])) return true;
+  const auto& attempt = failed_attempts_[failure.id];
+  if (findings_.blame_ranks(failure, attempt)) return true;
+  // A host that has run out of something fails with every partner, as a bad one would.
+  bool met_a_shortage = attempt.met_a_shortage;
+  if (met_a_shortage) return false;
   const auto test = [&](const std::vector<NodePair>& pairs) {
     std::vector<double> scores;
-    for (const auto& attempt : run_pairs(pairs, spec)) scores.push_back(attempt.failed() ? 0 : 1);
+    for (const auto& own : run_pairs(pairs, spec)) {
+      scores.push_back(own.failed() ? 0 : 1);
+      met_a_shortage = met_a_shortage || own.met_a_shortage;
+    }
     return scores;
   };
-  return findings_.blame(locate_by_pairs(findings_.hosts().size(), test, 1, kMostSweeps), failure,
-                         "fails");
+  const auto located = locate_by_pairs(findings_.hosts().size(), test, 1, kMostSweeps);
+  return !met_a_shortage && findings_.blame(located, failure, "fails");
 }
 
 std::vector<Attempt> Span::run_pairs(const std::vector<NodePair>& pairs, const CaseSpec& spec) {
@@ -180,9 +192,11 @@ void Span::find_slow_links(const std::vector<CaseSpec>& cases) {
   const auto& spec = *std::ranges::find(cases, "bench." + largest->id, &CaseSpec::id);
   const auto& whole = *std::ranges::find(done_.cases, spec.id, &CaseResult::id);
   const auto& hosts = findings_.hosts();
+  bool met_a_shortage = false;
   const auto test = [&](const std::vector<NodePair>& pairs) {
     std::vector<double> scores;
     for (const auto& attempt : run_pairs(pairs, spec)) {
+      met_a_shortage = met_a_shortage || attempt.met_a_shortage;
       const auto [a, b] = pairs[scores.size()];
       scores.push_back(0);
       // A later round that goes well must not erase it.
@@ -195,7 +209,8 @@ void Span::find_slow_links(const std::vector<CaseSpec>& cases) {
     }
     return scores;
   };
-  findings_.blame(locate_by_pairs(hosts.size(), test, kRingSweeps, kRingSweeps), whole, "is slow");
+  const auto located = locate_by_pairs(hosts.size(), test, kRingSweeps, kRingSweeps);
+  if (!met_a_shortage) findings_.blame(located, whole, "is slow");
 }
 
 void Span::add_part(const Report& part, Report& job,

@@ -4,10 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <numeric>
 
-#include "harness/probe/environment.h"
 #include "reports/errors.h"
 #include "reports/text.h"
 
@@ -20,6 +20,35 @@ constexpr int kMostDevices = 127;
 bool looks_like_uuid(const std::string& text) {
   return text.find('-') != std::string::npos &&
          std::isalnum(static_cast<unsigned char>(text.front())) != 0;
+}
+
+/// The indices of `3` or `0-3`, or a UUID as it is.
+std::vector<std::string> devices_named(const std::string& name) {
+  const auto ends = split(name, '-');
+  const auto first = parse_int(trimmed(ends.front()));
+  const auto last = parse_int(trimmed(ends.back()));
+  if (ends.size() > 2 || !first || !last) {
+    if (looks_like_uuid(name) && !name.ends_with('-')) return {name};
+  } else if (*first <= *last && *last < kMostDevices) {
+    std::vector<std::string> indices;
+    for (int index = *first; index <= *last; ++index) indices.push_back(std::to_string(index));
+    return indices;
+  }
+  throw BadInput(fmt::format("\"{}\" is neither a device index nor a UUID", name));
+}
+
+/// The setting that grants this process a GPU; empty if there is none.
+std::string visibility_setting(const Environment& environment) {
+  // The usual ways to grant none.
+  constexpr std::array<std::string_view, 5> kNone = {"", "-1", "none", "void", "nodevfiles"};
+  for (const char* name : {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+                           "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HABANA_VISIBLE_DEVICES",
+                           "HABANA_VISIBLE_MODULES", "ZE_AFFINITY_MASK"}) {
+    const auto value = value_of(environment, name);
+    if (std::ranges::count(kNone, lowercase(trimmed(value))) == 0)
+      return fmt::format("{}={}", name, one_line(value, 80));
+  }
+  return "";
 }
 
 int find_device(const BackendInfo& backend, const std::string& name) {
@@ -75,11 +104,9 @@ Target usable(Target target) {
 DeviceRequest DeviceRequest::parse(std::string_view text) {
   text = trimmed(text);
   if (lowercase(text) == "auto" || text == "-1") return {};
-  if (text.find(',') != std::string_view::npos) {
-    if (text.ends_with(',')) text.remove_suffix(1);
-    return of(split(text, ','));
-  }
   const auto count = parse_int(text);
+  if (!count && text.find_first_of(",-:[") != std::string_view::npos)
+    return of({std::string(text)});
   if (count == 0) {
     throw BadInput(
         "devices is a count, and 0 selects nothing; for the device with index 0 write \"0,\"");
@@ -94,17 +121,26 @@ DeviceRequest DeviceRequest::parse(std::string_view text) {
 
 DeviceRequest DeviceRequest::of(const std::vector<std::string>& devices) {
   DeviceRequest request;
-  for (const auto& device : devices) {
-    std::string name(trimmed(device));
-    const auto index = parse_int(name);
-    if (index ? *index < 0 || *index >= kMostDevices : !looks_like_uuid(name)) {
-      throw BadInput(fmt::format("\"{}\" is neither a device index nor a UUID", name));
+  for (std::string_view text : devices) {
+    text = trimmed(text);
+    if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+    if (text.ends_with(',')) text.remove_suffix(1);
+    for (const auto& entry : split(text, ',')) {
+      std::string name(trimmed(entry));
+      if (const size_t colon = name.find(':'); colon != std::string::npos) {
+        const auto backend = lowercase(name.substr(0, colon));
+        if (!request.backend.empty() && request.backend != backend)
+          throw BadInput(
+              fmt::format("the devices are of both {} and {}", request.backend, backend));
+        request.backend = backend;
+        name.erase(0, colon + 1);
+      }
+      for (const auto& device : devices_named(name)) {
+        if (std::ranges::count(request.list, device) > 0)
+          throw BadInput(fmt::format("device {} is repeated", device));
+        request.list.push_back(device);
+      }
     }
-    if (index) name = std::to_string(*index);
-    if (std::ranges::find(request.list, name) != request.list.end()) {
-      throw BadInput(fmt::format("device {} is repeated", name));
-    }
-    request.list.push_back(name);
   }
   return request;
 }
@@ -127,6 +163,20 @@ const BackendInfo& choose_backend(const std::vector<BackendInfo>& backends,
                     found == backends.end() ? "it was not probed" : why_unusable(*found)));
   }
   return *found;
+}
+
+const BackendInfo& choose_meant_backend(const std::vector<BackendInfo>& backends,
+                                        const std::string& name, const DeviceRequest& request,
+                                        const Environment& environment) {
+  const auto& backend = choose_backend(backends, name);
+  if (name != "auto" || !backend.logical_devices) return backend;
+  const auto sign = request.list.empty() ? visibility_setting(environment)
+                                         : "the choice of device " + some_of(request.list);
+  if (sign.empty()) return backend;
+  throw Incomplete(fmt::format(
+      "{} asks for a GPU, but no accelerator was found; to check only the processor, pass "
+      "--backend cpu",
+      sign));
 }
 
 Target choose_devices(const BackendInfo& backend, const DeviceRequest& request) {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/probe/environment.h"
 #include "reports/machine.h"
 
 namespace assay {
@@ -15,12 +16,13 @@ struct DeviceRequest {
   std::optional<int> count;
   std::vector<std::string> list;  ///< Indices or UUIDs, in the order given.
   bool shared = false;
+  std::string backend;  ///< If the devices were named as reports name them: `cuda:1`.
 
-  /// Lightning's spellings: `auto` or `-1`, a count, or indices with a comma (`0,2` and `1,`).
-  /// Throws BadInput.
+  /// Lightning's spellings: `auto` or `-1`, a count, or a list (`0,2`, `1,` and `[0]`). Anything
+  /// else is taken as by of(). Throws BadInput.
   static DeviceRequest parse(std::string_view text);
 
-  /// Indices or UUIDs. Throws BadInput.
+  /// Indices, ranges such as `0-3`, labels such as `cuda:1`, or UUIDs. Throws BadInput.
   static DeviceRequest of(const std::vector<std::string>& devices);
 };
 
@@ -40,6 +42,12 @@ std::vector<std::string> device_labels(const BackendInfo& backend, const std::ve
 /// Throws Incomplete with the reason.
 const BackendInfo& choose_backend(const std::vector<BackendInfo>& backends,
                                   const std::string& name);
+
+/// As choose_backend(), but `auto` does not fall back to the CPU where a GPU was plainly meant: by
+/// an index or a UUID, or by a variable such as CUDA_VISIBLE_DEVICES.
+const BackendInfo& choose_meant_backend(const std::vector<BackendInfo>& backends,
+                                        const std::string& name, const DeviceRequest& request,
+                                        const Environment& environment);
 
 /// Throws Incomplete for an absent or unusable device, and BadInput for one that is named twice.
 Target choose_devices(const BackendInfo& backend, const DeviceRequest& request);

@@ -61,6 +61,20 @@ CpuInfo probe_cpu() {
   return cpu;
 }
 
+std::vector<fs::path> cgroup_folders(const std::string& controller, const fs::path& root) {
+  std::vector<fs::path> folders;
+  for (const auto& line : split(read_file(root / "proc/self/cgroup").value_or(""), '\n')) {
+    // In the unified hierarchy, a line names no controller.
+    const auto parts = split(line, ':');
+    if (parts.size() < 3 || (!parts[1].empty() && parts[1] != controller)) continue;
+    for (auto group = fs::path(parts[2]).relative_path();; group = group.parent_path()) {
+      folders.push_back(root / "sys/fs/cgroup" / parts[1] / group);
+      if (group.empty()) break;
+    }
+  }
+  return folders;
+}
+
 int64_t available_memory(const fs::path& root) {
   const auto number_after = [](const std::string& text, const std::string& label) {
     const size_t start = text.find(label);
@@ -72,23 +86,16 @@ int64_t available_memory(const fs::path& root) {
   // What earlier cases freed is this process's to take again, but the kernel counts it as used.
   malloc_trim(0);
   int64_t available = 1024 * number_after(text_of(root / "proc/meminfo"), "MemAvailable:");
-  for (const auto& line : split(text_of(root / "proc/self/cgroup"), '\n')) {
-    const auto parts = split(line, ':');
-    if (parts.size() < 3 || (!parts[1].empty() && parts[1] != "memory")) continue;
-    const bool unified = parts[1].empty();
-    for (auto group = fs::path(parts[2]).relative_path();; group = group.parent_path()) {
-      const auto folder = root / "sys/fs/cgroup" / parts[1] / group;
-      const int64_t limit =
-          number_after(text_of(folder / (unified ? "memory.max" : "memory.limit_in_bytes")), "");
-      const int64_t used =
-          number_after(text_of(folder / (unified ? "memory.current" : "memory.usage_in_bytes")),
-                       "") -
-          number_after(text_of(folder / "memory.stat"),
-                       unified ? "inactive_file " : "total_inactive_file ");
-      if (limit > 0)
-        available = std::clamp<int64_t>(limit - std::max<int64_t>(used, 0), 0, available);
-      if (group.empty()) break;
-    }
+  for (const auto& folder : cgroup_folders("memory", root)) {
+    const bool unified = read_file(folder / "memory.max").has_value();
+    const int64_t limit =
+        number_after(text_of(folder / (unified ? "memory.max" : "memory.limit_in_bytes")), "");
+    const int64_t used =
+        number_after(text_of(folder / (unified ? "memory.current" : "memory.usage_in_bytes")), "") -
+        number_after(text_of(folder / "memory.stat"),
+                     unified ? "inactive_file " : "total_inactive_file ");
+    if (limit > 0)
+      available = std::clamp<int64_t>(limit - std::max<int64_t>(used, 0), 0, available);
   }
   return available;
 }

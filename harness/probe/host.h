@@ -10,6 +10,10 @@ namespace assay {
 
 CpuInfo probe_cpu();
 
+/// The folders of this process's control group for a controller, and of the groups above it.
+std::vector<std::filesystem::path> cgroup_folders(const std::string& controller,
+                                                  const std::filesystem::path& root = "/");
+
 /// The bytes that this process could still take, within the limits of its control groups. It
 /// first returns the heap that was freed to the kernel.
 int64_t available_memory(const std::filesystem::path& root = "/");

@@ -156,6 +156,7 @@ struct Description {
   std::string known_defects;  ///< The built-in list, as JSON.
   std::vector<FaultInfo> faults;
   std::string plugin_error;  ///< Why a plug-in did not load.
+  std::vector<std::string> replaced_operators;
 
   static void fields(auto& self, auto&& field) {
     field("torch", self.torch);
@@ -165,6 +166,7 @@ struct Description {
     field("known_defects", self.known_defects);
     field("faults", self.faults);
     field("plugin_error", self.plugin_error);
+    field("replaced_operators", self.replaced_operators);
   }
 
   [[nodiscard]] std::vector<std::string> fault_names() const {
@@ -195,11 +197,13 @@ struct CaseSpec {
 
 struct Catalog {
   std::vector<CaseSpec> cases;
-  std::string error;  ///< What is wrong with the selection.
+  std::string error;                  ///< What is wrong with the selection.
+  std::vector<std::string> left_out;  ///< As in a report's Plan.
 
   static void fields(auto& self, auto&& field) {
     field("cases", self.cases);
     field("error", self.error);
+    field("left_out", self.left_out);
   }
 };
 
@@ -260,14 +264,23 @@ constexpr const char* kException = "exception";
 /// The signature of a case that ran out of memory, which is no fault of the device.
 constexpr const char* kOutOfMemory = "out of memory";
 
+/// The signature of a case whose ranks could not connect.
+constexpr const char* kNoGroup = "the group could not start";
+
+/// The signature of a case that could not use the folder that TMPDIR names.
+constexpr const char* kNoTemporaryFolder = "temporary folder";
+
 /// The signature of a burn-in's result that differs from the first. No software explains that.
-constexpr const char* kDiffersFromFirst = "same as the first result";
+constexpr const char* kDiffersFromFirst = "differs from the first result";
 
 /// The case that starts to watch a device, so that the readings can tell what changed in the run.
 constexpr const char* kBaselineReading = "health.baseline";
 
 /// How the line of a stack trace begins that names the collective that the rank was in.
 constexpr std::string_view kInCollective = "in collective: ";
+
+/// The collective of a rank that is connecting to the others.
+constexpr const char* kInRendezvous = "the rendezvous";
 
 /// One line, without its newline.
 template <class Message>

@@ -5,6 +5,7 @@
 #include <ctime>
 #include <list>
 #include <set>
+#include <utility>
 
 #include "harness/runner/burn_record.h"
 #include "harness/runner/stage.h"
@@ -38,6 +39,7 @@ class BurnIn {
         std::clamp(stage_.options.duration / slices, kShortestSlice, kLongestSlice);
     launcher.timeout += Seconds(*launcher.common.slice);
     while (!is_over() && !loads_.empty() && !devices_.empty()) rotate(launcher);
+    measure_slow_devices_again(launcher);
   }
 
   void conclude() {
@@ -56,6 +58,7 @@ class BurnIn {
     Task task;
     std::map<int, size_t> results;  ///< By device. A collective has one result for all.
     bool visited = false;
+    bool had_no_result = false;  ///< In its latest slice.
 
     [[nodiscard]] bool is_collective() const { return !task.spec.needs.collective.empty(); }
   };
@@ -85,7 +88,7 @@ class BurnIn {
     if (load.task.skip_reason.empty()) loads_.push_back(std::move(load));
   }
 
-  /// Goes on until the end, or until a device or a load has dropped out.
+  /// Goes on until the end, or until a failure calls for fresh processes.
   void rotate(const Launcher& launcher) {
     for (auto& load : loads_) {
       load.task.devices = devices_;
@@ -97,9 +100,13 @@ class BurnIn {
          load = std::next(load) == loads_.end() ? loads_.begin() : std::next(load)) {
       show_progress(*load);
       const auto attempt = group.run({load->task.spec.id});
+      if (attempt.is_no_result() && !std::exchange(load->had_no_result, true))
+        return resume_with(load);
+      load->had_no_result = false;
       if (slices++ < loads_.size() && attempt.status == Status::kPass)
         preparing_ += std::max(0.0, attempt.seconds - launcher.common.slice.value_or(0));
       if (stage_.observer) stage_.observer(load->task, attempt);
+      const size_t unrepeated = unrepeated_.size();
       const auto at_fault = take_in(*load, attempt, launcher.timeout);
       if (attempt.status == Status::kPass) {
         load->visited = true;
@@ -108,17 +115,35 @@ class BurnIn {
       stopped_ = attempt.failed() && stage_.options.fail_fast;
       // A bad device would spoil the others' collectives. What fails everywhere is the load's
       // fault.
-      if (at_fault.empty() || at_fault.size() == devices_.size()) {
+      const bool gets_second_try = unrepeated_.size() > unrepeated;
+      if ((at_fault.empty() && !gets_second_try) || at_fault.size() == devices_.size()) {
         loads_.erase(load);
-      } else {
-        std::erase_if(devices_,
-                      [&](int device) { return std::ranges::count(at_fault, device) > 0; });
+        if (!at_fault.empty()) unrepeated_.clear();
+        return;
       }
+      std::erase_if(devices_, [&](int device) { return std::ranges::count(at_fault, device) > 0; });
+      if (gets_second_try) resume_with(load);
       return;
     }
   }
 
-  /// Returns the devices that failed.
+  void resume_with(std::list<Load>::iterator load) {
+    load->visited = false;
+    loads_.splice(loads_.end(), loads_, loads_.begin(), load);
+  }
+
+  /// Whether a device that has failed a load of its own drops out. One that may yet be blamed stays
+  /// until it has failed again, which is then in a fresh process.
+  bool drops_out(int device, size_t result, const Attempt& own) {
+    if (own.is_environmental() || own.signature == std::vector<std::string>{kDiffersFromFirst})
+      return true;
+    const auto [first, is_first] = unrepeated_.try_emplace(device, result);
+    if (is_first) return false;
+    for (const size_t index : {first->second, result}) stage_.report.cases[index].recurred = true;
+    return true;
+  }
+
+  /// Returns the devices that drop out.
   std::vector<int> take_in(const Load& load, const Attempt& attempt, Seconds timeout) {
     const auto& ends = attempt.ends;
     std::vector<int> at_fault;
@@ -129,12 +154,15 @@ class BurnIn {
       if (end.is_stuck() && attempt.status != Status::kTimeout) continue;
       auto own = attempt_of({end}, timeout);
       own.seconds = attempt.seconds;
-      // Whoever sees a collective go wrong need not be the one who spoilt it.
-      if (load.is_collective() ? !end.crash.empty() : own.failed()) at_fault.push_back(device);
-      if (!load.is_collective()) {
-        auto& result = stage_.report.cases[load.results.at(device)];
+      if (load.is_collective()) {
+        // Whoever sees a collective go wrong need not be the one who spoilt it.
+        if (!end.crash.empty()) at_fault.push_back(device);
+      } else {
+        const size_t index = load.results.at(device);
+        auto& result = stage_.report.cases[index];
         if (add_to(result, own) && own.signature == std::vector<std::string>{kDiffersFromFirst})
           result.cause = Cause::kDevice;
+        if (own.failed() && drops_out(device, index, own)) at_fault.push_back(device);
       }
       if (own.status == Status::kPass && own.measured) keep(load, device, *own.measured);
     }
@@ -184,6 +212,35 @@ class BurnIn {
                             load.task.spec.id));
   }
 
+  /// A busy host can make one process slow, so it takes fresh ones to accuse a device.
+  void measure_slow_devices_again(const Launcher& launcher) {
+    constexpr int kSweeps = 4;
+    const auto is_slow = [&](int device) { return record_.is_slower_than_siblings(device); };
+    if (stopped_ || loads_.empty() || std::ranges::none_of(devices_, is_slow)) return;
+    BurnRecord again(backend_, devices_.size());
+    Group group(launcher, {loads_.front().task.spec, devices_, static_cast<int>(devices_.size())});
+    for (int sweep = 0; sweep < kSweeps; ++sweep) {
+      for (const auto& load : loads_) {
+        const auto& id = load.task.spec.id;
+        if (family_of(id) != "burn.gemm") continue;
+        stage_.tick("measuring a slow device again");
+        const auto attempt = group.run({id});
+        if (attempt.status != Status::kPass) {
+          take_in(load, attempt, launcher.timeout);
+          return;
+        }
+        for (size_t rank = 0; const auto& end : attempt.ends) {
+          const int device = devices_[rank++];
+          if (end.answer && end.answer->measured)
+            again.add(without_suite(id), device, elapsed(), *end.answer->measured);
+        }
+      }
+    }
+    for (const int device : devices_) {
+      if (again.is_slower_than_siblings(device)) slow_again_.insert(device);
+    }
+  }
+
   void compare_fingerprints() {
     for (const auto& divergence : find_divergences(stage_.report.fingerprints)) {
       auto& result = stage_.report.cases[fingerprinted_[divergence.index]];
@@ -202,7 +259,7 @@ class BurnIn {
                       .devices = {backend_.label(device)},
                       .kind = CaseKind::kReading,
                       .reproduce = command_for_all("burn.gemm")};
-    record({record_.judge_speed(device)}, result);
+    record({record_.judge_speed(device, slow_again_.contains(device))}, result);
     if (is_failure(result.status)) {
       result.cause = Cause::kDevice;
       const auto struck = [&](const CaseResult& other) {
@@ -225,6 +282,8 @@ class BurnIn {
   BurnRecord record_;
   std::vector<size_t> fingerprinted_;  ///< The result of each fingerprint.
   std::set<size_t> has_fingerprint_;
+  std::map<int, size_t> unrepeated_;  ///< By device, the result of its first failure.
+  std::set<int> slow_again_;
   bool stopped_ = false;
   double preparing_ = 0;
   Clock::time_point start_ = Clock::now();

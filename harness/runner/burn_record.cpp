@@ -148,7 +148,11 @@ bool BurnRecord::most_slow_down() const {
   return *most_slow_down_;
 }
 
-Outcome BurnRecord::judge_speed(int device) const {
+bool BurnRecord::is_slower_than_siblings(int device) const {
+  return tracks_.contains(device) && share_of_siblings(device).value_or(1) < kLeastOfSiblings;
+}
+
+Outcome BurnRecord::judge_speed(int device, bool was_slow_again) const {
   const bool ran = tracks_.contains(device);
   const auto kept = ran ? kept_when_hot(device) : std::nullopt;
   const auto share = ran ? share_of_siblings(device) : std::nullopt;
@@ -167,10 +171,14 @@ Outcome BurnRecord::judge_speed(int device) const {
       outcome.fail("keeps its speed", text);
     }
   }
-  if (share && *share < kLeastOfSiblings)
-    outcome.fail("as fast as its siblings",
-                 fmt::format("in the end its fastest product reached {:.0f}% of its siblings'",
-                             100 * *share));
+  if (!share || *share >= kLeastOfSiblings) return outcome;
+  const auto text =
+      fmt::format("in the end its fastest product reached {:.0f}% of its siblings'", 100 * *share);
+  if (was_slow_again) {
+    outcome.fail("as fast as its siblings", text);
+  } else if (outcome.status == Status::kPass) {
+    outcome.message = kWarning + text + ", which a fresh process did not confirm";
+  }
   return outcome;
 }
 

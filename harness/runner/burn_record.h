@@ -36,9 +36,12 @@ class BurnRecord {
   /// Replaces the report's series and benchmarks.
   void write_to(Report& report) const;
 
-  /// Fails if the device slowed as it heated, or ended far slower than its siblings; skips if
-  /// neither can be told.
-  [[nodiscard]] Outcome judge_speed(int device) const;
+  /// Call this and the next only when all has been added.
+  [[nodiscard]] bool is_slower_than_siblings(int device) const;
+
+  /// Fails if the device slowed as it heated, or ended far slower than its siblings and was so
+  /// again in a fresh process. Skips if neither can be told.
+  [[nodiscard]] Outcome judge_speed(int device, bool was_slow_again) const;
 
  private:
   struct Track {

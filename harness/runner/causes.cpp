@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+
+#include "harness/runner/ranks.h"
 
 namespace assay {
 namespace {
@@ -46,17 +49,36 @@ void compare_peers(const Peers& peers) {
       by_signature[result->signature] = cause_among(*result, peers);
   }
   for (auto* result : peers) {
-    const bool open = result->cause == Cause::kUnknown && result->status != Status::kFlaky;
-    if (open) result->cause = by_signature.at(result->signature);
-    if (result->defect && by_signature.at(result->signature) == Cause::kDevice) {
+    if (!result->cause && !result->defect) continue;
+    const auto shown = by_signature.at(result->signature);
+    const bool recurred = result->recurred.value_or(false);
+    const auto cause = shown == Cause::kDevice && !recurred ? Cause::kUnknown : shown;
+    if (result->cause == Cause::kUnknown && result->status != Status::kFlaky) result->cause = cause;
+    if (result->defect && shown == Cause::kDevice) {
       result->message += result->defect == kBaselineDefect
                              ? "\nLike devices do not share it, so the baseline does not excuse it."
                              : "\nIt looks like the listed defect " + *result->defect +
                                    ", but like devices do not share it.";
       result->status = Status::kFail;
-      result->cause = Cause::kDevice;
+      result->cause = cause;
+      result->repeatable = recurred;
       result->defect.reset();
     }
+  }
+}
+
+/// A host that is short of something also makes processes crash and hang without saying why.
+void doubt_beside_shortages(std::vector<CaseResult>& results) {
+  std::set<std::optional<std::string>> troubled;
+  for (const auto& result : results) {
+    if (result.cause == Cause::kEnvironment) troubled.insert(result.host);
+  }
+  for (auto& result : results) {
+    if (result.cause != Cause::kDevice || !troubled.contains(result.host) || !result.signature ||
+        !only_broke_off(*result.signature))
+      continue;
+    result.cause = Cause::kUnknown;
+    result.message += "\nThe environment made other cases fail, so the device is not blamed.";
   }
 }
 
@@ -76,6 +98,7 @@ void assign_causes(Report& report) {
   std::map<std::string, Peers> like_results;
   for (auto& result : results) {
     if (result.status == Status::kSkip || result.status == Status::kNotRun) continue;
+    if (result.cause == Cause::kEnvironment) continue;
     if (result.devices.empty() || (!report.hosts.empty() && !result.host)) continue;
     // A job has said all that it knows of a host's part in it.
     if (suite_of(result.id) == "cluster") continue;
@@ -88,6 +111,7 @@ void assign_causes(Report& report) {
   for (auto& result : results) {
     if (result.cause == Cause::kDevice && is_autotuned(result)) result.cause = Cause::kUnknown;
   }
+  doubt_beside_shortages(results);
 }
 
 }  // namespace assay

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "reports/text.h"
@@ -32,7 +33,29 @@ std::vector<std::string> whereabouts(const std::vector<RankEnd>& ends, const std
   return lines;
 }
 
+/// Some wait for the group to form, and none has stalled outside a collective.
+bool is_stuck_connecting(const std::vector<RankEnd>& ends) {
+  const auto is_stuck_in = [&](std::string_view name) {
+    return std::ranges::any_of(
+        ends, [&](const RankEnd& end) { return end.is_stuck() && end.collective() == name; });
+  };
+  return is_stuck_in(kInRendezvous) && !is_stuck_in("");
+}
+
 }  // namespace
+
+bool Attempt::is_environmental() const {
+  // Only another process sends these signals, as the kernel's out-of-memory killer does SIGKILL.
+  constexpr std::array<std::string_view, 8> kSigns = {kOutOfMemory, kNoGroup,  kNoTemporaryFolder,
+                                                      kLostTask,    "SIGKILL", "SIGTERM",
+                                                      "SIGINT",     "SIGHUP"};
+  return met_a_shortage || std::ranges::find_first_of(signature, kSigns) != signature.end();
+}
+
+bool Attempt::is_no_result() const {
+  return (met_a_shortage || std::ranges::count(signature, kNoGroup) > 0) &&
+         only_broke_off(signature);
+}
 
 Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
   Attempt attempt;
@@ -59,7 +82,7 @@ Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
   } else if (any_stuck) {
     for (const auto& line : whereabouts(
              ends, fmt::format(" did not finish within the deadline of {:g} s", timeout.count())))
-      attempt.fail("timeout", line);
+      attempt.fail(is_stuck_connecting(ends) ? kNoGroup : "timeout", line);
     attempt.status = Status::kTimeout;
   } else if (skips > 0 && skips < ends.size()) {
     attempt.fail("partial skip", "only some ranks skipped the case: " + attempt.message);
@@ -67,6 +90,13 @@ Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
   if (crashed != ends.end()) {
     attempt.status = Status::kCrash;
     attempt.signature = {crashed->crash};
+    if (crashed->collective() == kInRendezvous) attempt.signature.emplace_back(kNoGroup);
+  }
+  if (const auto needy =
+          std::ranges::find_if(ends, std::not_fn(&std::string::empty), &RankEnd::shortage);
+      needy != ends.end()) {
+    attempt.met_a_shortage = attempt.retire = true;
+    attempt.message.insert(0, needy->shortage + '\n');
   }
   // Ranks that have all reached the end of the case are still in step, whatever they found there.
   const bool peers_may_differ = skips > 0 && skips < ends.size();

@@ -23,8 +23,15 @@ struct Launcher {
 struct Attempt : Outcome {
   double seconds = 0;
   std::vector<RankEnd> ends;
+  bool met_a_shortage = false;  ///< The host ran out of something.
 
   [[nodiscard]] bool failed() const { return is_failure(status); }
+
+  /// It failed for want of a resource, or because a process was killed from outside.
+  [[nodiscard]] bool is_environmental() const;
+
+  /// The group could not start or the host ran out of something, and no check had failed by then.
+  [[nodiscard]] bool is_no_result() const;
 };
 
 /// What these ranks' ends amount to.

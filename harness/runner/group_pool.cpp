@@ -4,33 +4,52 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "reports/text.h"
 
 namespace assay {
 
-PooledGroup::PooledGroup(const Launcher& launcher, Task shape, bool gets_ready,
-                         std::function<void(const std::string&)> note_problem)
-    : launcher_(launcher),
+PooledGroup::PooledGroup(GroupPool& pool, Task shape, bool gets_ready)
+    : pool_(pool),
       shape_(std::move(shape)),
-      group_(std::make_unique<Group>(launcher, shape_)),
-      is_getting_ready_(gets_ready),
-      note_problem_(std::move(note_problem)) {
+      group_(std::make_unique<Group>(pool.launcher_, shape_)),
+      is_getting_ready_(gets_ready) {
   if (gets_ready) group_->start({.connects = connects()});
 }
 
 Attempt PooledGroup::run(const Task& task, bool is_repeat) {
+  using namespace std::chrono_literals;
   history_.push_back(&task);
+  auto attempt = try_once(task, is_repeat);
+  for (int tries = 1; attempt.is_no_result(); ++tries) {
+    // A try that ends in the deadline is dear.
+    if (tries >= (attempt.status == Status::kTimeout ? 2 : 3)) break;
+    group_.reset();
+    if (attempt.met_a_shortage) pool_.clear();
+    std::this_thread::sleep_for(tries * 50ms);
+    restart();
+    attempt = try_once(task, is_repeat);
+  }
+  return attempt;
+}
+
+void PooledGroup::restart() {
+  group_.reset();
+  group_ = std::make_unique<Group>(pool_.launcher_, shape_);
+}
+
+Attempt PooledGroup::try_once(const Task& task, bool is_repeat) {
   if (std::exchange(is_getting_ready_, false)) {
     if (auto ready = group_->finish(); ready.failed()) {
       ready.retire = true;
       if (task.devices == shape_.devices && (!connects() || !task.spec.needs.collective.empty()))
         return ready;
-      note_problem_(fmt::format("a group on the devices {} failed to start: {}",
-                                fmt::join(shape_.devices, ","), first_line(ready.message)));
-      group_.reset();
-      group_ = std::make_unique<Group>(launcher_, shape_);
+      if (!ready.is_no_result())
+        pool_.note_problem(fmt::format("a group on the devices {} failed to start: {}",
+                                       fmt::join(shape_.devices, ","), first_line(ready.message)));
+      restart();
     }
   }
   const bool picks_devices = shape_.ranks == 1 && shape_.devices.size() > 1;
@@ -92,11 +111,17 @@ GroupPool::Groups::iterator GroupPool::serving(const Task& shape) {
 }
 
 std::unique_ptr<PooledGroup> GroupPool::start(const Task& shape) {
-  return std::make_unique<PooledGroup>(launcher_, shape, starts_ahead() && !shape.forks_its_ranks(),
-                                       [this](const std::string& problem) {
-                                         const std::scoped_lock lock(mutex_);
-                                         add_new(problems_, {problem});
-                                       });
+  return std::make_unique<PooledGroup>(*this, shape, starts_ahead() && !shape.forks_its_ranks());
+}
+
+void GroupPool::clear() {
+  const std::scoped_lock lock(mutex_);
+  waiting_.clear();
+}
+
+void GroupPool::note_problem(const std::string& problem) {
+  const std::scoped_lock lock(mutex_);
+  add_new(problems_, {problem});
 }
 
 }  // namespace assay

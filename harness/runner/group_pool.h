@@ -2,7 +2,6 @@
 // their turn, all at once, and are kept from one part of a run to the next.
 #pragma once
 
-#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -14,30 +13,34 @@
 
 namespace assay {
 
+class GroupPool;
+
 /// A group that remembers what it has run.
 class PooledGroup {
  public:
   /// With `gets_ready`, the ranks make their contexts and connect while nobody waits for them.
-  PooledGroup(const Launcher& launcher, Task shape, bool gets_ready,
-              std::function<void(const std::string&)> note_problem);
+  PooledGroup(GroupPool& pool, Task shape, bool gets_ready);
 
-  /// A failure to get ready is the first task's, if that task would have met it by itself.
-  /// Otherwise it is a problem of the run, and the group starts again.
+  /// While an attempt is no result, it tries again with fresh processes, a few times.
   Attempt run(const Task& task, bool is_repeat = false);
 
   [[nodiscard]] const Task& shape() const { return shape_; }
   [[nodiscard]] const std::vector<const Task*>& history() const { return history_; }
 
  private:
+  /// A failure to get ready is the first task's, if that task would have met it by itself.
+  /// Otherwise it is a problem of the run, and the group starts again.
+  Attempt try_once(const Task& task, bool is_repeat);
+  void restart();
+
   [[nodiscard]] bool connects() const {
     return shape_.ranks > 1 && !shape_.spec.needs.collective.empty();
   }
 
-  const Launcher& launcher_;
+  GroupPool& pool_;
   Task shape_;
   std::unique_ptr<Group> group_;
   bool is_getting_ready_;
-  std::function<void(const std::string&)> note_problem_;
   std::vector<const Task*> history_;
 };
 
@@ -64,13 +67,17 @@ class GroupPool {
   /// Failed starts that no result shows. Call it while no group is in use.
   [[nodiscard]] const std::vector<std::string>& problems() const { return problems_; }
 
-  void clear() { waiting_.clear(); }
+  /// Ends the groups that are waiting.
+  void clear();
 
  private:
+  friend class PooledGroup;
+
   using Groups = std::list<std::unique_ptr<PooledGroup>>;
 
   /// The latest of the groups that fill one of the shape's devices, so that `room` is not free.
   Groups::iterator in_the_way(const Task& shape, int room);
+  void note_problem(const std::string& problem);
   Groups::iterator serving(const Task& shape);
   [[nodiscard]] std::unique_ptr<PooledGroup> start(const Task& shape);
 

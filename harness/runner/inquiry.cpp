@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "harness/probe/limits.h"
 #include "reports/errors.h"
 #include "reports/text.h"
 #include "reports/version.h"
@@ -33,6 +34,24 @@ Reply ask(const WorkerHost& host, const Request& request, Seconds patience, std:
                                  trimmed(output)));
     }
     if (!in_time) throw NoAnswer(fmt::format("{} {} within {:g} s", what, kHung, patience.count()));
+  }
+}
+
+/// A probe that gives no answer can get a node drained, so it has a second try.
+BackendInfo probe_twice(const WorkerHost& host, const std::string& name, Seconds patience) try {
+  return ask<BackendInfo>(host, {.probe = name}, patience, "its probe");
+} catch (const NoAnswer&) {
+  return ask<BackendInfo>(host, {.probe = name}, patience, "its probe");
+}
+
+/// What a probe could not find for want of the host's resources is not lost.
+void excuse_shortage(BackendInfo& backend) {
+  backend.reason = with_shortage(backend.reason);
+  for (auto& finding : backend.findings) {
+    if (shortage_in(finding).empty()) continue;
+    finding = with_shortage(finding);
+    (backend.misconfigured ? *backend.misconfigured : backend.misconfigured.emplace())
+        .push_back(finding);
   }
 }
 
@@ -72,21 +91,22 @@ std::vector<BackendInfo> Inquiry::probe_backends(const std::string& also) const 
   std::vector<BackendInfo> backends;
   for (const auto& name : names) {
     try {
-      backends.push_back(ask<BackendInfo>(host_, {.probe = name}, probe_deadline_, "its probe"));
+      backends.push_back(probe_twice(host_, name, probe_deadline_));
     } catch (const NoAnswer& error) {
       backends.push_back({.name = name,
                           .reason = error.what(),
                           .probe_failed = true,
                           .simulated = simulated && name == also});
     }
+    excuse_shortage(backends.back());
   }
   return backends;
 }
 
-std::vector<CaseSpec> Inquiry::select(const Selection& selection) const {
+Catalog Inquiry::select(const Selection& selection) const {
   auto catalog = ask<Catalog>(host_, {.select = selection}, kLoadingDeadline, "listing the cases");
   if (!catalog.error.empty()) throw BadInput(catalog.error);
-  return std::move(catalog.cases);
+  return catalog;
 }
 
 }  // namespace assay

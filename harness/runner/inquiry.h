@@ -22,12 +22,12 @@ class Inquiry {
   /// The same for the name of a fault, which may be empty.
   void check_fault_name(const std::string& name) const;
 
-  /// Every real backend, and `also` if it is a simulated one. A probe that hangs or crashes makes
-  /// its backend unusable, with that as the reason.
+  /// Every real backend, and `also` if it is a simulated one. A probe that hangs or crashes twice
+  /// makes its backend unusable, with that as the reason.
   [[nodiscard]] std::vector<BackendInfo> probe_backends(const std::string& also) const;
 
   /// Throws BadInput if a filter matches nothing.
-  [[nodiscard]] std::vector<CaseSpec> select(const Selection& selection) const;
+  [[nodiscard]] Catalog select(const Selection& selection) const;
 
  private:
   const WorkerHost& host_;

@@ -49,6 +49,13 @@ std::vector<Defect> parse_defects(const std::string& text, const std::string& so
   return defects;
 }
 
+bool was_disturbed(const CaseResult& reproduction) {
+  return reproduction.cause == Cause::kEnvironment || reproduction.status == Status::kTimeout ||
+         (reproduction.status == Status::kFlaky &&
+          reproduction.signature == std::vector<std::string>{"timeout"}) ||
+         reproduction.status == Status::kNotRun;
+}
+
 KnownDefects::KnownDefects(const std::vector<Defect>& listed, const std::string& backend,
                            bool one_for_all, const std::string& torch_version,
                            const std::vector<Task>& tasks)
@@ -75,10 +82,15 @@ void KnownDefects::confirm(const std::vector<CaseResult>& reproduced) {
   for (auto& entry : entries_) {
     for (const auto& trigger : reproduced) {
       if (trigger.id != entry.defect.trigger) continue;
-      const bool controlled = std::ranges::any_of(reproduced, [&](const CaseResult& control) {
-        return control.id == entry.defect.control && control.devices == trigger.devices &&
-               control.status == Status::kPass;
+      const auto control = std::ranges::find_if(reproduced, [&](const CaseResult& other) {
+        return other.id == entry.defect.control && other.devices == trigger.devices;
       });
+      if (control == reproduced.end()) continue;
+      if (was_disturbed(trigger) || (was_disturbed(*control) && is_failure(trigger.status))) {
+        entry.disturbed_on.insert(trigger.devices.begin(), trigger.devices.end());
+        continue;
+      }
+      const bool controlled = control->status == Status::kPass;
       // A refusal does not show a wrong result.
       const bool refused = trigger.signature == std::vector<std::string>{kException} &&
                            !any_glob_matches(entry.defect.signature, kException);
@@ -96,12 +108,22 @@ bool KnownDefects::may_explain(const std::string& id) const {
       entries_, [&](const Entry& entry) { return any_glob_matches(entry.defect.cases, id); });
 }
 
-std::optional<std::string> KnownDefects::explain(const CaseResult& failure) const {
+std::optional<Explanation> KnownDefects::explain(const CaseResult& failure) const {
+  for (const bool or_disturbed : {false, true}) {
+    if (const auto id = match(failure, or_disturbed)) return Explanation{*id, !or_disturbed};
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> KnownDefects::match(const CaseResult& failure, bool or_disturbed) const {
   if (!failure.signature || failure.signature->empty()) return std::nullopt;
   std::vector<const Defect*> candidates;
   for (const auto& entry : entries_) {
     const auto confirmed = [&](const std::string& device) {
-      return one_for_all_ ? !entry.confirmed_on.empty() : entry.confirmed_on.contains(device);
+      const auto has_it = [&](const std::set<std::string>& devices) {
+        return one_for_all_ ? !devices.empty() : devices.contains(device);
+      };
+      return has_it(entry.confirmed_on) || (or_disturbed && has_it(entry.disturbed_on));
     };
     if (any_glob_matches(entry.defect.cases, failure.id) &&
         std::ranges::all_of(failure.devices, confirmed)) {
@@ -122,7 +144,7 @@ std::optional<std::string> KnownDefects::explain(const CaseResult& failure) cons
 
 std::vector<DefectFinding> KnownDefects::findings() const {
   std::vector<DefectFinding> findings;
-  for (const auto& [defect, tried, confirmed_on] : entries_) {
+  for (const auto& [defect, tried, confirmed_on, disturbed_on] : entries_) {
     if (tried)
       findings.push_back(
           {defect.id, !confirmed_on.empty(), defect.affects, defect.link.value_or("")});

@@ -39,6 +39,15 @@ struct Defect {
 /// Throws BadInput, naming `source`, for anything but a valid list.
 std::vector<Defect> parse_defects(const std::string& text, const std::string& source);
 
+/// The listed defect, or the baseline, that would explain a failure if it is repeatable.
+struct Explanation {
+  std::string defect;
+  bool is_confirmed = true;  ///< Otherwise the defect's reproduction was disturbed.
+};
+
+/// Whether the result of a trigger or a control says nothing about its defect.
+bool was_disturbed(const CaseResult& reproduction);
+
 class KnownDefects {
  public:
   /// Keeps the entries that are listed for this backend and release, and concern one of `tasks`.
@@ -55,8 +64,7 @@ class KnownDefects {
   /// Whether an entry names the case, so that it must wait for confirm().
   [[nodiscard]] bool may_explain(const std::string& id) const;
 
-  /// The confirmed defect that explains a repeatable failure, if any.
-  [[nodiscard]] std::optional<std::string> explain(const CaseResult& failure) const;
+  [[nodiscard]] std::optional<Explanation> explain(const CaseResult& failure) const;
 
   [[nodiscard]] std::vector<DefectFinding> findings() const;
 
@@ -65,7 +73,11 @@ class KnownDefects {
     Defect defect;
     bool tried = false;
     std::set<std::string> confirmed_on;
+    std::set<std::string> disturbed_on;
   };
+
+  [[nodiscard]] std::optional<std::string> match(const CaseResult& failure,
+                                                 bool or_disturbed) const;
 
   bool one_for_all_;
   std::vector<Entry> entries_;

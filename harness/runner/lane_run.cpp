@@ -1,5 +1,7 @@
 #include "harness/runner/lane_run.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <span>
 
@@ -11,20 +13,23 @@ Attempt LaneRun::run(const Task& task, CaseResult result) {
   record(attempt, result);
   bool retires = attempt.retire;
   bool is_urgent = false;
-  if (attempt.failed()) {
+  if (attempt.failed() && !attempt.is_no_result()) {
     result.repeatable = false;
-    const bool is_expected = terms_.expects_failures || (terms_.explain && terms_.explain(result));
+    const bool is_expected = terms_.expects_failures || explain(result);
     auto& open = open_.emplace_back(
-        Open{&task, std::move(result), {group_->history().size() - 1, attempt.signature}});
+        Open{&task,
+             std::move(result),
+             {group_->history().size() - 1, attempt.signature, attempt.is_environmental()}});
     if (!is_expected) terms_.publish(task, open.result, /*settled=*/false);
     // What follows depends on these.
     is_urgent = terms_.options.fail_fast || task.spec.basic;
     if (is_expected && !retires) {
       const auto again = group_->run(task, /*is_repeat=*/true);
       retires = again.retire;
-      open.is_steady = again.failed() && again.signature == attempt.signature;
-      if (open.is_steady) {
-        settle(open, {Recurrence::kAlone}, {});
+      const bool is_same = again.failed() && again.signature == attempt.signature;
+      open.is_steady = is_same || again.is_environmental() || again.status == Status::kTimeout;
+      if (is_same && !again.is_environmental()) {
+        settle(open, {Recurrence::kAtOnce}, {});
         open_.pop_back();
         is_urgent = false;
       }
@@ -44,6 +49,8 @@ std::unique_ptr<PooledGroup> LaneRun::finish() {
 void LaneRun::abandon() {
   for (auto& open : std::exchange(open_, {})) {
     open.result.message += "\nThe run ended before the case could be repeated.";
+    if (const auto explanation = explain(open.result); explanation && open.is_steady)
+      leave_unconfirmed(*explanation, "the run ended first", open.result);
     terms_.publish(*open.task, std::move(open.result), /*settled=*/true);
   }
 }
@@ -57,6 +64,24 @@ void LaneRun::repeat_in_a_fresh_group() {
   const auto repetitions = repeat(pool_, shape, history, failures);
   for (size_t i = 0; i < open_.size(); ++i) settle(open_[i], repetitions[i], history);
   open_.clear();
+}
+
+std::optional<Explanation> LaneRun::explain(const CaseResult& failure) const {
+  if (!terms_.explain || failure.cause == Cause::kEnvironment) return std::nullopt;
+  return terms_.explain(failure);
+}
+
+void LaneRun::leave_unconfirmed(const Explanation& explanation, std::string_view why,
+                                CaseResult& failure) const {
+  failure.message.insert(0, fmt::format("not confirmed: it looks like {}, but {}\n",
+                                        explanation.defect == kBaselineDefect
+                                            ? "a failure of the baseline"
+                                            : "the known defect " + explanation.defect,
+                                        why));
+  if (terms_.options.strict) return;
+  failure.status = Status::kNotRun;
+  failure.cause.reset();
+  failure.ranks.reset();
 }
 
 void LaneRun::settle(Open& open, const Repetition& repetition,
@@ -76,9 +101,15 @@ void LaneRun::settle(Open& open, const Repetition& repetition,
     result.repeatable = false;
     result.message += "\nIt fails in a fresh process too, but not when it is run a second time.";
   }
-  if (result.repeatable.value_or(false) && terms_.explain) {
-    if (const auto defect = terms_.explain(result))
-      attribute_to(*defect, terms_.options.strict, result);
+  if (const auto explanation = explain(result)) {
+    const bool is_repeatable = result.repeatable.value_or(false);
+    if (is_repeatable && explanation->is_confirmed) {
+      attribute_to(explanation->defect, terms_.options.strict, result);
+    } else if (is_repeatable) {
+      leave_unconfirmed(*explanation, "its reproduction was disturbed", result);
+    } else if (repetition.recurrence == Recurrence::kDisturbed) {
+      leave_unconfirmed(*explanation, "its repeat was disturbed", result);
+    }
   }
   terms_.publish(*open.task, std::move(result), /*settled=*/true);
 }

@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "harness/runner/known_defects.h"
 #include "harness/runner/options.h"
 #include "harness/runner/triage.h"
 
 namespace assay {
 
-/// The listed defect or the baseline that would explain a failure, if it is repeatable.
-using Explain = std::function<std::optional<std::string>(const CaseResult&)>;
+using Explain = std::function<std::optional<Explanation>(const CaseResult&)>;
 
 /// A failure that is expected is repeated at once in its own group, which costs no start. The
 /// others wait for the end of the lane or of their group, and are then repeated together.
@@ -50,6 +50,10 @@ class LaneRun {
   void settle(Open& open, const Repetition& repetition,
               const std::vector<const Task*>& history) const;
   void repeat_in_a_fresh_group();
+  [[nodiscard]] std::optional<Explanation> explain(const CaseResult& failure) const;
+  /// Such a failure is neither known nor new, so the case counts as not run.
+  void leave_unconfirmed(const Explanation& explanation, std::string_view why,
+                         CaseResult& failure) const;
 
   GroupPool& pool_;
   const Task& shape_;

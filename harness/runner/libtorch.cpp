@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <glob.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -105,7 +106,57 @@ fs::path choose(const Paths& roots, const std::string& named) {
       ASSAY_TORCH_VERSION, ASSAY_TORCH_HAS_CUDA != 0 ? " with CUDA" : "", some_of(others, 3)));
 }
 
+/// Links are not followed: a virtual environment's Python is one.
+fs::path active_python(const Environment& environment) {
+  auto name = value_of(environment, "ASSAY_PYTHON");
+  if (name.find('/') != std::string::npos) return fs::absolute(name);
+  if (const fs::path prefix = value_of(environment, "VIRTUAL_ENV"); name.empty() && !prefix.empty())
+    return prefix / "bin/python3";
+  if (name.empty()) name = "python3";
+  for (const fs::path folder : split(value_of(environment, "PATH"), ':')) {
+    if (folder.is_absolute() && access((folder / name).c_str(), X_OK) == 0) return folder / name;
+  }
+  return {};
+}
+
+/// The folders of the packages named torch, in the order in which that Python would try them.
+Paths importable_torches(const Environment& environment) {
+  Paths found;
+  const auto look_in = [&](const fs::path& folder, const std::string& packages) {
+    if (folder.empty()) return;
+    for (const auto& file : matching(folder, packages + "torch/version.py"))
+      found.push_back(file.parent_path());
+  };
+  for (const auto& folder : split(value_of(environment, "PYTHONPATH"), ':')) look_in(folder, "");
+  const auto python = active_python(environment);
+  if (python.empty()) return found;
+  std::error_code absent;
+  const auto prefix = fs::weakly_canonical(python.parent_path(), absent).parent_path();
+  const auto program = fs::canonical(python, absent).filename().string();
+  const auto packages =
+      fmt::format("lib*/{}/*-packages/", program.starts_with("python3.") ? program : "python3*");
+  if (!exists(prefix / "pyvenv.cfg", absent)) {
+    look_in(value_of(environment, "HOME"), ".local/" + packages);
+    look_in(prefix / "local", packages);
+  }
+  look_in(prefix, packages);
+  look_in(prefix, "lib/python3/dist-packages/");
+  return found;
+}
+
 }  // namespace
+
+std::optional<OtherTorch> other_active_torch(const Environment& environment,
+                                             const TorchInfo& checked) {
+  constexpr const char* kLibrary = "lib/libtorch_cpu.so";
+  const auto torches = importable_torches(environment);
+  std::error_code absent;
+  if (torches.empty() ||
+      equivalent(torches.front() / kLibrary, fs::path(checked.root) / kLibrary, absent))
+    return std::nullopt;
+  const auto release = release_at(torches.front());
+  return OtherTorch{checked.version, release.empty() ? "unknown" : release, torches.front()};
+}
 
 Environment with_libtorch(Environment environment, const fs::path& worker) {
   const auto named = value_of(environment, "ASSAY_LIBTORCH");

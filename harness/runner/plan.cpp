@@ -49,6 +49,12 @@ std::vector<int> without_repeats(const std::vector<int>& devices) {
   return {devices.begin(), again};
 }
 
+/// Not the folder of the report that prints the command, nor one that `fleet` would find below it.
+std::string folder_for_reproductions(const std::filesystem::path& out) {
+  const std::string usual = "assay-reproduction";
+  return (out / "").lexically_normal().parent_path().filename() == usual ? usual + "-2" : usual;
+}
+
 }  // namespace
 
 bool shares_a_device(const Task& task) { return without_repeats(task.devices) != task.devices; }
@@ -105,6 +111,7 @@ std::string reproduce_command(const std::vector<const Task*>& tasks, const std::
   if (options.selection.passive) command += " --passive";
   if (shares_a_device(*tasks.front())) command += " --share-devices";
   command += fmt::format(" --seed {}", options.seed);
+  command += " --out " + folder_for_reproductions(options.out);
   if (options.threads != 1) command += fmt::format(" --threads {}", options.threads);
   if (options.timeout != kDefaultTimeout)
     command += fmt::format(" --timeout {:g}", options.timeout);

@@ -22,7 +22,8 @@ bool wants_color(const Environment& environment) {
 
 void Progress::announce(const std::string& line) const { print(printable(line) + "\n"); }
 
-void Progress::update(const std::vector<CaseResult>& results, const std::string& status) {
+void Progress::update(const std::vector<CaseResult>& results, size_t later,
+                      const std::string& status) {
   if (quiet_) return;
   announced_.resize(results.size());
   size_t done = 0;
@@ -37,8 +38,8 @@ void Progress::update(const std::vector<CaseResult>& results, const std::string&
   const auto now = Clock::now();
   if (!live_ && now - last_line_ < kPlainInterval) return;
   last_line_ = now;
-  const auto count = fmt::format("{}/{} cases, {} failed, {:.0f} s", done, results.size(), failed,
-                                 Seconds(now - start_).count());
+  const auto count = fmt::format("{}/{} cases, {} failed, {:.0f} s", done, results.size() + later,
+                                 failed, Seconds(now - start_).count());
   print(one_line(status.empty() ? count : status, kLineWidth) + (live_ ? "" : "\n"));
 }
 

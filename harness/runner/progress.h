@@ -28,8 +28,9 @@ class Progress {
   ~Progress() { print(""); }
 
   void announce(const std::string& line) const;
-  /// `status` stands in for the count of cases, unless it is empty.
-  void update(const std::vector<CaseResult>& results, const std::string& status);
+  /// `status` stands in for the count of cases, unless it is empty. `later` results will follow
+  /// these.
+  void update(const std::vector<CaseResult>& results, size_t later, const std::string& status);
 
  private:
   /// Replaces the live line, if there is one.

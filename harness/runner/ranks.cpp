@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
+#include "harness/probe/limits.h"
 #include "reports/text.h"
 
 namespace assay {
@@ -12,7 +14,22 @@ namespace {
 constexpr Seconds kPeerGrace{2};
 constexpr Seconds kPeerInterval{0.1};
 
+/// A rank that has answered says itself what went wrong. What it printed may be mere warnings.
+std::string shortage_of(const RankEnd& end) {
+  if (end.answer && !end.failed()) return "";
+  const bool ended_early = !end.answer || end.answer->status == Status::kCrash;
+  return shortage_in((end.answer ? end.answer->message : "") + (ended_early ? end.log.output : ""));
+}
+
 }  // namespace
+
+bool only_broke_off(const std::vector<std::string>& signature) {
+  constexpr std::array<std::string_view, 7> kWays = {
+      kException, kOutOfMemory, kNoGroup, kNoTemporaryFolder, kLostTask, "timeout", "exit"};
+  return std::ranges::all_of(signature, [&](const std::string& sign) {
+    return sign.starts_with("SIG") || std::ranges::count(kWays, sign) > 0;
+  });
+}
 
 std::string RankEnd::collective() const {
   return log.stack.starts_with(kInCollective) ? first_line(log.stack).substr(kInCollective.size())
@@ -49,7 +66,13 @@ std::vector<RankEnd> LocalRanks::finish() {
   for (size_t i = 0; i < ends.size(); ++i) {
     auto& process = processes_[i];
     ends[i].log = {ends[i].log.rank, process.signal_name(), process.take_output(), process.stack()};
+    ends[i].shortage = shortage_of(ends[i]);
   }
+  // A library that cannot start a thread may abort or hang without a word.
+  const auto silent = std::ranges::find_if(ends, [](const RankEnd& end) {
+    return !end.answer || (end.failed() && only_broke_off(end.answer->signature));
+  });
+  if (silent != ends.end() && silent->shortage.empty()) silent->shortage = shortage_of_threads();
   return ends;
 }
 

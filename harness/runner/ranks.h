@@ -14,6 +14,9 @@ namespace assay {
 /// The crash of a rank whose task has left its job.
 constexpr const char* kLostTask = "lost";
 
+/// Whether a signature names only ways in which a case breaks off, and no check of a value.
+bool only_broke_off(const std::vector<std::string>& signature);
+
 /// How one rank left a case. With neither an answer nor a crash, it was stuck.
 struct RankEnd {
   std::optional<std::string> host;  ///< Only in a group across tasks.
@@ -23,6 +26,7 @@ struct RankEnd {
   std::string ending;  ///< `was killed by SIGSEGV`
   bool failed_first = false;
   RankLog log;
+  std::string shortage;  ///< What its host had run out of, if it went wrong for that.
 
   static void fields(auto& self, auto&& field) {
     field("host", self.host);
@@ -32,6 +36,7 @@ struct RankEnd {
     field("ending", self.ending);
     field("failed_first", self.failed_first);
     field("log", self.log);
+    field("shortage", self.shortage);
   }
 
   [[nodiscard]] bool is_stuck() const { return !answer && crash.empty(); }

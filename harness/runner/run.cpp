@@ -48,7 +48,7 @@ Report run_cases(const Options& options, const WorkerHost* shared_host) {
     progress.announce(run_heading(report));
     session.begin_watch();
     session.check([&](const std::string& status) {
-      progress.update(report.cases, status);
+      progress.update(report.cases, session.readings_due(), status);
       if (recorder.is_due()) recorder.snapshot(report);
     });
     session.end_watch();

@@ -18,6 +18,7 @@ using namespace std::chrono_literals;
 constexpr size_t kLargestShare = 512;
 constexpr size_t kSmallestShare = 16;
 constexpr int kMostTimeouts = 3;
+constexpr int kMostWithoutResult = 5;
 
 /// Claimed like a device.
 constexpr int kHostMemory = -1;
@@ -46,7 +47,13 @@ void Scheduler::run(const Wanted& wanted, bool keeps_groups, const Tick& tick) {
   std::vector<std::jthread> threads;
   std::unique_lock lock(mutex_);
   while (running_ < std::min<ptrdiff_t>(jobs_, std::ssize(queue_))) {
-    threads.emplace_back([this, keeps_groups] { work(keeps_groups); });
+    try {
+      threads.emplace_back([this, keeps_groups] { work(keeps_groups); });
+    } catch (const std::system_error&) {
+      // The host has no more threads to give. Fewer jobs only take longer.
+      if (running_ == 0) throw;
+      break;
+    }
     ++running_;
   }
   while (!changed_.wait_for(lock, 100ms, [&] { return running_ == 0; })) {
@@ -64,7 +71,10 @@ void Scheduler::run(const Wanted& wanted, bool keeps_groups, const Tick& tick) {
 std::vector<Lane> Scheduler::lanes(const Wanted& wanted) {
   std::vector<const Task*> open;
   for (const auto& task : tasks_) {
-    if (!stopping_ && result_of(task).status == Status::kNotRun && wanted(task) && !held_back(task))
+    const auto& result = result_of(task);
+    // One with a signature has run, and was left unconfirmed.
+    if (!stopping_ && result.status == Status::kNotRun && !result.signature && wanted(task) &&
+        !held_back(task))
       open.push_back(&task);
   }
   return lanes_of(open, backend_);
@@ -140,6 +150,11 @@ std::unique_ptr<PooledGroup> Scheduler::run_lane(const Lane& lane) {
       const auto attempt = run.run(*task, result_of(*task));
       const std::scoped_lock lock(mutex_);
       if (observer_) observer_(*task, attempt);
+      // Each has had several tries. Few cases need the temporary folder.
+      if (attempt.is_no_result() &&
+          std::ranges::count(attempt.signature, kNoTemporaryFolder) == 0 &&
+          ++without_result_[task->devices] == kMostWithoutResult)
+        failed_basics_.push_back(task);
     }
     return run.finish();
   } catch (...) {

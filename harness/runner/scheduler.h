@@ -73,6 +73,7 @@ class Scheduler {
   std::set<int> busy_devices_;
   std::vector<const Task*> failed_basics_;
   std::map<std::vector<int>, int> timeouts_;
+  std::map<std::vector<int>, int> without_result_;
   int running_ = 0;
   std::atomic<bool> stopping_ = false;
   std::exception_ptr error_;

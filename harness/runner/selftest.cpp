@@ -48,7 +48,9 @@ enum class Catch : uint8_t { kCaught, kMissed, kNotApplicable };
 /// The ranks that a case can get.
 int most_ranks(const Inquiry& inquiry, const Options& options) {
   const auto backends = inquiry.probe_backends(options.backend);
-  const auto target = choose_devices(choose_backend(backends, options.backend), options.devices);
+  const auto target = choose_devices(
+      choose_meant_backend(backends, options.backend, options.devices, options.environment),
+      options.devices);
   return target.elastic || target.shared ? INT_MAX : static_cast<int>(target.devices.size());
 }
 

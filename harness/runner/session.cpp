@@ -6,7 +6,9 @@
 #include <ctime>
 
 #include "harness/probe/host.h"
+#include "harness/probe/limits.h"
 #include "harness/runner/causes.h"
+#include "harness/runner/libtorch.h"
 #include "reports/errors.h"
 #include "reports/files.h"
 #include "reports/times.h"
@@ -27,12 +29,19 @@ std::vector<Defect> read_defect_files(const Options& options) {
 
 void check_reproduction(const Inquiry& inquiry, const Defect& defect) try {
   for (const auto& id : {defect.trigger, defect.control}) {
-    if (inquiry.select({.filters = {id}}).front().id != id)
+    if (inquiry.select({.filters = {id}}).cases.front().id != id)
       throw BadInput(id + " is not the id of one case");
   }
 } catch (const BadInput& error) {
   throw BadInput(
       fmt::format("the reproduction of the known defect {}: {}", defect.id, error.what()));
+}
+
+Plan plan_of(const Catalog& catalog, const Options& options) {
+  Plan made{.left_out = catalog.left_out};
+  for (const auto& spec : catalog.cases) ++made.suites[std::string(suite_of(spec.id))];
+  if (options.selection.command == Program::kBurn) made.duration = options.duration;
+  return made;
 }
 
 }  // namespace
@@ -72,14 +81,20 @@ void Session::prepare(const WorkerHost& host) {
   report.machine.torch = inquiry.description().torch;
   inquiry.check_backend_name(options_.backend);
   inquiry.check_fault_name(options_.inject);
-  for (auto& spec : inquiry.select(options_.selection))
+  report.run.other_torch = other_active_torch(options_.environment, report.machine.torch);
+  if (const auto& replaced = inquiry.description().replaced_operators; !replaced.empty())
+    report.run.replaced_operators = replaced;
+  auto catalog = inquiry.select(options_.selection);
+  report.run.plan = plan_of(catalog, options_);
+  for (auto& spec : catalog.cases)
     (spec.kind == CaseKind::kReading ? readings_ : cases_).push_back(std::move(spec));
   for (const auto& defect : listed_) check_reproduction(inquiry, defect);
   std::ranges::move(parse_defects(inquiry.description().known_defects, "the built-in defects"),
                     std::back_inserter(listed_));
 
   report.machine.backends = inquiry.probe_backends(options_.backend);
-  auto backend = choose_backend(report.machine.backends, options_.backend);
+  auto backend = choose_meant_backend(report.machine.backends, options_.backend, options_.devices,
+                                      options_.environment);
   for (auto& device : backend.devices) {
     // Readings need neither kernels nor a context.
     if (options_.selection.passive) device.unusable.reset();
@@ -87,6 +102,7 @@ void Session::prepare(const WorkerHost& host) {
   report.run.backend = backend.name;
   report.run.simulated = backend.simulated;
   report.run.problems = backend.findings;
+  if (options_.backend == "auto" && backend.logical_devices) report.run.processor_only = true;
   auto request = options_.devices;
   // A burn-in of the processor takes a logical device for each core.
   if (options_.selection.command == Program::kBurn && backend.logical_devices && !request.count &&
@@ -123,6 +139,7 @@ void Session::conclude() {
   if (watch_) std::ranges::copy(watch_->results(), std::back_inserter(report.cases));
   watch_.reset();
   report.run.group_starts = *starts_;
+  for (auto& problem : report.run.problems) problem = with_shortage(problem);
   assign_causes(report);
 }
 

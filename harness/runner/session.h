@@ -45,6 +45,8 @@ class Session {
   /// The selected cases, apart from the readings.
   [[nodiscard]] const std::vector<CaseSpec>& cases() const { return cases_; }
   [[nodiscard]] const std::vector<CaseSpec>& readings() const { return readings_; }
+  /// How many results of readings conclude() will add.
+  [[nodiscard]] size_t readings_due() const { return watch_ ? watch_->results().size() : 0; }
   [[nodiscard]] Launcher launcher() const;
 
   Report report;

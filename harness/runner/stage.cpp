@@ -1,6 +1,8 @@
 #include "harness/runner/stage.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "harness/probe/host.h"
 #include "reports/text.h"
@@ -30,7 +32,7 @@ std::vector<Task> plan_reproductions(const Stage& stage, const std::vector<std::
   auto target = stage.target;
   // The hosts of a job have one LibTorch, so a pair of devices speaks for all.
   if (stage.options.spans_hosts) target.devices.resize(std::min<size_t>(2, target.devices.size()));
-  return plan(stage.inquiry.select({.filters = ids}), target, stage.torch_version());
+  return plan(stage.inquiry.select({.filters = ids}).cases, target, stage.torch_version());
 }
 
 /// Reproductions are meant to fail, and speak of LibTorch as it is, with no fault injected.
@@ -43,12 +45,46 @@ std::vector<CaseResult> reproduce(const Stage& stage, const std::vector<Task>& t
   GroupPool own_pool(sound, 0);
   const bool shares_groups = stage.launcher.common.inject.empty();
   if (!shares_groups && !pool.starts_ahead()) pool.clear();
-  auto results = initial_results(tasks, stage.target.backend, options);
-  Scheduler scheduler(shares_groups ? pool : own_pool, stage.target.backend, options, stage.jobs,
-                      tasks, results);
-  scheduler.expect_failures();
-  scheduler.run([](const Task& /*task*/) { return true; }, true, [&] { stage.tick(""); });
+  const auto blank = initial_results(tasks, stage.target.backend, options);
+  auto results = blank;
+  for (int round = 0; round < 2; ++round) {
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (was_disturbed(results[i])) results[i] = blank[i];
+    }
+    Scheduler scheduler(shares_groups ? pool : own_pool, stage.target.backend, options, stage.jobs,
+                        tasks, results);
+    scheduler.expect_failures();
+    scheduler.run([](const Task& /*task*/) { return true; }, true, [&] { stage.tick(""); });
+  }
   return results;
+}
+
+/// An expected failure was repeated only in its own process. Where other devices do not share it,
+/// its device may be blamed, which takes a fresh one.
+void repeat_unshared_defects(const Stage& stage, const std::vector<Task>& tasks, GroupPool& pool) {
+  auto& results = stage.report.cases;
+  std::map<std::string_view, std::set<std::optional<std::vector<std::string>>>> signatures;
+  for (const auto& result : results) {
+    if (result.status != Status::kSkip && result.status != Status::kNotRun)
+      signatures[result.id].insert(result.signature);
+  }
+  std::vector<const Task*> unshared;
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    const auto& result = results[i];
+    if (result.defect && !result.recurred.value_or(false) && signatures[result.id].size() > 1)
+      unshared.push_back(&tasks[i]);
+  }
+  for (const auto& [shape, members] : lanes_of(unshared, stage.target.backend)) {
+    std::unique_ptr<PooledGroup> group;
+    for (const auto* task : members) {
+      stage.tick("");
+      if (!group) group = pool.fresh(shape);
+      const auto again = group->run(*task, /*is_repeat=*/true);
+      results[static_cast<size_t>(task - tasks.data())].recurred =
+          again.failed() && !again.is_environmental();
+      if (again.retire) group.reset();
+    }
+  }
 }
 
 }  // namespace
@@ -66,12 +102,11 @@ std::vector<Task> run_suites(const Stage& stage, const std::vector<CaseSpec>& ca
   GroupPool pool(launcher, processes_per_device(stage));
   Scheduler scheduler(pool, backend, stage.options, stage.jobs, tasks, results);
   scheduler.observe(stage.observer);
-  scheduler.excuse([&](const CaseResult& failure) -> std::optional<std::string> {
-    if (auto defect = defects.explain(failure)) return defect;
-    if (stage.is_in_baseline && failure.cause != Cause::kEnvironment &&
-        stage.is_in_baseline(failure))
-      return kBaselineDefect;
-    return std::nullopt;
+  scheduler.excuse([&](const CaseResult& failure) -> std::optional<Explanation> {
+    auto listed = defects.explain(failure);
+    if (listed && listed->is_confirmed) return listed;
+    if (stage.is_in_baseline && stage.is_in_baseline(failure)) return Explanation{kBaselineDefect};
+    return listed;
   });
   const auto run = [&](bool keeps_groups, const Scheduler::Wanted& wanted) {
     scheduler.run(wanted, keeps_groups, [&] { stage.tick(""); });
@@ -98,6 +133,7 @@ std::vector<Task> run_suites(const Stage& stage, const std::vector<CaseSpec>& ca
   run(false, is_ordinary);
 
   pool.clear();
+  repeat_unshared_defects(stage, tasks, pool);
   launcher.timeout *= kExclusivePatience;
   run(false, [](const Task& task) { return task.spec.needs.exclusive; });
   add_new(stage.report.run.problems, pool.problems());

@@ -3,28 +3,62 @@
 #include <algorithm>
 #include <ranges>
 
+#include "reports/text.h"
+
 namespace assay {
 namespace {
 
-/// Whether each task up to `last` fails, as far as the group gets.
+/// Whether each task up to `last` fails, as far as the group gets undisturbed.
 std::vector<bool> replay(GroupPool& pool, const Task& shape,
                          const std::vector<const Task*>& history, size_t last) {
   const auto group = pool.fresh(shape);
   std::vector<bool> fails;
   while (fails.size() <= last) {
     const auto attempt = group->run(*history[fails.size()], /*is_repeat=*/true);
+    if (attempt.is_environmental()) break;
     fails.push_back(attempt.failed());
     if (attempt.retire) break;
   }
   return fails;
 }
 
-/// Only another process sends these, as the kernel's out-of-memory killer does SIGKILL.
-bool is_environmental(const std::vector<std::string>& signature) {
-  constexpr std::array<std::string_view, 6> kSigns = {kOutOfMemory, kLostTask, "SIGKILL",
-                                                      "SIGTERM",    "SIGINT",  "SIGHUP"};
-  return std::ranges::find_first_of(signature, kSigns) != signature.end();
-}
+/// Runs tasks again in fresh processes, which it keeps for as long as they are fit.
+class Repeater {
+ public:
+  Repeater(GroupPool& pool, const Task& shape) : pool_(pool), shape_(shape) {}
+
+  Repetition repeat(const Task& task, const Failed& first) {
+    auto again = run(task);
+    const auto is_other = [&] { return again.failed() && again.signature != first.signature; };
+    if (is_other() && (again.is_environmental() || again.status == Status::kTimeout))
+      again = run(task);
+    if (!again.failed()) return {Recurrence::kNever};
+    if (again.is_environmental() && !first.is_environmental)
+      return {Recurrence::kDisturbed, again.message};
+    return {is_other() ? Recurrence::kDifferently : Recurrence::kAlone, again.message};
+  }
+
+  /// An intermittent fault may take several tries to show again.
+  bool comes_back(const Task& task) {
+    constexpr int kTries = 10;
+    for (int tries = 0; tries < kTries; ++tries) {
+      if (const auto again = run(task); again.failed()) return !again.is_environmental();
+    }
+    return false;
+  }
+
+ private:
+  Attempt run(const Task& task) {
+    if (!group_) group_ = pool_.fresh(shape_);
+    auto attempt = group_->run(task, /*is_repeat=*/true);
+    if (attempt.retire) group_.reset();
+    return attempt;
+  }
+
+  GroupPool& pool_;
+  const Task& shape_;
+  std::unique_ptr<PooledGroup> group_;
+};
 
 }  // namespace
 
@@ -32,31 +66,29 @@ std::vector<Repetition> repeat(GroupPool& pool, const Task& shape,
                                const std::vector<const Task*>& history,
                                const std::vector<Failed>& failures) {
   std::vector<Repetition> repetitions;
-  std::unique_ptr<PooledGroup> group;
   size_t last_to_replay = 0;
   // Backwards, so that none runs after a failure that may have caused it.
-  for (const auto& [position, signature] : std::views::reverse(failures)) {
-    if (!group) group = pool.fresh(shape);
-    const auto again = group->run(*history[position], /*is_repeat=*/true);
-    if (again.retire) group.reset();
-    if (!again.failed()) last_to_replay = std::max(last_to_replay, position);
-    repetitions.push_back({!again.failed()                ? Recurrence::kNever
-                           : again.signature == signature ? Recurrence::kAlone
-                                                          : Recurrence::kDifferently,
-                           again.message});
+  for (Repeater repeater(pool, shape); const auto& failed : std::views::reverse(failures)) {
+    repetitions.push_back(repeater.repeat(*history[failed.position], failed));
+    if (repetitions.back().recurrence == Recurrence::kNever)
+      last_to_replay = std::max(last_to_replay, failed.position);
   }
-  group.reset();
   std::ranges::reverse(repetitions);
-  if (last_to_replay == 0) return repetitions;
-  const auto fails = replay(pool, shape, history, last_to_replay);
+
+  const auto fails =
+      last_to_replay == 0 ? std::vector<bool>() : replay(pool, shape, history, last_to_replay);
+  Repeater repeater(pool, shape);
   for (size_t i = 0; i < failures.size(); ++i) {
-    const size_t position = failures[i].position;
+    const auto& [position, signature, is_environmental] = failures[i];
     auto& recurrence = repetitions[i].recurrence;
-    if (recurrence != Recurrence::kNever || position == 0) continue;
-    if (position >= fails.size()) {
+    if (recurrence != Recurrence::kNever) continue;
+    if (position > 0 && position >= fails.size()) {
       recurrence = Recurrence::kUndecided;
-    } else if (fails[position]) {
+    } else if (position > 0 && fails[position]) {
       recurrence = Recurrence::kAfterHistory;
+    } else if (!is_environmental && signature != std::vector<std::string>{"timeout"} &&
+               repeater.comes_back(*history[position])) {
+      recurrence = Recurrence::kSometimes;
     }
   }
   return repetitions;
@@ -72,7 +104,7 @@ void record(const Attempt& attempt, CaseResult& result) {
   if (!attempt.host_fallbacks.empty()) result.host_fallbacks = attempt.host_fallbacks;
   if (!attempt.attention_kernels.empty()) result.attention_kernels = attempt.attention_kernels;
   if (!attempt.failed()) return;
-  result.cause = is_environmental(attempt.signature) ? Cause::kEnvironment : Cause::kUnknown;
+  result.cause = attempt.is_environmental() ? Cause::kEnvironment : Cause::kUnknown;
   result.signature = attempt.signature;
   // Of a large group, the ranks that failed or were stuck say the most.
   constexpr size_t kMostLogs = 16;
@@ -85,27 +117,37 @@ void record(const Attempt& attempt, CaseResult& result) {
 }
 
 void record(const Repetition& repetition, CaseResult& result) {
-  result.repeatable = repetition.recurrence == Recurrence::kAlone;
-  switch (repetition.recurrence) {
-    case Recurrence::kAlone:
+  using enum Recurrence;
+  const auto recurrence = repetition.recurrence;
+  result.repeatable = recurrence == kAtOnce || recurrence == kAlone;
+  result.recurred = recurrence == kAlone || recurrence == kDifferently ||
+                    recurrence == kAfterHistory || recurrence == kSometimes;
+  switch (recurrence) {
+    case kAtOnce:
+    case kAlone:
       return;
-    case Recurrence::kDifferently:
+    case kDifferently:
       result.message +=
           "\nIn a fresh process it failed in another way:\n" + repetition.other_failure;
       return;
-    case Recurrence::kAfterHistory:
+    case kAfterHistory:
       result.message +=
           "\nOrder-dependent: it passes in a fresh process, and fails again after the cases that "
           "preceded it.";
       return;
-    case Recurrence::kUndecided:
+    case kUndecided:
       result.message +=
           "\nIt passes in a fresh process; the cases that preceded it could not be replayed.";
       return;
-    case Recurrence::kNever:
-      // A busy machine can miss a deadline once, so that alone does not accuse the device.
-      if (result.cause == Cause::kUnknown && result.status != Status::kTimeout)
-        result.cause = Cause::kDevice;
+    case kDisturbed:
+      result.message += "\nIt could not be repeated: " + first_line(repetition.other_failure);
+      return;
+    case kSometimes:
+      result.cause = Cause::kDevice;
+      result.status = Status::kFlaky;
+      result.message += "\nIt then passed on the same inputs and history, and later failed again.";
+      return;
+    case kNever:
       result.status = Status::kFlaky;
       result.message += "\nIt then passed on the same inputs and history.";
       return;

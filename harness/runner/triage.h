@@ -10,11 +10,14 @@
 namespace assay {
 
 enum class Recurrence : uint8_t {
-  kAlone,         ///< It fails again in the same way.
+  kAtOnce,        ///< It fails again in the same way, in its own process.
+  kAlone,         ///< It does so in a fresh process.
   kDifferently,   ///< It fails in a fresh process too, but in another way.
   kAfterHistory,  ///< It fails only after the cases that preceded it.
-  kNever,         ///< It passes on the same inputs and history.
+  kSometimes,     ///< It passes on the same inputs and history, and later fails again.
+  kNever,         ///< It passes on the same inputs and history, and keeps passing.
   kUndecided,     ///< It passes alone, and its history could not be replayed.
+  kDisturbed,     ///< The environment spoilt every try to repeat it.
 };
 
 struct Repetition {
@@ -25,6 +28,7 @@ struct Repetition {
 struct Failed {
   size_t position;  ///< In the history of its group.
   std::vector<std::string> signature;
+  bool is_environmental = false;
 };
 
 /// Repeats the failures of one group together, in a fresh group of its shape. Those that pass there

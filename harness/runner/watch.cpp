@@ -6,6 +6,16 @@
 
 namespace assay {
 
+namespace {
+
+/// Unless it broke off, the device itself has said what is wrong.
+bool is_reported_by_device(const Attempt& attempt) {
+  return attempt.status == Status::kFail && !attempt.retire && !attempt.is_environmental() &&
+         std::ranges::count(attempt.signature, kException) == 0;
+}
+
+}  // namespace
+
 Watch::Watch(Launcher launcher, const Target& target, const Options& options,
              std::vector<Task> readings)
     : launcher_(std::move(launcher)),
@@ -21,42 +31,64 @@ Watch::Watch(Launcher launcher, const Target& target, const Options& options,
   }
 }
 
-void Watch::open(Post& post) const {
-  post.group.emplace(launcher_, post.baseline).start({kBaselineReading});
-}
-
 void Watch::begin() {
-  for (auto& [device, post] : posts_) open(post);
+  for (auto& [device, post] : posts_)
+    post.group.emplace(launcher_, post.baseline).start({kBaselineReading});
   for (auto& [device, post] : posts_) {
     if (!post.group) continue;
-    const auto attempt = post.group->finish();
-    if (!attempt.failed()) continue;
+    const auto first = post.group->finish();
+    if (!first.failed()) continue;
     post.group.reset();
-    for (const size_t reading : std::exchange(post.readings, {})) take(reading, attempt);
+    // Nothing has been watched yet, so a second start loses nothing.
+    const auto second = try_reading(post, "");
+    if (!second.failed()) continue;
+    for (const size_t reading : std::exchange(post.readings, {})) {
+      record(second, results_[reading]);
+      results_[reading].recurred = !first.is_environmental();
+      if (is_reported_by_device(second)) results_[reading].cause = Cause::kDevice;
+    }
   }
 }
 
 void Watch::end() {
   for (auto& [device, post] : posts_) {
-    for (const size_t reading : post.readings) {
-      const bool reopened = !post.group;
-      if (reopened) open(post);
-      if (!post.group) continue;
-      auto attempt = reopened ? post.group->finish() : Attempt();
-      if (!attempt.failed()) attempt = post.group->run({tasks_[reading].spec.id});
-      take(reading, attempt);
-      if (attempt.retire) post.group.reset();
-    }
+    for (const size_t reading : post.readings) take(post, reading);
     post.group.reset();
   }
 }
 
-void Watch::take(size_t reading, const Attempt& attempt) {
+/// Without an id, it only takes the baseline.
+Attempt Watch::try_reading(Post& post, const std::string& id) const {
+  Attempt attempt;
+  if (!post.group) attempt = post.group.emplace(launcher_, post.baseline).run({kBaselineReading});
+  const bool is_ready = !attempt.failed();
+  if (is_ready && !id.empty()) attempt = post.group->run({id});
+  if (!is_ready || attempt.retire) post.group.reset();
+  return attempt;
+}
+
+void Watch::take(Post& post, size_t reading) {
   auto& result = results_[reading];
-  record(attempt, result);
-  // Unless it threw, the device itself has said what is wrong.
-  const bool threw = attempt.retire || std::ranges::count(attempt.signature, kException) > 0;
-  if (attempt.status == Status::kFail && !threw) result.cause = Cause::kDevice;
+  const auto& id = tasks_[reading].spec.id;
+  const auto first = try_reading(post, id);
+  record(first, result);
+  if (is_reported_by_device(first)) result.cause = Cause::kDevice;
+  if (!first.failed() || is_reported_by_device(first) || post.keeps_failing) return;
+
+  // The first process may still be sound, and remember what the later readings need.
+  Post fresh{post.baseline};
+  const auto second = try_reading(fresh, id);
+  post.keeps_failing = second.failed() && !is_reported_by_device(second);
+  if (is_reported_by_device(second)) {
+    record(second, result);
+    result.cause = Cause::kDevice;
+  } else if (second.failed()) {
+    result.recurred = !second.is_environmental();
+  } else {
+    result.status = Status::kFlaky;
+    result.recurred = false;
+    result.message += "\nIt then answered in a fresh process, which has not watched the run.";
+  }
 }
 
 }  // namespace assay

@@ -10,7 +10,8 @@
 namespace assay {
 
 /// Keeps one process per device from before the first case until after the last, so that a reading
-/// can tell what happened in between. A reading is never repeated: that would forget it.
+/// can tell what happened in between. What a device reports is not asked again: that would forget
+/// it. A reading that hangs, crashes or throws is tried once more, in a fresh process.
 class Watch {
  public:
   Watch(Launcher launcher, const Target& target, const Options& options,
@@ -29,10 +30,11 @@ class Watch {
     Task baseline;
     std::vector<size_t> readings;
     std::optional<Group> group;
+    bool keeps_failing = false;  ///< A second try has failed too, so further ones are spared.
   };
 
-  void open(Post& post) const;
-  void take(size_t reading, const Attempt& attempt);
+  Attempt try_reading(Post& post, const std::string& id) const;
+  void take(Post& post, size_t reading);
 
   Launcher launcher_;
   std::vector<Task> tasks_;

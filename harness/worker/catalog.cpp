@@ -112,6 +112,27 @@ std::vector<CaseSpec> filtered(const std::vector<Family>& all, const Selection& 
   return cases;
 }
 
+/// The families that an unfiltered run of the command would have more of.
+std::vector<std::string> left_out(const std::vector<Family>& all, Selection selection,
+                                  const std::vector<CaseSpec>& selected) {
+  if (selection.filters.empty() && selection.excludes.empty() && !selection.passive) return {};
+  selection.passive = false;
+  std::map<std::string_view, std::set<std::string_view>> ids;
+  for (const auto& spec : selected) ids[family_of(spec.id)].insert(spec.id);
+  std::vector<std::string> names;
+  for (const auto& family : all) {
+    if (family.by_name_only || family.level > selection.level || !is_selectable(family, selection))
+      continue;
+    const auto own = ids.find(family.name);
+    const auto is_selected = [&](const auto& entry) {
+      return own->second.contains(id_of(family, entry.first));
+    };
+    if (own == ids.end() || !std::ranges::all_of(sample(family, selection.level), is_selected))
+      names.push_back(family.name);
+  }
+  return names;
+}
+
 std::string explain_no_match(const std::vector<Family>& all, const std::string& filter,
                              const Selection& selection) {
   std::set<std::string> used;
@@ -178,7 +199,8 @@ Catalog select_cases(const std::vector<Family>& all, const Selection& selection)
   if (cases.empty())
     return {.error = selection.excludes.empty() ? "this worker has no such cases"
                                                 : "no case is left after --exclude"};
-  return {std::move(cases)};
+  auto others = left_out(all, selection, cases);
+  return {.cases = std::move(cases), .left_out = std::move(others)};
 }
 
 }  // namespace assay

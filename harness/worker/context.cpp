@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "harness/backends/activity.h"
 #include "harness/backends/kernels.h"
+#include "harness/probe/limits.h"
 #include "harness/protocol/wait_status.h"
 #include "harness/training/spawn.h"
 #include "harness/training/tensor_file.h"
@@ -25,6 +27,13 @@ bool is_out_of_memory(const std::exception& error) {
          std::ranges::any_of(kWords, [&](const char* words) {
            return message.find(words) != std::string_view::npos;
          });
+}
+
+const char* signature_of(const std::exception& error) {
+  if (is_out_of_memory(error)) return kOutOfMemory;
+  const char* collective = current_collective;
+  return collective != nullptr && collective == std::string_view(kInRendezvous) ? kNoGroup
+                                                                                : kException;
 }
 
 /// Without the stack trace that LibTorch appends.
@@ -171,8 +180,11 @@ void Context::run(const std::function<void(Context&)>& body) {
     fail(crash_signature(death.wait_status), death.what());
     outcome_.status = Status::kCrash;
   } catch (const std::exception& error) {
-    outcome_.retire = outcome_.retire || !has_survived(error);
-    fail(is_out_of_memory(error) ? kOutOfMemory : kException, message_of(error));
+    const char* signature = signature_of(error);
+    outcome_.retire =
+        outcome_.retire || signature != std::string_view(kException) || !has_survived(error);
+    fail(signature,
+         message_of(error) + std::string(is_address_space_spent() ? kAddressSpaceSpent : ""));
   } catch (...) {
     outcome_.retire = true;
     fail(kException, "something other than a std::exception was thrown");
@@ -188,7 +200,7 @@ void Context::run(const std::function<void(Context&)>& body) {
 
 /// LibTorch's own errors unwind in order. If the device still answers, nothing has been spoilt.
 bool Context::has_survived(const std::exception& error) const try {
-  if (world_size() > 1 || backend_info().external || is_out_of_memory(error) ||
+  if (world_size() > 1 || backend_info().external ||
       dynamic_cast<const c10::Error*>(&error) == nullptr)
     return false;
   rank_->synchronize();

@@ -11,6 +11,8 @@
 #include <vector>
 
 #include "harness/protocol/fork.h"
+#include "reports/errors.h"
+#include "reports/files.h"
 
 namespace assay {
 namespace {
@@ -49,7 +51,16 @@ class ForkServer {
  private:
   /// True in the fork.
   bool fork_for(ProcessFds& request) {
-    const pid_t pid = fork_tied();
+    pid_t pid = 0;
+    try {
+      pid = fork_tied();
+    } catch (const std::system_error& error) {
+      // To the supervisor it is a process that said why it could not start. The next one may.
+      write_all(request.output.get(), error.what());
+      const int status = W_EXITCODE(kExitIncomplete, 0);
+      send(request.leash.get(), &status, sizeof status, MSG_NOSIGNAL);
+      return false;
+    }
     // Both sides set the group, so that it exists whichever runs first.
     setpgid(pid, pid);
     if (pid > 0) {

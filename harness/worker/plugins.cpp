@@ -12,8 +12,10 @@
 #include "harness/compat/torch_info.h"
 #include "harness/worker/catalog.h"
 #include "harness/worker/context.h"
+#include "harness/worker/kernel_table.h"
 #include "harness/worker/registry.h"
 #include "reports/errors.h"
+#include "reports/text.h"
 
 namespace assay {
 namespace {
@@ -113,35 +115,47 @@ bool load_library(const std::string& path, PluginRegistry& registry) {
   return entry != nullptr;
 }
 
+/// Whether it has an entry point.
+bool load_plugin(const std::string& name, PluginRegistry& registry) try {
+  if (!name.starts_with(kPythonPlugin)) return load_library(name, registry);
+  python::import_module(name.substr(kPythonPlugin.size()));
+  return false;
+} catch (const std::exception& error) {
+  throw BadInput(fmt::format("--plugin {}: {}", name, error.what()));
+}
+
 }  // namespace
 
 void load_plugins(const std::vector<std::string>& plugins) {
   PluginRegistry registry;
-  std::string plain;
+  for (const auto& name : plugins) load_plugin(name, registry);
+  register_generic_backend(std::move(registry.parts));
+}
+
+std::vector<std::string> inspect_plugins(const std::vector<std::string>& plugins) {
+  PluginRegistry registry;
+  std::vector<std::string> replaced;
+  std::string idle;
   for (const auto& name : plugins) {
-    try {
-      if (name.starts_with(kPythonPlugin)) {
-        python::import_module(name.substr(kPythonPlugin.size()));
-      } else if (load_library(name, registry)) {
-        continue;
-      }
-      plain = name;
-    } catch (const std::exception& error) {
-      throw BadInput(fmt::format("--plugin {}: {}", name, error.what()));
-    }
+    const auto before = read_kernel_table();
+    const bool has_entry = load_plugin(name, registry);
+    const auto own = replaced_since(before);
+    add_new(replaced, own);
+    if (!has_entry && own.empty()) idle = name;
   }
   const bool speaks_of_devices = registry.parts.describe || registry.parts.make_group;
-  if (register_generic_backend(std::move(registry.parts))) return;
-  // The run would otherwise pass on the CPU, with the vendor's stack untouched.
-  if (!plain.empty()) {
-    throw BadInput(fmt::format(
-        "--plugin {}: it adds no device type to LibTorch, and has no symbol assay_plugin_1",
-        plain));
+  if (register_generic_backend(std::move(registry.parts))) return replaced;
+  if (!idle.empty()) {
+    throw BadInput(
+        fmt::format("--plugin {}: it adds no device type to LibTorch, replaces no kernel "
+                    "in its dispatcher, and has no symbol assay_plugin_1",
+                    idle));
   }
   if (speaks_of_devices)
     throw BadInput(
         "--plugin: devices or their process group are described, but no plug-in adds a device type "
         "to LibTorch");
+  return replaced;
 }
 
 }  // namespace assay

@@ -53,7 +53,7 @@ const Communicator& Rank::communicator() {
     }
     const auto device = devices().front();
     collectives_outlast_their_wait = backend_info().is_accelerator();
-    current_collective = "the rendezvous";
+    current_collective = kInRendezvous;
     communicator_ = backend_->connect(rendezvous, device);
     current_collective = nullptr;
   }

@@ -43,7 +43,7 @@ void load_host_kernels() {
 Description describe_worker(const std::vector<std::string>& plugins) {
   Description description{loaded_torch(), compiled_torch_version()};
   try {
-    load_plugins(plugins);
+    description.replaced_operators = inspect_plugins(plugins);
   } catch (const BadInput& error) {
     description.plugin_error = error.what();
   }

@@ -9,8 +9,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
+#include <tuple>
 
 #include "harness/backends/activity.h"
+#include "harness/probe/limits.h"
 #include "harness/protocol/channel.h"
 #include "harness/protocol/messages.h"
 
@@ -21,6 +23,8 @@ namespace {
 std::atomic<int> trace_fd = -1;
 
 void write_stack() {
+  if (is_address_space_spent())
+    std::ignore = write(STDERR_FILENO, kAddressSpaceSpent.data(), kAddressSpaceSpent.size());
   std::array<void*, 64> frames{};
   const int depth = backtrace(frames.data(), frames.size());
   // Ranks that a case has forked share the descriptor, and must take turns.

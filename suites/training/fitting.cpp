@@ -3,6 +3,7 @@
 
 #include "fixtures/jobs.h"
 #include "fixtures/step_checks.h"
+#include "harness/probe/environment.h"
 #include "harness/worker/case.h"
 
 namespace assay {
@@ -47,8 +48,8 @@ ASSAY_CASE(training, converges)
 /// A checkpoint needs a path, and a case must leave nothing behind.
 class ScratchFolder {
  public:
-  ScratchFolder() : path_((std::filesystem::temp_directory_path() / "assay-XXXXXX").string()) {
-    TORCH_CHECK(mkdtemp(path_.data()) != nullptr, "cannot make the folder ", path_);
+  explicit ScratchFolder(const std::filesystem::path& parent) : path_(parent / "assay-XXXXXX") {
+    if (mkdtemp(path_.data()) == nullptr) throw std::system_error(errno, std::generic_category());
   }
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
@@ -64,6 +65,22 @@ class ScratchFolder {
  private:
   std::string path_;
 };
+
+/// Fails the case, as the environment's fault, if the temporary folder cannot take the file.
+bool pass_through_a_file(Context& ctx, Trainer& saved, Trainer& resumed) {
+  auto parent = value_of(current_environment(), "TMPDIR");
+  if (parent.empty()) parent = "/tmp";
+  try {
+    const ScratchFolder folder(parent);
+    saved.save_checkpoint(folder.file());
+    resumed.load_checkpoint(folder.file());
+    return true;
+  } catch (const std::system_error& error) {
+    return ctx.expect(kNoTemporaryFolder, false,
+                      fmt::format("cannot write in {}: {}; set TMPDIR to a folder that has room",
+                                  parent, error.code().message()));
+  }
+}
 
 // A reloaded checkpoint has the same test accuracy. A run that resumes from it ends exactly where
 // an unbroken one does: weights, optimizer state, loss scale and counters.
@@ -87,9 +104,7 @@ void checkpoint_round_trip(Context& ctx, Precision precision, Form form) {
   unbroken.fit(data.fit);
   first_half.fit(data.fit);
 
-  const ScratchFolder folder;
-  first_half.save_checkpoint(folder.file());
-  resumed.load_checkpoint(folder.file());
+  if (!pass_through_a_file(ctx, first_half, resumed)) return;
 
   ctx.expect_equal("test accuracy", accuracy(resumed, Stage::kTest, data.test),
                    accuracy(first_half, Stage::kTest, data.test));
