@@ -39,7 +39,12 @@ read -r fault <"$work/fault"
 
 # Only a run that reached a verdict, fail or incomplete, can accuse a device.
 if [[ -z $fault || $status != [13] ]]; then
-  ((status == 0)) || log "exit $status, not draining: $(tail -c 300 "$work/errors")"
+  why=$(tail -c 600 "$work/errors")
+  why=${why#assay: }
+  # With a verdict, assay says itself whether the node was checked.
+  [[ $why == "not checked: "* || $why == "no device is at fault: "* ]] ||
+    why="not checked: ${why:-assay gave no verdict within $deadline s}"
+  ((status == 0)) || log "exit $status, not draining; $why"
   exit 0
 fi
 

@@ -41,7 +41,8 @@ if ((${#granted[@]} == devices)) &&
   jobs=$(within 4 squeue --all --noheader --nodelist="$node" --format=%A \
     --states=CONFIGURING,RUNNING,SUSPENDED,STOPPED,COMPLETING) &&
   [[ -n $jobs && $jobs == "$SLURM_JOB_ID" ]]; then
-  checks=(--level smoke --filter 'basics.*' --filter 'health.*')
+  checks=(--level smoke --filter 'basics.*' --filter 'health.*'
+    --filter accelerator.available --filter operators.mm)
 fi
 
 # Slurm narrows these to the job's share, and the node's other devices would look missing.
@@ -58,7 +59,12 @@ read -r fault <"$work/fault"
 
 # Only a run that reached a verdict, fail or incomplete, can accuse a device.
 if [[ -z $fault || $status != [13] ]]; then
-  ((status == 0)) || log "exit $status, not draining: $(tail -c 300 "$work/errors")"
+  why=$(tail -c 600 "$work/errors")
+  why=${why#assay: }
+  # With a verdict, assay says itself whether the node was checked.
+  [[ $why == "not checked: "* || $why == "no device is at fault: "* ]] ||
+    why="not checked: ${why:-assay gave no verdict within $deadline s}"
+  ((status == 0)) || log "exit $status, not draining; $why"
   exit 0
 fi
 
