@@ -34,6 +34,8 @@ assay_standin(nvidia-ml nvml.cpp)
 set_target_properties(nvidia-ml PROPERTIES SUFFIX .so.1)
 assay_standin(hlml hlml.cpp)
 assay_standin(other_release other_release.cpp)
+assay_standin(standin_kernels kernels.cpp)
+target_link_libraries(standin_kernels PRIVATE LibTorch::LibTorch)
 assay_standin(standin_bridge bridge.cpp)
 target_link_libraries(standin_bridge PRIVATE assay_fixtures_headers assay_harness_headers assay_reports_headers LibTorch::LibTorch)
 

@@ -34,6 +34,24 @@ def needs(lack):
         pytest.skip(lack)
 
 
+def is_sanitized():
+    """A reason to skip a test that limits memory, or None."""
+    libraries = subprocess.check_output(["ldd", BIN / "assay"], text=True)
+    return "AddressSanitizer cannot start under such a limit" if "libasan" in libraries else None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Tests skip only for want of a tool or a right, and CI must have them all."""
+    report = yield
+    setting = os.environ.get("ASSAY_NO_SKIPS")
+    runs_later = setting == "except-wheel" and item.get_closest_marker("wheel")
+    if report.skipped and setting and not runs_later:
+        report.outcome = "failed"
+        report.longrepr = f"ASSAY_NO_SKIPS is set, and the test would skip: {report.longrepr[-1]}"
+    return report
+
+
 def read_junit(folder):
     junit = etree.parse(folder / "junit.xml")
     if "JUNIT_XSD" in os.environ:

@@ -2,11 +2,14 @@
 
 import copy
 import json
+import re
+from collections import Counter
 
 import pytest
 from conftest import Assay
 
 SIMULATED = {"allow": {"simulated": True}}
+FAILURES = {"fail", "flaky", "crash", "timeout"}
 _made = {}
 
 
@@ -36,7 +39,7 @@ def run(tmp_path_factory):
         "clipping.by_norm/single/*",
     )
     report = real_report(tmp_path_factory, "run", "--level", "smoke", *filters)
-    report["run"]["filters"] = []
+    report["run"]["filters"] = report["run"]["plan"]["left_out"] = []
     return report
 
 
@@ -56,7 +59,33 @@ def edit_cases(report, case_id, **changes):
     return report
 
 
-def save(path, content):
+def restate(report):
+    """Makes the summary and the plan of an edited report agree with what it now has."""
+    cases, summary = report["cases"], report["summary"]
+    suites = {}
+    for case in cases:
+        suites.setdefault(case["id"].partition(".")[0], []).append(case)
+    summary["counts"] = Counter(case["status"] for case in cases)
+    summary["suites"] = {name: Counter(c["status"] for c in own) for name, own in suites.items()}
+    summary["failures"] = [{"cause": "unknown"} | c for c in cases if c["status"] in FAILURES]
+    summary.pop("lengths", None)
+    if plan := report["run"].get("plan"):
+        plan["suites"] = {name: len({c["id"] for c in own}) for name, own in suites.items()}
+
+
+def text_on(host, folder):
+    """The report.json that assay wrote in `folder`, as if it had run on `host`."""
+    text = (folder / "report.json").read_text()
+    return re.sub('"host": ".*"', f'"host": "{host}"', text, count=1)
+
+
+def put(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(content))
+    path.write_text(text)
     return path
+
+
+def save(path, content):
+    if "summary" in content and "hosts" not in content:
+        restate(content)
+    return put(path, json.dumps(content))

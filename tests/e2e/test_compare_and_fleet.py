@@ -160,7 +160,7 @@ def test_a_node_that_was_checked_less_than_its_like_is_named(assay, run, bench):
     del nodes["n1"]["run"]["devices"][1:]
     nodes["n2"] = pool_of(run)["n2"]
     backend_of(nodes["n3"])["devices"][2]["name"] = "other"
-    nodes["n4"]["summary"]["counts"]["waived"] = 1
+    nodes["n4"]["cases"][0]["status"] = "waived"
     nodes["n5"]["run"]["problems"] = ["interrupted, which its policy allows"]
     kinds = ["untested", "untested", "mixed_devices", "failure", "incomplete"]
     assert fleet(assay, nodes) == [(f"n{i}", kind) for i, kind in enumerate(kinds, 1)]

@@ -45,8 +45,13 @@ def test_a_mismatch_is_actionable(misbehaving):
         "expected 1, actual 1.5, bound 0.125 [cpu:0, rank 0, cases.cpp:"
     )
     assert case["margin"] == 4
+    first = (misbehaving.out / "report.json").read_text()
     assert misbehaving.shell(case["reproduce"]).returncode == 1
-    again = misbehaving.reports()
+    assert (misbehaving.out / "report.json").read_text() == first
+    again = misbehaving.reports(misbehaving.folder / "assay-reproduction")
+    assert "--out assay-reproduction-2 " in again.cases[0]["reproduce"]
+    assert misbehaving.shell(case["reproduce"] + " --out mine").returncode == 1
+    assert (misbehaving.folder / "mine/report.json").exists()
     assert [c["message"] for c in again.cases] == [case["message"]]
     assert again.json["run"]["seed"] == 7
 
@@ -90,7 +95,7 @@ def test_running_out_of_memory_is_not_the_devices_fault(misbehaving):
 
 def test_failing_once_is_flaky(misbehaving):
     case = run_between_neighbours(misbehaving, "bad.fails_once")
-    assert (case["status"], case["cause"]) == ("flaky", "device")
+    assert (case["status"], case["cause"]) == ("flaky", "unknown")
 
 
 def test_order_dependence_is_told_from_flakiness(misbehaving):

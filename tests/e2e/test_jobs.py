@@ -132,6 +132,7 @@ def test_mpirun(assay, bed):
 
 
 @pytest.mark.parametrize("rendezvous", ["static", "c10d"])
+@pytest.mark.wheel
 def test_torchrun(assay, rendezvous):
     needs(testbed.unavailable() or launchers.torchrun_unavailable())
     with testbed.Testbed(assay.folder, 2, assay.env) as bed:

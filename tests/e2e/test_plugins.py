@@ -80,7 +80,7 @@ def test_a_health_reading(assay, toy, speed, status, words):
     ("source", "words"),
     [
         (None, "there is no such file"),
-        ("int nothing;", "adds no device type to LibTorch, and has no symbol assay_plugin_1"),
+        ("int nothing;", "adds no device type to LibTorch, replaces no kernel"),
         ("void gone(); void use() { gone(); }", "undefined symbol: _Z4gonev; was it built for"),
         (
             'extern const char stamp[] = "assay plug-in for LibTorch 1.13.0";'
@@ -117,3 +117,12 @@ def test_a_module_that_cannot_serve(assay, module, files, words):
     done = assay("probe", "--plugin", f"python:{module}", env=env)
     assert done.returncode == 2
     assert words in done.stderr
+
+
+@pytest.mark.parametrize(("env", "verdict"), [({}, "pass"), ({"STANDIN_WRONG": "1"}, "fail")])
+def test_a_library_that_only_replaces_a_kernel_is_run_and_recorded(assay, env, verdict):
+    library = assay.bin.parent / "standins/libstandin_kernels.so"
+    reports = assay.run("--plugin", library, filters=["basics.peer_copy"], env=env)
+    assert reports.verdict == verdict
+    assert reports.json["run"]["replaced_operators"] == ["aten::neg (CPU)"]
+    assert "aten::neg (CPU)" in reports.text

@@ -6,9 +6,12 @@ import pytest
 from conftest import ROOT, backend_of
 from machines import Machine
 
-pytestmark = pytest.mark.skipif(
-    "ASSAY_PYTHON" not in os.environ, reason="needs the Python whose torch assay was built for"
-)
+pytestmark = [
+    pytest.mark.wheel,
+    pytest.mark.skipif(
+        "ASSAY_PYTHON" not in os.environ, reason="needs the Python whose torch assay was built for"
+    ),
+]
 TRAINS = "strategies.follows_single_device/{}/bf16_mixed/1/mlp/2"
 
 

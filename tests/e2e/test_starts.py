@@ -70,7 +70,8 @@ def test_each_of_a_batch_of_failures_gets_its_own_finding(misbehaving):
     assert list(reports.statuses().values()) == ["fail", "fail", "flaky", "pass", "fail"]
     assert [case.get("repeatable") for case in reports.cases] == [True, True, False, None, False]
     assert "Order-dependent" in reports.case("bad.needs_clean_state")["message"]
-    assert starts(reports) == 3
+    # The first group, the repeats, the replay, and the further tries of the flaky case.
+    assert starts(reports) == 4
 
 
 def test_a_failure_that_an_earlier_failure_caused_is_order_dependent(misbehaving):

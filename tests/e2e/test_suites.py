@@ -40,6 +40,7 @@ def test_smoke_passes_every_lightning_case(assay, backend):
     assert missing == {name for name in lightning_cases() if "hpu" in backend and ".dp_" in name}
 
 
+@pytest.mark.wheel
 @pytest.mark.skipif("ASSAY_EXPECT_CUDA_BUILD" not in os.environ, reason="needs a CUDA LibTorch")
 def test_a_cuda_build_without_a_gpu_says_why_cuda_is_unusable(assay):
     reports = assay.run(backend="cuda", env={"CUDA_VISIBLE_DEVICES": ""})

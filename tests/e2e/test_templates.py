@@ -119,7 +119,7 @@ def test_a_bug_of_the_stack_does_not_drain(assay):
     bug = "--inject optimizers.fused_adam_ignores_maximize"
     # The bug is in cases that the prolog does not run by itself.
     node.stays_in_service(f"{bug} --filter optimizers.fused_loss_scale/adam/fp32/finite/first")
-    assert "exit 1," in node.calls("logger")
+    assert re.search("exit 1,.* no device is at fault: 8 cases failed", node.calls("logger"))
 
 
 def test_an_expired_waiver_does_not_drain(node):
@@ -132,7 +132,7 @@ def test_an_expired_waiver_does_not_drain(node):
 def test_a_bad_policy_does_not_drain(node):
     node.policy["expects"] = {}
     node.stays_in_service(FAULTY)
-    assert "exit 2," in node.calls("logger")
+    assert re.search("exit 2,.* not checked: .*expects", node.calls("logger"))
 
 
 def test_a_full_disk_does_not_drain(node, assay):
@@ -151,14 +151,19 @@ def test_a_wrong_path_does_not_drain(node, setting):
 def test_an_unloadable_libtorch_does_not_drain(node):
     node.env["ASSAY_LIBTORCH"] = node.folder / "absent"
     node.stays_in_service()
-    assert re.search("exit [13],", node.calls("logger"))
+    assert re.search("exit [13],.* not checked: .*needs LibTorch.*absent", node.calls("logger"))
+
+
+def test_the_prolog_drains_for_a_device_that_computes_wrongly(assay):
+    reason = Node(assay, PROLOG).finds_a_fault("--inject accelerator.one_bad_device")
+    assert "sim:5 failed accelerator.available" in reason
 
 
 def test_a_hang_ends_in_time_and_does_not_drain(node):
     node.mock("assay", 'trap "" TERM; echo "sim:5 is faulty"; sleep 1000')
     node.env["ASSAY_DEADLINE"] = "1"
     node.stays_in_service()
-    assert "not draining" in node.calls("logger")
+    assert "not draining; not checked" in node.calls("logger")
 
 
 @pytest.mark.parametrize(

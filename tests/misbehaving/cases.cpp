@@ -11,6 +11,7 @@
 
 #include "harness/probe/environment.h"
 #include "harness/worker/case.h"
+#include "reports/text.h"
 #include "reports/unique_fd.h"
 
 namespace assay {
@@ -222,8 +223,42 @@ ASSAY_CASE(ranks, one_skips).run_if({.ranks = 2});
 void zz_after_ranks(Context& ctx) { one_rank(ctx, passes); }
 ASSAY_CASE(ranks, zz_after_ranks).run_if({.ranks = 2, .collective = "any"});
 
-void one_is_bad(Context& ctx) { ctx.expect("healthy", !on_bad_device(ctx)); }
+/// MISBEHAVE_SCRIPT is such as `devices.one_is_bad=fail,kill,pass`: what the case does on the
+/// devices of MISBEHAVE_DEVICES each time that it runs, in whichever process. The last word stays.
+/// Returns whether the script has settled the case.
+bool follows_script(Context& ctx) {
+  const auto script = split(setting("SCRIPT"), '=');
+  if (script.front() != ctx.id() || !on_bad_device(ctx)) return false;
+  const auto steps = split(script.back(), ',');
+  size_t step = 0;
+  while (step + 1 < steps.size() &&
+         !first_to_claim(fmt::format("step{}.{}", step, ctx.indices().front())))
+    ++step;
+  const auto& word = steps[step];
+  if (word == "kill") raise(SIGKILL);
+  if (word == "crash") crashes(ctx);
+  if (word == "hang") hangs(ctx);
+  if (word == "threads") throw std::system_error(EAGAIN, std::generic_category());
+  if (word == "files") throw std::system_error(EMFILE, std::generic_category());
+  ctx.expect("healthy", word != "fail");
+  return true;
+}
+
+void one_is_bad(Context& ctx) {
+  if (!follows_script(ctx)) ctx.expect("healthy", !on_bad_device(ctx));
+}
 ASSAY_CASE(devices, one_is_bad);
+
+void scripted(Context& ctx) {
+  if (!follows_script(ctx)) passes(ctx);
+}
+ASSAY_CASE(devices, scripted).by_name_only();
+
+void scripted_load(Context& ctx) { scripted(ctx); }
+ASSAY_CASE(burn, scripted_load).by_name_only();
+
+void scripted_reading(Context& ctx) { scripted(ctx); }
+ASSAY_CASE(health, scripted_reading).by_name_only().reading();
 
 // It fails on the devices of MISBEHAVE_DEVICES, in the check that MISBEHAVE_CHECK names.
 void mismatch(Context& ctx, int /*number*/, int /*ranks*/) {
@@ -286,6 +321,7 @@ void refused(Context& /*ctx*/) { Context::skip("the backend refuses it"); }
 ASSAY_CASE(skips, refused);
 
 void reproduction(Context& ctx, bool trigger) {
+  if (follows_script(ctx)) return;
   TORCH_CHECK(!trigger || setting("REFUSAL").empty(), "refused");
   ctx.expect("reproduction", setting(trigger ? "TRIGGER" : "CONTROL").empty());
 }

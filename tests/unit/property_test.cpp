@@ -1,10 +1,13 @@
 // Seeded properties of the writers, and seeded fuzzing of the readers. ASSAY_FUZZ_ROUNDS lengthens
 // it.
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 #include <pugixml.hpp>
 
 #include <random>
+#include <set>
 
+#include "harness/probe/devices.h"
 #include "harness/probe/environment.h"
 #include "reports/errors.h"
 #include "reports/host_list.h"
@@ -66,7 +69,7 @@ class Chance {
     return made;
   }
 
-  Report report(bool valid_utf8) {
+  Report report(bool valid_utf8, bool is_host = false) {
     const auto word = [&] { return text(valid_utf8); };
     Report made{
         .run = {.seed = uint64_t{bits_()} << 32U,
@@ -100,8 +103,8 @@ class Chance {
                             .cause = static_cast<Cause>(below(4)),
                             .ranks = {{{0, word(), word(), word()}}}});
     }
-    if (below(3) == 0) add_host(made, report(valid_utf8));
-    for (auto& host : made.hosts) host.hosts.clear();
+    if (is_host || below(3) > 0) return made;
+    add_host(made, report(valid_utf8, /*is_host=*/true));
     return made;
   }
 
@@ -254,16 +257,117 @@ TEST(Fuzz, Reports) {
   });
 }
 
-TEST(Fuzz, HostListsDatesAndDurations) {
-  fuzz([](Chance& /*chance*/) { return "r[1-2]n[08-11,3],login 2027-01-31 1.5h"; },
+TEST(Fuzz, HostLists) {
+  fuzz([](Chance& /*chance*/) { return "r[1-2]n[08-11,3],login gpu[9-10]"; },
        [](const std::string& text, Chance& /*chance*/) {
-         for (const auto& word : expand_host_list(text)) {
-           EXPECT_EQ(word.find_first_of("[], "), std::string::npos);
-           const auto day = parse_date(word);
-           EXPECT_TRUE(!day || format_time(*day).starts_with(word));
-           EXPECT_GT(parse_duration(word).value_or(1), 0);
+         const auto hosts = expand_host_list(text);
+         for (const auto& host : hosts) EXPECT_EQ(host.find_first_of("[], "), std::string::npos);
+         // What it gives is a list of itself, and a waiver reads a list as --hosts does.
+         EXPECT_EQ(expand_host_list(fmt::format("{}", fmt::join(hosts, ","))), hosts);
+         EXPECT_EQ(expand_host_patterns(text), hosts);
+       });
+}
+
+TEST(Property, ARangeOfHostsHasExactlyItsNumbers) {
+  for (unsigned seed = 0; seed < rounds(); ++seed) {
+    Chance chance(seed);
+    const size_t low = chance.below(120);
+    const size_t high = low + chance.below(20);
+    const auto patterns = expand_host_patterns(fmt::format("gpu[{}-{}]-[ab]*", low, high));
+    for (size_t number = 0; number < 150; ++number) {
+      ASSERT_EQ(any_glob_matches(patterns, fmt::format("gpu{}-a1", number)),
+                number >= low && number <= high)
+          << seed;
+    }
+  }
+}
+
+TEST(Fuzz, Devices) {
+  fuzz([](Chance& chance) { return chance.below(2) == 0 ? "[0, 2-4]" : "cuda:1,GPU-1f-2e,"; },
+       [](const std::string& text, Chance& /*chance*/) {
+         const auto request = DeviceRequest::parse(text);
+         if (!request.list.empty()) {
+           EXPECT_FALSE(request.count);
+           EXPECT_LE(request.list.size(), 130);
+           EXPECT_EQ(std::set(request.list.begin(), request.list.end()).size(),
+                     request.list.size());
          }
        });
+}
+
+TEST(Fuzz, VersionClauses) {
+  fuzz([](Chance& /*chance*/) { return ">=2.8, <2.12.1, !=2.9"; },
+       [](const std::string& text, Chance& chance) {
+         try {
+           const VersionRange range(text);
+           const auto version =
+               fmt::format("{}.{}.{}", chance.below(4), chance.below(14), chance.below(3));
+           const auto admits = [&](const std::string& clause) {
+             return VersionRange(clause).admits(version);
+           };
+           EXPECT_EQ(range.admits(version), std::ranges::all_of(split(text, ','), admits)) << text;
+           EXPECT_EQ(range.admits(version + "+cu130"), range.admits(version)) << text;
+           EXPECT_FALSE(range.admits("unknown"));
+         } catch (const std::invalid_argument& error) {
+           throw BadInput(error.what());
+         }
+       });
+}
+
+TEST(Property, AVersionMeetsAClauseOrItsOpposite) {
+  for (unsigned seed = 0; seed < rounds(); ++seed) {
+    Chance chance(seed);
+    const auto limit = std::pair(chance.below(3), chance.below(12));
+    const auto own = std::pair(chance.below(3), chance.below(12));
+    const auto admits = [&](const char* relation) {
+      return VersionRange(fmt::format("{}{}.{}", relation, limit.first, limit.second))
+          .admits(fmt::format("{}.{}.{}", own.first, own.second, chance.below(3)));
+    };
+    ASSERT_EQ(
+        (std::array{admits("<"), admits(">="), admits(">"), admits("<="), admits(""),
+                    admits("!=")}),
+        (std::array{own<limit, own >= limit, own> limit, own <= limit, own == limit, own != limit}))
+        << seed;
+  }
+}
+
+TEST(Fuzz, DatesAndDurations) {
+  fuzz([](Chance& chance) { return chance.below(2) == 0 ? "2027-01-31" : "12.5h"; },
+       [](const std::string& text, Chance& /*chance*/) {
+         const auto day = parse_date(text);
+         const auto seconds = parse_duration(text);
+         if (!day && !seconds) throw BadInput("neither");
+         EXPECT_TRUE(!day || format_time(*day).starts_with(text)) << text;
+         if (!seconds) return;
+         EXPECT_EQ(text.find_first_not_of("0123456789.smh"), std::string::npos) << text;
+         const double unit = text.ends_with('h') ? 3600 : text.ends_with('m') ? 60 : 1;
+         EXPECT_DOUBLE_EQ(*seconds, unit * std::stod(text)) << text;
+         EXPECT_GT(*seconds, 0);
+       });
+}
+
+TEST(Fuzz, Globs) {
+  const std::vector<std::string> ids = {"operators.mm/fp32/small", "operators.mm/bf16/small",
+                                        "bench.gemm/fp32/256", "health.ecc",
+                                        "health.memory/random"};
+  fuzz(
+      [&](Chance& chance) {
+        return ids[chance.below(ids.size())].substr(0, 6 + chance.below(12)) + "*";
+      },
+      [&](const std::string& pattern, Chance& chance) {
+        // An id is left out by a selection only if the selection owns up to it.
+        const auto& id = ids[chance.below(ids.size())];
+        const std::string family(family_of(id));
+        const Scope filtered{.filters = {pattern}};
+        const Scope excluding{.excludes = {pattern}};
+        if (!id_matches(pattern, id)) {
+          EXPECT_TRUE(filtered.may_leave_out(family)) << pattern << " " << id;
+        } else {
+          EXPECT_TRUE(excluding.may_leave_out(family)) << pattern << " " << id;
+        }
+        EXPECT_TRUE(Scope().includes(filtered) && filtered.includes(filtered));
+        EXPECT_FALSE(filtered.includes(Scope()) || excluding.includes(Scope()));
+      });
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ inline CaseResult result_on(std::vector<std::string> devices, Status status,
   if (is_failure(status)) {
     result.cause = Cause::kUnknown;
     result.signature = {{sign}};
+    result.recurred = true;
   }
   return result;
 }

@@ -18,7 +18,7 @@ TEST(Thinned, StaysSmallAndKeepsTheShape) {
 }
 
 /// Of device 0 among three, of which `slowing` end at half their speed.
-Outcome speed_of(int slowing, double heating, int slices = 12) {
+Outcome speed_of(int slowing, double heating, int slices = 12, bool was_slow_again = true) {
   const BackendInfo backend{.name = "g", .devices = {{0}, {1}, {2}}};
   BurnRecord record(backend, 3);
   for (int time = 0; time < slices; ++time) {
@@ -29,7 +29,7 @@ Outcome speed_of(int slowing, double heating, int slices = 12) {
                   .sensors = {{"temperature", 40 + (heating * time)}}});
     }
   }
-  return record.judge_speed(0);
+  return record.judge_speed(0, was_slow_again);
 }
 
 TEST(BurnRecord, OnlyADeviceThatHeatsAndSlowsAloneFails) {
@@ -41,6 +41,7 @@ TEST(BurnRecord, OnlyADeviceThatHeatsAndSlowsAloneFails) {
 
 TEST(BurnRecord, ADeviceThatEndsFarBehindItsSiblingsFailsWhateverItsTemperature) {
   EXPECT_EQ(speed_of(1, 0, 40).status, Status::kFail);
+  EXPECT_TRUE(speed_of(1, 0, 40, /*was_slow_again=*/false).message.starts_with(kWarning));
   EXPECT_EQ(speed_of(3, 0, 40).status, Status::kPass);
 }
 
@@ -61,6 +62,23 @@ TEST(Causes, AnAutotunedConvolutionAccusesNoDevice) {
   for (auto& result : results) result.id = "operators.conv2d";
   EXPECT_EQ(causes_of(results).front(), "device");
   for (auto& result : results) result.params["settings"] = "fast";
+  EXPECT_EQ(causes_of(results).front(), "unknown");
+}
+
+TEST(Causes, AFailureThatHasNotRecurredAccusesNoDevice) {
+  std::vector results = {result_on({"g:0"}, Status::kFail), result_on({"g:1"}, Status::kPass)};
+  results.front().recurred = false;
+  EXPECT_EQ(causes_of(results).front(), "unknown");
+}
+
+TEST(Causes, WhatTheEnvironmentSpoiltHasNoVoteAndExcusesACrash) {
+  std::vector results = {result_on({"g:0"}, Status::kFail), result_on({"g:1"}, Status::kFail, "x"),
+                         result_on({"g:2"}, Status::kFail, "x")};
+  results[1].cause = results[2].cause = Cause::kEnvironment;
+  EXPECT_EQ(causes_of(results).front(), "unknown");
+  results[1] = result_on({"g:1"}, Status::kPass);
+  EXPECT_EQ(causes_of(results).front(), "device");
+  results[0] = result_on({"g:0"}, Status::kCrash, "SIGSEGV");
   EXPECT_EQ(causes_of(results).front(), "unknown");
 }
 
