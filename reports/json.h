@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "reports/boxed.h"
 #include "reports/names.h"
 
 namespace assay::json {
@@ -25,13 +26,16 @@ constexpr bool kIs = false;
 template <template <class...> class Template, class... Arguments>
 constexpr bool kIs<Template<Arguments...>, Template> = true;
 
-/// A member that is an empty std::optional is left out.
+template <class T>
+concept Optional = kIs<T, std::optional> || kIs<T, Boxed>;
+
+/// An optional member that is empty is left out.
 template <class T>
 Value encode(const T& value) {
   if constexpr (Record<T>) {
     auto object = Value::object();
     T::fields(value, [&]<class Member>(const char* key, const Member& member) {
-      if constexpr (!kIs<Member, std::optional>) {
+      if constexpr (!Optional<Member>) {
         object[key] = encode(member);
       } else if (member) {
         object[key] = encode(*member);
@@ -56,11 +60,11 @@ Value encode(const T& value) {
 template <class T>
 T decode(const Value& value);
 
-/// Reads `object[key]`, naming the key in any error. Only a std::optional may be absent.
+/// Reads `object[key]`, naming the key in any error. Only an optional one may be absent.
 template <class T>
 void decode_member(const Value& object, const char* key, T& member) try {
   const auto found = object.find(key);
-  if constexpr (kIs<T, std::optional>) {
+  if constexpr (Optional<T>) {
     if (found != object.end()) member = decode<typename T::value_type>(*found);
   } else {
     if (found == object.end()) throw std::runtime_error("is missing");
@@ -100,6 +104,8 @@ T decode(const Value& value) {
       require_type(value.is_string(), "a string", value);
     if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>)
       require_type(value.is_number_integer(), "a whole number", value);
+    if constexpr (std::is_floating_point_v<T>) require_type(value.is_number(), "a number", value);
+    if constexpr (std::is_same_v<T, bool>) require_type(value.is_boolean(), "true or false", value);
     value.get_to(result);
   }
   return result;

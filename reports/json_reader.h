@@ -28,7 +28,7 @@ Shape shape_of() {
     T::fields(blank, [&]<class Member>(const char* key, const Member& /*member*/) {
       shape.members[key] = shape_of<Member>();
     });
-  } else if constexpr (kIs<T, std::optional>) {
+  } else if constexpr (Optional<T>) {
     shape = shape_of<typename T::value_type>();
   } else if constexpr (kIs<T, std::vector>) {
     shape.each = std::make_shared<Shape>(shape_of<typename T::value_type>());

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "reports/boxed.h"
 #include "reports/machine.h"
 #include "reports/measurements.h"
 #include "reports/names.h"
@@ -116,13 +117,13 @@ struct CaseResult {
   std::optional<std::vector<std::string>> signature;
   std::optional<bool> repeatable;  ///< It was run again, and failed in the same way.
   std::optional<bool> recurred;    ///< It failed again in a fresh process, in whatever way.
-  std::optional<std::vector<RankLog>> ranks;
-  std::optional<std::vector<std::string>> tensors;  ///< Files that --dump-tensors wrote.
+  Boxed<std::vector<RankLog>> ranks;
+  Boxed<std::vector<std::string>> tensors;  ///< Files that --dump-tensors wrote.
   std::optional<bool> injected;                     ///< The fault of --inject struck in this case.
-  std::optional<std::vector<std::string>> host_fallbacks;     ///< Operators that ran on the host.
-  std::optional<std::vector<std::string>> attention_kernels;  ///< Those that it ran.
+  Boxed<std::vector<std::string>> host_fallbacks;     ///< Operators that ran on the host.
+  Boxed<std::vector<std::string>> attention_kernels;  ///< Those that it ran.
   std::optional<bool> shared_device;  ///< Its ranks shared a device, under --share-devices.
-  std::optional<Excuse> excuse;       ///< For `waived`.
+  Boxed<Excuse> excuse;       ///< For `waived`.
 
   static void fields(auto& self, auto&& field) {
     field("id", self.id);

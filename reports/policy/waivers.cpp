@@ -45,9 +45,9 @@ void Waivers::apply(Report& report) {
     // A reading that hangs or crashes has found nothing that could be a mere warning.
     if (reading != policy_.reading_fails.end() && !reading->second &&
         result.status == Status::kFail) {
-      result.excuse = {result.status, "the policy makes " + result.id + " a warning"};
+      result.excuse = Excuse{result.status, "the policy makes " + result.id + " a warning"};
     } else if (const auto* waiver = find(result.id, result.devices, report)) {
-      result.excuse = {result.status,
+      result.excuse = Excuse{result.status,
                        fmt::format("{} (until {})", waiver->reason, waiver->expires)};
     }
     if (result.excuse) result.status = Status::kWaived;

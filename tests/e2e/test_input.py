@@ -173,6 +173,7 @@ def test_a_report_as_an_editor_saves_it(assay, report, encoding):
     [
         (lambda data: data[:5000], "it is cut off after 5000 bytes"),
         (lambda data: data[:-3], "it is cut off after"),
+        (lambda data: data.replace(b'"passive": false', b'"passive": 0'), "must be true or false"),
         (lambda data: b"", "it is empty"),
         (lambda data: data.decode().encode("utf-16-le"), "UTF-16 without a byte-order mark"),
         (lambda data: data + b"\0" + data, "it holds a zero byte"),

@@ -101,7 +101,7 @@ class Chance {
                             .message = word(),
                             .reproduce = word(),
                             .cause = static_cast<Cause>(below(4)),
-                            .ranks = {{{0, word(), word(), word()}}}});
+                            .ranks = std::vector<RankLog>{{0, word(), word(), word()}}});
     }
     if (is_host || below(3) > 0) return made;
     add_host(made, report(valid_utf8, /*is_host=*/true));
