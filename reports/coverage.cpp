@@ -170,6 +170,11 @@ std::vector<std::string> gaps_with_hosts(const Report& report) {
   return reasons;
 }
 
+std::string first_spoilt_case(const Report& report) {
+  const auto first = std::ranges::find(report.cases, Cause::kEnvironment, &CaseResult::cause);
+  return first == report.cases.end() ? "" : first->id + ": " + first_line(first->message);
+}
+
 std::map<std::string, int> ids_by_suite(const std::vector<CaseResult>& results) {
   std::vector<std::string_view> ids;
   ids.reserve(results.size());

@@ -40,6 +40,9 @@ std::vector<std::string> gaps_of(const Report& report);
 /// The same, followed by those of a job's hosts.
 std::vector<std::string> gaps_with_hosts(const Report& report);
 
+/// The first case that failed because of the environment, with its message; empty if none did.
+std::string first_spoilt_case(const Report& report);
+
 /// How many case ids of each suite have a result.
 std::map<std::string, int> ids_by_suite(const std::vector<CaseResult>& results);
 

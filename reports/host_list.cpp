@@ -90,13 +90,18 @@ std::string without_user_and_slots(std::string host) {
 }
 
 /// The names in a line of an MPI host file, such as `n1 slots=8`, `n1:8:ifhn=n1-ib` or `n1 8`.
-std::string hosts_in_line(std::string_view line) {
-  line = trimmed(line.substr(0, line.find('#')));
-  if (const size_t equals = line.find('='); equals != std::string_view::npos) {
-    const size_t end = trimmed(line.substr(0, equals)).find_last_of(" \t:");
-    if (end == std::string_view::npos) refuse_list(line, "does not begin with a host");
-    line = trimmed(line.substr(0, end));
+std::string hosts_in_line(std::string_view whole) {
+  std::string hosts(trimmed(whole.substr(0, whole.find('#'))));
+  for (size_t equals = hosts.rfind('='); equals != std::string::npos; equals = hosts.rfind('=')) {
+    const size_t start = trimmed(hosts.substr(0, equals)).find_last_of(" \t:");
+    if (start == std::string::npos) refuse_list(whole, "does not begin with a host");
+    const size_t end = hosts.find_first_of(" \t,", hosts.find_first_not_of(" \t", equals + 1));
+    // A value may be a list of numbers.
+    const size_t next = hosts.find_first_not_of("0123456789,-", end);
+    const bool goes_on = next != std::string::npos && hosts[next] != ' ' && hosts[next] != '\t';
+    hosts.erase(start, (goes_on ? end : next) - start);
   }
+  const auto line = trimmed(hosts);
   const size_t space = line.find_first_of(" \t");
   const bool ends_in_slots = space != std::string_view::npos && !parse_int(line.substr(0, space)) &&
                              parse_int(trimmed(line.substr(space)));

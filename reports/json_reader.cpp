@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kDeepestNesting = 32;
 constexpr size_t kMostMembers = 4096;
+constexpr size_t kMostElements = 1'000'000;
 constexpr const char* kZeroByte =
     "it holds a zero byte, so it is damaged, or is UTF-16 without a byte-order mark";
 
@@ -82,6 +83,8 @@ class Reader final : public nlohmann::json_sax<Value> {
     const auto& [own, next, members] = open_.back();
     if (own.shape == nullptr || own.value->is_object()) return next;
     if (!own.shape->each) return {};
+    if (own.value->size() == kMostElements)
+      throw BadInput(fmt::format("a list has more than {} entries", kMostElements));
     return {own.shape->each.get(), &own.value->emplace_back()};
   }
 

@@ -46,6 +46,11 @@ class Merger {
   Report finish(size_t total) && {
     auto report = std::move(whole_).value_or(Report());
     auto& run = report.run;
+    for (const auto& scope : without_plan_) {
+      if (run.plan)
+        std::erase_if(run.plan->left_out,
+                      [&](const auto& name) { return !scope.may_leave_out(name); });
+    }
     if (different_ < total) {
       auto problem =
           fmt::format("{} of {} are missing", total - different_, counted(total, "part"));
@@ -64,7 +69,7 @@ class Merger {
   }
 
  private:
-  static void absorb_run(RunInfo& whole, const RunInfo& part) {
+  void absorb_run(RunInfo& whole, const RunInfo& part) {
     whole.started = std::min(whole.started, part.started);
     whole.seconds += part.seconds;
     if (whole.group_starts) *whole.group_starts += part.group_starts.value_or(0);
@@ -72,7 +77,8 @@ class Merger {
     add_new(whole.filters, part.filters);
     add_new(whole.excludes, part.excludes);
     add_new(whole.problems, part.problems);
-    if (!whole.plan || !part.plan) return whole.plan.reset();
+    if (!part.plan) return without_plan_.push_back(scope_of(part));
+    if (!whole.plan) whole.plan = part.plan;
     const std::set theirs(part.plan->left_out.begin(), part.plan->left_out.end());
     std::erase_if(whole.plan->left_out, [&](const auto& name) { return !theirs.contains(name); });
   }
@@ -101,6 +107,7 @@ class Merger {
   std::optional<Report> whole_;
   size_t different_ = 0;
   std::vector<std::string> repeats_;
+  std::vector<Scope> without_plan_;
   std::map<std::string, int> lacking_;  ///< By suite, the selected cases that have no result.
   std::map<std::pair<std::string, std::vector<std::string>>, std::set<Status>> seen_;
 };

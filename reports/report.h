@@ -118,12 +118,12 @@ struct CaseResult {
   std::optional<bool> repeatable;  ///< It was run again, and failed in the same way.
   std::optional<bool> recurred;    ///< It failed again in a fresh process, in whatever way.
   Boxed<std::vector<RankLog>> ranks;
-  Boxed<std::vector<std::string>> tensors;  ///< Files that --dump-tensors wrote.
-  std::optional<bool> injected;                     ///< The fault of --inject struck in this case.
-  Boxed<std::vector<std::string>> host_fallbacks;     ///< Operators that ran on the host.
+  Boxed<std::vector<std::string>> tensors;         ///< Files that --dump-tensors wrote.
+  std::optional<bool> injected;                    ///< The fault of --inject struck in this case.
+  Boxed<std::vector<std::string>> host_fallbacks;  ///< Operators that ran on the host.
   Boxed<std::vector<std::string>> attention_kernels;  ///< Those that it ran.
   std::optional<bool> shared_device;  ///< Its ranks shared a device, under --share-devices.
-  Boxed<Excuse> excuse;       ///< For `waived`.
+  Boxed<Excuse> excuse;               ///< For `waived`.
 
   static void fields(auto& self, auto&& field) {
     field("id", self.id);
@@ -154,6 +154,12 @@ struct CaseResult {
   /// Whether it is a failure, or would be without the policy.
   [[nodiscard]] bool went_wrong() const { return is_failure(excuse ? excuse->status : status); }
 
+  /// It failed as a known defect does, and that could not be confirmed.
+  [[nodiscard]] bool is_unconfirmed() const { return status == Status::kNotRun && signature; }
+  /// It was neither skipped nor left out.
+  [[nodiscard]] bool was_tried() const {
+    return status != Status::kSkip && (status != Status::kNotRun || is_unconfirmed());
+  }
   [[nodiscard]] bool is_warning() const {
     return status == Status::kPass && message.starts_with(kWarning);
   }

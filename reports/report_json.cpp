@@ -78,6 +78,7 @@ class ReportDecoder {
   /// The summary is the saved one.
   SummarizedReport decode(std::istream& stream, bool has_cases) {
     add_list("benchmarks", lists_.benchmarks);
+    add_list("defects", lists_.defects);
     add_list("series", lists_.series);
     add_list("fingerprints", lists_.fingerprints);
     add_list("cases", json::shape_of<CaseResult>(),
@@ -98,6 +99,7 @@ class ReportDecoder {
         json::decode_member(value, key.c_str(), none_left);
     }
     for_each_list([&](auto list) { whole.report.*list = std::move(lists_.*list); });
+    whole.report.defects = std::move(lists_.defects);
     whole.report.hosts = std::move(lists_.hosts);
     whole.summary.hosts = std::move(host_summaries_);
     return whole;
@@ -165,26 +167,26 @@ Report read_report_file(const fs::path& path, bool is_brief) {
   }
 }
 
-/// The status in a line of `cases` as to_json() writes it, where it follows the list of devices.
-std::optional<Status> status_in(std::string_view line) {
-  constexpr std::string_view kBefore = R"(],"status":")";
-  if (!line.starts_with(R"(    {"id":")") || !(line.ends_with("},") || line.ends_with('}')))
-    return std::nullopt;
-  const size_t start = line.find(kBefore);
-  if (start == std::string_view::npos) return std::nullopt;
-  line.remove_prefix(start + kBefore.size());
-  return from_name<Status>(line.substr(0, line.find('"')));
-}
-
-/// Counts the lines from after kCasesStart on. Nothing unless they are cases, and then the end.
+/// Counts the lines from after kCasesStart on. Nothing unless they are different cases as to_json()
+/// writes them, where the status follows the list of devices, and then the end.
 std::optional<StatusCounts> count_statuses(std::istream& file) {
+  constexpr std::string_view kBefore = R"(],"status":")";
   std::array<int, spellings(Status{}).size()> numbers{};
+  std::vector<size_t> keys;
   std::string line;
   while (std::getline(file, line) && line != "  ]") {
-    const auto status = status_in(line);
+    const size_t end_of_key = line.find(kBefore);
+    if (!line.starts_with(R"(    {"id":")") || !(line.ends_with("},") || line.ends_with('}')) ||
+        end_of_key == std::string::npos)
+      return std::nullopt;
+    const auto rest = std::string_view(line).substr(end_of_key + kBefore.size());
+    const auto status = from_name<Status>(rest.substr(0, rest.find('"')));
     if (!status) return std::nullopt;
     ++numbers.at(static_cast<size_t>(*status));
+    keys.push_back(std::hash<std::string_view>()(std::string_view(line).substr(0, end_of_key)));
   }
+  std::ranges::sort(keys);
+  if (std::ranges::adjacent_find(keys) != keys.end()) return std::nullopt;
   if (!std::getline(file, line) || line != "}" || file.peek() != EOF) return std::nullopt;
   StatusCounts counts;
   for (size_t i = 0; const auto name : spellings(Status{}))

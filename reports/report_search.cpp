@@ -8,9 +8,8 @@ namespace {
 namespace fs = std::filesystem;
 
 struct Search {
-  void look_in(const fs::path& folder, int depth) {
+  void look_in(const fs::path& folder, bool is_top) {
     std::error_code error;
-    if (!seen.insert(fs::canonical(folder, error)).second) return;
     std::set<fs::path> entries;
     for (fs::directory_iterator next(folder, error), end; !error && next != end;
          next.increment(error))
@@ -18,29 +17,42 @@ struct Search {
     const auto report = folder / "report.json";
     if (error || (stops_at_reports && entries.contains(report)))
       return found.files.push_back(report);
-    if (entries.empty() && depth == 1 && !folder.filename().string().starts_with('.') &&
-        !fs::equivalent(folder, out, error))
-      found.empty_folders.push_back(folder);
     for (const auto& path : entries) {
       if (path == report) {
         found.files.push_back(path);
-      } else if (fs::is_directory(path, error)) {
-        look_in(path, depth + 1);
+      } else if (!fs::is_directory(path, error)) {
+        ++other_files;
+      } else if (seen.insert(fs::canonical(path, error)).second) {
+        is_top ? look_in_node(path) : look_in(path, /*is_top=*/false);
       }
     }
+  }
+
+  void look_in_node(const fs::path& folder) {
+    const size_t reports = found.files.size();
+    const size_t others = other_files;
+    look_in(folder, /*is_top=*/false);
+    std::error_code absent;
+    if (found.files.size() > reports || folder.filename().string().starts_with('.') ||
+        fs::equivalent(folder, out, absent))
+      return;
+    found.without_report.push_back(folder);
+    if (other_files == others) found.empty.push_back(folder);
   }
 
   fs::path out;
   bool stops_at_reports;
   std::set<fs::path> seen;
   FoundReports found;
+  size_t other_files = 0;
 };
 
 }  // namespace
 
 FoundReports find_reports(const fs::path& folder, const fs::path& out, bool stops_at_reports) {
-  Search search{out, stops_at_reports};
-  search.look_in(folder, 0);
+  std::error_code unreadable;
+  Search search{out, stops_at_reports, {fs::canonical(folder, unreadable)}};
+  search.look_in(folder, /*is_top=*/true);
   return std::move(search.found);
 }
 

@@ -9,12 +9,14 @@ namespace assay {
 struct FoundReports {
   /// Each report.json. A folder that cannot be listed may hide one, so it is listed as one.
   std::vector<std::filesystem::path> files;
-  /// Folders directly below that hold nothing, as that of a run that could not write does.
-  std::vector<std::filesystem::path> empty_folders;
+  /// The folders directly below that have no report, and those of them that have no file at all.
+  std::vector<std::filesystem::path> without_report;
+  std::vector<std::filesystem::path> empty;
 };
 
 /// Follows links to folders, each of which is read once. `out` is where the caller will write, so
-/// it may be empty. With `stops_at_reports`, what lies below a report's own folder is left out.
+/// it need have no report. With `stops_at_reports`, what lies below a report's own folder is left
+/// out.
 FoundReports find_reports(const std::filesystem::path& folder, const std::filesystem::path& out,
                           bool stops_at_reports);
 

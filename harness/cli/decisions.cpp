@@ -44,8 +44,9 @@ std::vector<std::filesystem::path> reports_to_gate(const Command& command) {
       below = find_reports(path, command.options.out, /*stops_at_reports=*/true);
     if (below.files.empty()) {
       files.push_back(path);
-    } else if (!below.empty_folders.empty()) {
-      throw BadInput(below.empty_folders.front().string() + " is empty; it should hold a report");
+    } else if (!below.without_report.empty()) {
+      throw BadInput(below.without_report.front().string() +
+                     " has no report.json; if it is no node's folder, name the others");
     }
     files.insert(files.end(), below.files.begin(), below.files.end());
   }

@@ -55,9 +55,8 @@ std::string rendered(const Decision& decision, OutputFormat format, const Option
 /// The gaps, after what the environment spoilt.
 std::vector<std::string> what_went_unchecked(const Report& report) {
   auto lines = gaps_with_hosts(report);
-  const auto spoilt = std::ranges::find(report.cases, Cause::kEnvironment, &CaseResult::cause);
-  if (spoilt != report.cases.end())
-    lines.insert(lines.begin(), spoilt->id + ": " + first_line(spoilt->message));
+  if (const auto spoilt = first_spoilt_case(report); !spoilt.empty())
+    lines.insert(lines.begin(), spoilt);
   return lines;
 }
 

@@ -133,7 +133,7 @@ std::vector<CaseSpec> Span::run_once(const std::vector<CaseSpec>& cases) {
     // The set of all devices accuses nobody.
     if (spans && result.cause == Cause::kDevice) result.cause = Cause::kUnknown;
     // Only after a failure is there another round, without the host at fault.
-    if (result.status == Status::kNotRun && !result.signature && any_failed &&
+    if (result.status == Status::kNotRun && !result.is_unconfirmed() && any_failed &&
         stage_.options.selection.command != Program::kBurn) {
       left.push_back(*spec_of(result));
     } else {

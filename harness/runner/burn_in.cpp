@@ -108,17 +108,18 @@ class BurnIn {
       if (stage_.observer) stage_.observer(load->task, attempt);
       const size_t unrepeated = unrepeated_.size();
       const auto at_fault = take_in(*load, attempt, launcher.timeout);
+      const bool gets_second_try = unrepeated_.size() > unrepeated;
+      stopped_ =
+          stage_.options.fail_fast && (attempt.failed() || unrepeated > 0) && !gets_second_try;
       if (attempt.status == Status::kPass) {
         load->visited = true;
         continue;
       }
-      stopped_ = attempt.failed() && stage_.options.fail_fast;
+
       // A bad device would spoil the others' collectives. What fails everywhere is the load's
       // fault.
-      const bool gets_second_try = unrepeated_.size() > unrepeated;
       if ((at_fault.empty() && !gets_second_try) || at_fault.size() == devices_.size()) {
         loads_.erase(load);
-        if (!at_fault.empty()) unrepeated_.clear();
         return;
       }
       std::erase_if(devices_, [&](int device) { return std::ranges::count(at_fault, device) > 0; });
@@ -133,13 +134,12 @@ class BurnIn {
   }
 
   /// Whether a device that has failed a load of its own drops out. One that may yet be blamed stays
-  /// until it has failed again, which is then in a fresh process.
-  bool drops_out(int device, size_t result, const Attempt& own) {
+  /// until it has failed that load in the same way again, which is then in a fresh process.
+  bool drops_out(size_t result, const Attempt& own) {
     if (own.is_environmental() || own.signature == std::vector<std::string>{kDiffersFromFirst})
       return true;
-    const auto [first, is_first] = unrepeated_.try_emplace(device, result);
-    if (is_first) return false;
-    for (const size_t index : {first->second, result}) stage_.report.cases[index].recurred = true;
+    if (unrepeated_.emplace(result, own.signature).second) return false;
+    stage_.report.cases[result].recurred = true;
     return true;
   }
 
@@ -162,7 +162,7 @@ class BurnIn {
         auto& result = stage_.report.cases[index];
         if (add_to(result, own) && own.signature == std::vector<std::string>{kDiffersFromFirst})
           result.cause = Cause::kDevice;
-        if (own.failed() && drops_out(device, index, own)) at_fault.push_back(device);
+        if (own.failed() && drops_out(index, own)) at_fault.push_back(device);
       }
       if (own.status == Status::kPass && own.measured) keep(load, device, *own.measured);
     }
@@ -282,7 +282,7 @@ class BurnIn {
   BurnRecord record_;
   std::vector<size_t> fingerprinted_;  ///< The result of each fingerprint.
   std::set<size_t> has_fingerprint_;
-  std::map<int, size_t> unrepeated_;  ///< By device, the result of its first failure.
+  std::set<std::pair<size_t, std::vector<std::string>>> unrepeated_;  ///< Results and signatures.
   std::set<int> slow_again_;
   bool stopped_ = false;
   double preparing_ = 0;

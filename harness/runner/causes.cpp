@@ -42,28 +42,40 @@ bool is_autotuned(const CaseResult& result) {
          result.id.find("conv") != std::string::npos;
 }
 
+/// A failure that like devices do not share is no defect of LibTorch's.
+void withdraw_excuse(CaseResult& result, Cause cause) {
+  if (!result.defect) {
+    result.message += "\nLike devices do not share it, so no defect could excuse it.";
+  } else if (result.defect == kBaselineDefect) {
+    result.message += "\nLike devices do not share it, so the baseline does not excuse it.";
+  } else {
+    result.message += "\nIt looks like the listed defect " + *result.defect +
+                      ", but like devices do not share it.";
+  }
+  result.status = Status::kFail;
+  result.cause = cause;
+  result.repeatable = result.repeatable.value_or(false) && cause == Cause::kDevice;
+  result.defect.reset();
+}
+
 void compare_peers(const Peers& peers) {
+  const auto has_failed = [](const CaseResult* result) {
+    return result->cause || result->defect || result->is_unconfirmed();
+  };
   std::map<std::optional<std::vector<std::string>>, Cause> by_signature;
   for (const auto* result : peers) {
-    if ((result->cause || result->defect) && !by_signature.contains(result->signature))
+    if (has_failed(result) && !by_signature.contains(result->signature))
       by_signature[result->signature] = cause_among(*result, peers);
   }
   for (auto* result : peers) {
-    if (!result->cause && !result->defect) continue;
+    if (!has_failed(result)) continue;
     const auto shown = by_signature.at(result->signature);
     const bool recurred = result->recurred.value_or(false);
     const auto cause = shown == Cause::kDevice && !recurred ? Cause::kUnknown : shown;
-    if (result->cause == Cause::kUnknown && result->status != Status::kFlaky) result->cause = cause;
-    if (result->defect && shown == Cause::kDevice) {
-      result->message += result->defect == kBaselineDefect
-                             ? "\nLike devices do not share it, so the baseline does not excuse it."
-                             : "\nIt looks like the listed defect " + *result->defect +
-                                   ", but like devices do not share it.";
-      result->status = Status::kFail;
+    if (result->cause == Cause::kUnknown && (result->status != Status::kFlaky || recurred))
       result->cause = cause;
-      result->repeatable = recurred;
-      result->defect.reset();
-    }
+    if ((result->defect || result->is_unconfirmed()) && shown == Cause::kDevice)
+      withdraw_excuse(*result, cause);
   }
 }
 
@@ -71,14 +83,17 @@ void compare_peers(const Peers& peers) {
 void doubt_beside_shortages(std::vector<CaseResult>& results) {
   std::set<std::optional<std::string>> troubled;
   for (const auto& result : results) {
-    if (result.cause == Cause::kEnvironment) troubled.insert(result.host);
+    const auto signature = result.signature.value_or(std::vector<std::string>());
+    if (std::ranges::count(signature, kShortage) >
+        std::ranges::count(signature, kNoTemporaryFolder))
+      troubled.insert(result.host);
   }
   for (auto& result : results) {
     if (result.cause != Cause::kDevice || !troubled.contains(result.host) || !result.signature ||
         !only_broke_off(*result.signature))
       continue;
     result.cause = Cause::kUnknown;
-    result.message += "\nThe environment made other cases fail, so the device is not blamed.";
+    result.message += "\nThe host ran short in other cases, so the device is not blamed.";
   }
 }
 
@@ -97,7 +112,7 @@ void assign_causes(Report& report) {
 
   std::map<std::string, Peers> like_results;
   for (auto& result : results) {
-    if (result.status == Status::kSkip || result.status == Status::kNotRun) continue;
+    if (!result.was_tried()) continue;
     if (result.cause == Cause::kEnvironment) continue;
     if (result.devices.empty() || (!report.hosts.empty() && !result.host)) continue;
     // A job has said all that it knows of a host's part in it.

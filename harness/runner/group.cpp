@@ -96,6 +96,7 @@ Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
           std::ranges::find_if(ends, std::not_fn(&std::string::empty), &RankEnd::shortage);
       needy != ends.end()) {
     attempt.met_a_shortage = attempt.retire = true;
+    attempt.signature.emplace_back(kShortage);
     attempt.message.insert(0, needy->shortage + '\n');
   }
   // Ranks that have all reached the end of the case are still in step, whatever they found there.

@@ -24,8 +24,9 @@ std::string shortage_of(const RankEnd& end) {
 }  // namespace
 
 bool only_broke_off(const std::vector<std::string>& signature) {
-  constexpr std::array<std::string_view, 7> kWays = {
-      kException, kOutOfMemory, kNoGroup, kNoTemporaryFolder, kLostTask, "timeout", "exit"};
+  constexpr std::array<std::string_view, 8> kWays = {
+      kShortage,          kException, kOutOfMemory, kNoGroup,
+      kNoTemporaryFolder, kLostTask,  "timeout",    "exit"};
   return std::ranges::all_of(signature, [&](const std::string& sign) {
     return sign.starts_with("SIG") || std::ranges::count(kWays, sign) > 0;
   });
@@ -69,10 +70,14 @@ std::vector<RankEnd> LocalRanks::finish() {
     ends[i].shortage = shortage_of(ends[i]);
   }
   // A library that cannot start a thread may abort or hang without a word.
-  const auto silent = std::ranges::find_if(ends, [](const RankEnd& end) {
-    return !end.answer || (end.failed() && only_broke_off(end.answer->signature));
-  });
-  if (silent != ends.end() && silent->shortage.empty()) silent->shortage = shortage_of_threads();
+  const auto is_silent = [](const RankEnd& end) {
+    return end.shortage.empty() &&
+           (!end.answer || (end.failed() && only_broke_off(end.answer->signature)));
+  };
+  const auto shortage = std::ranges::any_of(ends, is_silent) ? shortage_of_threads() : "";
+  for (auto& end : ends) {
+    if (is_silent(end)) end.shortage = shortage;
+  }
   return ends;
 }
 

@@ -14,6 +14,9 @@ namespace assay {
 /// The crash of a rank whose task has left its job.
 constexpr const char* kLostTask = "lost";
 
+/// In the signature of an attempt in which the host ran out of something.
+constexpr const char* kShortage = "the host's limits";
+
 /// Whether a signature names only ways in which a case breaks off, and no check of a value.
 bool only_broke_off(const std::vector<std::string>& signature);
 

@@ -72,9 +72,8 @@ std::vector<Lane> Scheduler::lanes(const Wanted& wanted) {
   std::vector<const Task*> open;
   for (const auto& task : tasks_) {
     const auto& result = result_of(task);
-    // One with a signature has run, and was left unconfirmed.
-    if (!stopping_ && result.status == Status::kNotRun && !result.signature && wanted(task) &&
-        !held_back(task))
+    if (!stopping_ && result.status == Status::kNotRun && !result.is_unconfirmed() &&
+        wanted(task) && !held_back(task))
       open.push_back(&task);
   }
   return lanes_of(open, backend_);

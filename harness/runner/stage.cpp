@@ -65,13 +65,13 @@ void repeat_unshared_defects(const Stage& stage, const std::vector<Task>& tasks,
   auto& results = stage.report.cases;
   std::map<std::string_view, std::set<std::optional<std::vector<std::string>>>> signatures;
   for (const auto& result : results) {
-    if (result.status != Status::kSkip && result.status != Status::kNotRun)
-      signatures[result.id].insert(result.signature);
+    if (result.was_tried()) signatures[result.id].insert(result.signature);
   }
   std::vector<const Task*> unshared;
   for (size_t i = 0; i < tasks.size(); ++i) {
     const auto& result = results[i];
-    if (result.defect && !result.recurred.value_or(false) && signatures[result.id].size() > 1)
+    if ((result.defect || result.is_unconfirmed()) && !result.recurred.value_or(false) &&
+        signatures[result.id].size() > 1)
       unshared.push_back(&tasks[i]);
   }
   for (const auto& [shape, members] : lanes_of(unshared, stage.target.backend)) {

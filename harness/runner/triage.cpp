@@ -39,10 +39,10 @@ class Repeater {
   }
 
   /// An intermittent fault may take several tries to show again.
-  bool comes_back(const Task& task) {
+  bool comes_back(const Task& task, const std::vector<std::string>& signature) {
     constexpr int kTries = 10;
     for (int tries = 0; tries < kTries; ++tries) {
-      if (const auto again = run(task); again.failed()) return !again.is_environmental();
+      if (const auto again = run(task); again.failed()) return again.signature == signature;
     }
     return false;
   }
@@ -87,7 +87,7 @@ std::vector<Repetition> repeat(GroupPool& pool, const Task& shape,
     } else if (position > 0 && fails[position]) {
       recurrence = Recurrence::kAfterHistory;
     } else if (!is_environmental && signature != std::vector<std::string>{"timeout"} &&
-               repeater.comes_back(*history[position])) {
+               repeater.comes_back(*history[position], signature)) {
       recurrence = Recurrence::kSometimes;
     }
   }
@@ -143,7 +143,6 @@ void record(const Repetition& repetition, CaseResult& result) {
       result.message += "\nIt could not be repeated: " + first_line(repetition.other_failure);
       return;
     case kSometimes:
-      result.cause = Cause::kDevice;
       result.status = Status::kFlaky;
       result.message += "\nIt then passed on the same inputs and history, and later failed again.";
       return;

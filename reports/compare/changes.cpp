@@ -106,11 +106,14 @@ bool compare_cases(const Report& before, const Report& after, Changes& changes) 
   auto new_ones = standings_of(after);
   for (const auto& [id, unused] : new_ones) old_ones[id];
   std::map<std::pair<std::string, std::string>, std::pair<double, double>> margins;
+  std::optional<bool> both_computed;
   for (const auto& [id, a] : old_ones) {
     const auto& b = new_ones[id];
     const CaseChange change{id, a.standing, b.standing};
-    changes.compared += a.outcomes > 0 && b.outcomes > 0 ? 1 : 0;
-    changes.passed_over += a.outcomes > 0 && b.standing == kMissing && !alike.selection ? 1 : 0;
+    changes.compared += a.has_run && b.has_run ? 1 : 0;
+    if (a.has_run && a.kind == CaseKind::kCompute)
+      both_computed = both_computed.value_or(false) || b.has_run;
+    changes.passed_over += a.has_run && b.standing == kMissing && !alike.selection ? 1 : 0;
     if (alike.newly_fails(a, b)) {
       changes.newly_failing.push_back(change);
     } else if (alike.goes_missing(a, b)) {
@@ -127,6 +130,9 @@ bool compare_cases(const Report& before, const Report& after, Changes& changes) 
     if (worst.first > 0 || worst.second > 0)
       changes.margins.push_back({key.first, key.second, worst.first, worst.second});
   }
+  if (changes.compared == 0 || !both_computed.value_or(true))
+    changes.gaps.push_back(fmt::format("no case {}ran in both it and A",
+                                       changes.compared == 0 ? "" : "that computes "));
   return alike.selection;
 }
 
@@ -213,7 +219,10 @@ Standings standings_of(const Report& report) {
     entry.margin = std::max(entry.margin, result.margin);
     entry.passes += standing_of(result) == Standing::kPass ? 1 : 0;
     entry.failures += standing_of(result) == Standing::kWrong ? 1 : 0;
-    entry.outcomes += result.status != Status::kSkip && result.status != Status::kNotRun ? 1 : 0;
+    entry.kind = result.kind;
+    entry.has_run =
+        entry.has_run || (result.status != Status::kSkip && result.status != Status::kNotRun &&
+                          result.cause != Cause::kEnvironment);
     if (result.defect) entry.defect = *result.defect;
     for (const char* axis : {"precision", "dtype"}) {
       if (result.params.contains(axis)) entry.dtype = result.params.at(axis);
@@ -235,7 +244,8 @@ Changes compare_reports(const Report& before, const Report& after) {
   if (!old_gaps.empty()) changes.gaps.push_back("A is incomplete: " + old_gaps.front());
   if (const auto gaps = gaps_with_hosts(after); !gaps.empty())
     (old_gaps.empty() ? lines : changes.gaps).push_back("it is incomplete: " + gaps.front());
-  if (changes.compared == 0) changes.gaps.emplace_back("no case ran in both it and A");
+  if (const auto spoilt = first_spoilt_case(after); !spoilt.empty())
+    changes.gaps.push_back("the environment spoilt " + spoilt);
 
   // Other hardware is not worse for being slower or smaller.
   if (hardware_of(before) != hardware_of(after)) return changes;

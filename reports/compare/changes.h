@@ -22,7 +22,8 @@ struct CaseStanding {
   std::string defect;
   size_t passes = 0;
   size_t failures = 0;
-  size_t outcomes = 0;  ///< The results that were neither skipped nor left unrun.
+  CaseKind kind = CaseKind::kCompute;
+  bool has_run = false;  ///< To an outcome that was not the environment's doing.
 };
 
 using Standings = std::map<std::string, CaseStanding>;

@@ -71,6 +71,8 @@ void add_member(Report report, const Summary& summary, const std::string& file, 
     if (!checked_nothing(counts) || failures_in(counts) > 0)
       pool.members.back().suites.insert(suite);
   }
+  pool.members.back().touched_hardware =
+      describe(summary.counts) != describe(summary.configuration);
   pool.caveats.take_caveats_of(report.run);
   for (auto& benchmark : report.benchmarks) {
     auto& rates = pool.rates[{hardware, benchmark.id, benchmark.unit, benchmark.devices.size(),
@@ -121,7 +123,8 @@ Pool read_pool(const fs::path& folder, const fs::path& out,
   constexpr size_t kMostAtOnce = 4;
   std::error_code absent;
   if (!fs::is_directory(folder, absent)) throw BadInput(folder.string() + " is not a folder");
-  const auto [files, empty_folders] = find_reports(folder, out, /*stops_at_reports=*/false);
+  const auto [files, without_report, empty_folders] =
+      find_reports(folder, out, /*stops_at_reports=*/false);
   Pool pool{.files = files.size()};
   std::vector<Outlier> damaged;
   std::deque<std::future<SummarizedReport>> ahead;

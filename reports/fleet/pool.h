@@ -40,7 +40,8 @@ struct Member {
   int waived = 0;
   bool simulated = false;
   Scope scope;
-  std::set<std::string> suites;  ///< Those of which a case ran.
+  std::set<std::string> suites;   ///< Those of which a case ran.
+  bool touched_hardware = false;  ///< It has more than cases of assay's own logic.
 };
 
 struct Rate {

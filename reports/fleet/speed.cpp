@@ -6,6 +6,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "reports/fleet/members.h"
 #include "reports/statistics.h"
 #include "reports/text.h"
 
@@ -104,10 +105,8 @@ void find_slow(const Pool& pool, double least_effect, Survey& found) {
                       100 * rate.value / spread.median));
     }
   }
-  for (const auto& [place, lines] : slow) {
-    const auto& member = pool.members[place.first];
-    found.outliers.push_back({member.host, place.second, "slow", some_of(lines, 2), member.file});
-  }
+  for (const auto& [place, lines] : slow)
+    accuse(found, pool.members[place.first], "slow", some_of(lines, 2), place.second);
 }
 
 }  // namespace assay

@@ -47,8 +47,8 @@ void Waivers::apply(Report& report) {
         result.status == Status::kFail) {
       result.excuse = Excuse{result.status, "the policy makes " + result.id + " a warning"};
     } else if (const auto* waiver = find(result.id, result.devices, report)) {
-      result.excuse = Excuse{result.status,
-                       fmt::format("{} (until {})", waiver->reason, waiver->expires)};
+      result.excuse =
+          Excuse{result.status, fmt::format("{} (until {})", waiver->reason, waiver->expires)};
     }
     if (result.excuse) result.status = Status::kWaived;
   }

@@ -113,7 +113,13 @@ def test_a_merge_is_whole_only_if_its_parts_cover_the_level(assay, made, total, 
 
 
 @pytest.mark.parametrize(
-    "names", [("skipped", "skipped"), ("unusable", "unusable"), ("unusable", "smoke")]
+    "names",
+    [
+        ("skipped", "skipped"),
+        ("unusable", "unusable"),
+        ("unusable", "smoke"),
+        ("smoke", "connector"),
+    ],
 )
 def test_a_comparison_in_which_nothing_ran_is_incomplete(assay, made, names):
     assert assay("compare", *(made / name for name in names)).returncode == 3
@@ -127,12 +133,39 @@ def test_a_comparison_of_two_unfinished_runs_is_incomplete(assay, run):
     assert "A is incomplete: 4 cases did not run" in done.stdout
 
 
+def test_a_comparison_of_what_the_environment_spoilt_is_incomplete(assay, run):
+    edit_cases(run, "basics.allocation", status="fail", cause="environment")
+    report = save(assay.folder / "r.json", run)
+    assert assay("compare", report, report).returncode == 3
+
+
+def test_hosts_that_checked_no_hardware_are_untested_however_many(assay, made):
+    fill_pool(assay, made, ["connector", "connector", "smoke"])
+    assert outliers(assay) == [("n0", "untested"), ("n1", "untested")]
+
+
+def test_a_part_without_a_plan_does_not_make_a_merge_whole(assay, made):
+    old = json.loads((made / "copy/report.json").read_text())
+    del old["run"]["plan"]
+    save(assay.folder / "parts/-old/report.json", old)
+    done, whole = merge(assay, made, ["connector"], "--total", 2)
+    assert (done.returncode, whole) == (0, False)
+
+
+def test_a_line_that_stands_in_for_another_is_damage(assay, made):
+    lines = text_on("n1", made / "copy").splitlines(keepends=True)
+    lines[-4] = lines[-5]
+    report = put(assay.folder / "pool/n1/report.json", "".join(lines))
+    assert "is repeated" in gate(assay, report).stderr
+    assert outliers(assay) == [("n1", "damaged_report")]
+
+
 def test_a_pass_says_when_it_covers_only_a_selection(assay, made):
-    fill_pool(assay, made, ["connector"] * 2)
+    fill_pool(assay, made, ["copy"] * 2)
     for done in (gate(assay, "pool"), assay("fleet", "pool")):
         assert done.returncode == 0
         assert "2 covered only a selection of the cases" in done.stdout
-    done = assay("compare", made / "smoke", made / "connector", "--format", "brief")
+    done = assay("compare", made / "smoke", made / "copy", "--format", "brief")
     assert "cases of A could not be compared" in done.stdout
 
 
@@ -246,9 +279,10 @@ def test_a_node_that_left_an_empty_folder_is_not_overlooked(assay, made):
     fill_pool(assay, made, ["smoke"] * 2)
     (assay.folder / "pool/out").mkdir()
     assert outliers(assay, "--out", "pool/out") == []
-    (assay.folder / "pool/n7").mkdir()
-    assert outliers(assay) == [("n7", "no_report")]
-    assert "n7 is empty" in gate(assay, "pool").stderr
+    (assay.folder / "pool/n7/run").mkdir(parents=True)
+    assert outliers(assay, "--out", "pool/out") == [("n7", "no_report")]
+    put(assay.folder / "pool/n7/slurm.out", "killed")
+    assert "n7 has no report.json" in gate(assay, "pool").stderr
 
 
 @pytest.mark.parametrize(

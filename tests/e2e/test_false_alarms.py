@@ -31,6 +31,7 @@ def scripted(misbehaving, case_id, steps, *options, command="run"):
         ("fail,pass", "flaky", "unknown"),
         ("crash,pass", "flaky", "unknown"),
         ("fail,pass,pass,pass,fail,pass", "flaky", "device"),
+        ("fail,pass,hang,pass", "flaky", "unknown"),
         ("fail,kill,fail", "fail", "device"),
         ("fail,threads", "fail", "unknown"),
         ("threads,threads,pass", "pass", None),
@@ -63,6 +64,7 @@ def test_a_reading(misbehaving, steps, status, cause):
         ("crash,pass", "crash", "unknown"),
         ("crash", "crash", "device"),
         ("fail,pass,pass,fail,pass", "fail", "device"),
+        ("crash,pass,fail,pass", "crash", "unknown"),
         ("threads,pass", "pass", None),
         ("threads", "fail", "environment"),
     ],
@@ -70,6 +72,27 @@ def test_a_reading(misbehaving, steps, status, cause):
 def test_a_load(misbehaving, steps, status, cause):
     case = scripted(misbehaving, "burn.scripted_load", steps, "--duration", 2, command="burn")
     assert (case["status"], case.get("cause")) == (status, cause)
+
+
+@pytest.mark.parametrize(("steps", "cause"), [("crash", "device"), ("crash,pass", "unknown")])
+def test_a_burn_in_that_fails_fast_still_tries_again(misbehaving, steps, cause):
+    options = ("--duration", "1h", "--fail-fast")
+    assert (
+        scripted(misbehaving, "burn.scripted_load", steps, *options, command="burn")["cause"]
+        == cause
+    )
+
+
+def test_an_intermittent_failure_of_all_devices_is_the_stacks(misbehaving):
+    env = {"MISBEHAVE_DEVICES": "012", "MISBEHAVE_SCRIPT": "devices.scripted=fail,pass,fail"}
+    reports = misbehaving.run("--devices", 3, backend="sim", filters=["devices.scripted"], env=env)
+    assert {(case["status"], case["cause"]) for case in reports.cases} == {("flaky", "stack")}
+
+
+def test_an_unconfirmed_defect_never_hides_one_bad_device(misbehaving):
+    env = {"MISBEHAVE_DEVICES": "1", "MISBEHAVE_SCRIPT": "defects.reproduction/trigger=kill"}
+    cases = run_with_defect(misbehaving, env=env).cases
+    assert [(c["status"], c.get("cause")) for c in cases] == [("pass", None), ("fail", "device")]
 
 
 def test_a_probe_that_hangs_once_is_asked_again(misbehaving):

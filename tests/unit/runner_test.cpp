@@ -2,6 +2,7 @@
 
 #include "harness/runner/burn_record.h"
 #include "harness/runner/causes.h"
+#include "harness/runner/ranks.h"
 #include "tests/unit/results.h"
 
 namespace assay {
@@ -71,7 +72,7 @@ TEST(Causes, AFailureThatHasNotRecurredAccusesNoDevice) {
   EXPECT_EQ(causes_of(results).front(), "unknown");
 }
 
-TEST(Causes, WhatTheEnvironmentSpoiltHasNoVoteAndExcusesACrash) {
+TEST(Causes, WhatTheEnvironmentSpoiltHasNoVoteAndAShortageExcusesACrash) {
   std::vector results = {result_on({"g:0"}, Status::kFail), result_on({"g:1"}, Status::kFail, "x"),
                          result_on({"g:2"}, Status::kFail, "x")};
   results[1].cause = results[2].cause = Cause::kEnvironment;
@@ -79,6 +80,8 @@ TEST(Causes, WhatTheEnvironmentSpoiltHasNoVoteAndExcusesACrash) {
   results[1] = result_on({"g:1"}, Status::kPass);
   EXPECT_EQ(causes_of(results).front(), "device");
   results[0] = result_on({"g:0"}, Status::kCrash, "SIGSEGV");
+  EXPECT_EQ(causes_of(results).front(), "device");
+  results[2].signature = {{kException, kShortage}};
   EXPECT_EQ(causes_of(results).front(), "unknown");
 }
 

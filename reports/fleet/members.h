@@ -1,0 +1,31 @@
+// What the comparisons among a pool's hosts share.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "reports/fleet/outliers.h"
+
+namespace assay {
+
+using Members = std::vector<const Member*>;
+
+inline void accuse(Survey& found, const Member& member, const char* kind, std::string message,
+                   std::vector<std::string> devices = {}) {
+  found.outliers.push_back(
+      {member.host, std::move(devices), kind, std::move(message), member.file});
+}
+
+/// The value that most hosts have. Of equally common ones, the greatest.
+template <class Property>
+auto usual(const Members& members, const Property& property) {
+  std::map<decltype(property(*members.front())), std::set<std::string>, std::greater<>> hosts;
+  for (const auto* member : members) hosts[property(*member)].insert(member->host);
+  return std::ranges::max_element(hosts, {}, [](const auto& entry) { return entry.second.size(); })
+      ->first;
+}
+
+}  // namespace assay

@@ -1,0 +1,126 @@
+#include "reports/fleet/untested.h"
+
+#include <fmt/format.h>
+
+#include "reports/text.h"
+
+namespace assay {
+namespace {
+
+/// A host that was checked less than most of its group has not been compared with it.
+void compare_coverage(const Members& members, Survey& found) {
+  const size_t tested = usual(members, [](const Member& member) { return member.tested; });
+  for (const auto command : {Program::kRun, Program::kBench, Program::kBurn}) {
+    Members reports;
+    std::ranges::copy_if(members, std::back_inserter(reports), [&](const Member* member) {
+      return member->scope.command == command && !member->scope.passive;
+    });
+    if (reports.empty()) continue;
+    std::set<std::string> hosts;
+    for (const auto* member : reports) hosts.insert(member->host);
+    const bool is_usual = usual(members, [&](const Member& member) {
+                            return hosts.contains(member.host) ? 0 : 1;
+                          }) == 0;
+    for (const auto* member : members) {
+      if (is_usual && !hosts.contains(member->host))
+        accuse(found, *member, "untested",
+               fmt::format("no report of `assay {}`, where its like have one", name_of(command)));
+    }
+    const int waived = usual(reports, [](const Member& member) { return member.waived; });
+    for (const auto* member : reports) {
+      if (member->waived > waived)
+        accuse(found, *member, "failure",
+               fmt::format("{} waived, where its like have {}",
+                           counted(static_cast<size_t>(member->waived), "failure"), waived));
+    }
+  }
+  for (const auto* member : members) {
+    if (member->tested < std::min(tested, member->devices))
+      accuse(found, *member, "untested",
+             fmt::format("{} tested, where its like test {}", counted(member->tested, "device"),
+                         tested));
+  }
+}
+
+using Scopes = std::set<Scope>;
+
+/// A scope of the command that `theirs` has and `own` does not include; null if there is none.
+const Scope* first_beyond(const Scopes& theirs, const Scopes& own, Program command) {
+  const auto found = std::ranges::find_if(theirs, [&](const Scope& other) {
+    return other.command == command && !own.contains(other) &&
+           std::ranges::none_of(own, [&](const Scope& scope) { return scope.includes(other); });
+  });
+  return found == theirs.end() ? nullptr : &*found;
+}
+
+/// A host is untested if at least half of its group were asked for more than it was.
+void compare_scopes(const Members& members, Survey& found) {
+  std::map<std::string, Members> by_host;
+  for (const auto* member : members) by_host[member->host].push_back(member);
+  // Few hosts differ in what they were asked for.
+  std::map<Scopes, Members> alike;
+  for (const auto& [host, own] : by_host) {
+    if (std::ranges::none_of(own, &Member::touched_hardware) && !own.front()->suites.empty()) {
+      accuse(found, *own.front(), "untested", "it ran only cases of assay's own logic");
+      continue;
+    }
+    Scopes scopes;
+    for (const auto* member : own) scopes.insert(member->scope);
+    alike[scopes].push_back(own.front());
+  }
+  for (const auto& [own, hosts] : alike) {
+    for (const auto command : {Program::kRun, Program::kBench, Program::kBurn}) {
+      const auto ran = std::ranges::find(own, command, &Scope::command);
+      size_t ahead = 0;
+      const Scope* example = nullptr;
+      for (const auto& [theirs, others] : alike) {
+        const auto* beyond = first_beyond(theirs, own, command);
+        if (beyond == nullptr) continue;
+        ahead += others.size();
+        example = beyond;
+      }
+      if (ran == own.end() || example == nullptr || 2 * ahead < by_host.size()) continue;
+      for (const auto* host : hosts)
+        accuse(found, *host, "untested",
+               fmt::format("it ran `{}`, where its like ran `{}`", ran->as_command(),
+                           example->as_command()));
+    }
+  }
+}
+
+}  // namespace
+
+void find_untested(const Members& members, Survey& found) {
+  compare_coverage(members, found);
+  compare_scopes(members, found);
+}
+
+void find_missing_results(const Pool& pool, Survey& found) {
+  std::set<std::string> named;
+  for (const auto& outlier : found.outliers) named.insert(outlier.host);
+  std::map<std::string, std::map<std::string, const Member*>> hosts;
+  std::map<std::pair<std::string, std::string>, std::set<std::string_view>> holders;
+  for (const auto& member : pool.members) {
+    hosts[member.hardware].emplace(member.host, &member);
+    for (const auto& suite : member.suites)
+      holders[{member.hardware, "the " + suite + " suite"}].insert(member.host);
+  }
+  for (const auto& [key, rates] : pool.rates) {
+    const auto threads = key.threads == 1 ? "" : fmt::format(" with {} threads", key.threads);
+    auto& own = holders[{key.hardware, key.id + threads}];
+    for (const auto& rate : rates) own.insert(pool.members[rate.member].host);
+  }
+  std::map<const Member*, std::vector<std::string>> lacks;
+  for (const auto& [key, have] : holders) {
+    const auto& all = hosts[key.first];
+    if (2 * have.size() <= all.size()) continue;
+    for (const auto& [host, member] : all) {
+      if (!have.contains(host) && !named.contains(host)) lacks[member].push_back(key.second);
+    }
+  }
+  for (const auto& [member, what] : lacks)
+    accuse(found, *member, "untested",
+           "it has no result of " + some_of(what, 4) + ", where its like do");
+}
+
+}  // namespace assay
