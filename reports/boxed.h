@@ -28,7 +28,7 @@ class Boxed {
   [[nodiscard]] bool has_value() const { return value_ != nullptr; }
   const T& operator*() const { return *value_; }
   const T* operator->() const { return value_.get(); }
-  [[nodiscard]] T value_or(T otherwise) const { return value_ ? *value_ : otherwise; }
+  [[nodiscard]] T value_or(const T& otherwise) const { return value_ ? *value_ : otherwise; }
   T& emplace() { return *(value_ = std::make_unique<T>()); }
   void reset() { value_.reset(); }
 

@@ -33,10 +33,11 @@ class Merger {
       whole_->run.seconds = 0;
       if (part.run.group_starts) whole_->run.group_starts = 0;
     }
-    if (identity(*whole_) != identity(part))
+    auto& whole = *whole_;
+    if (identity(whole) != identity(part))
       throw BadInput("its command, host, LibTorch, backend, devices, level or seed differs");
-    absorb_run(whole_->run, part.run);
-    if (absorb_results(*whole_, part)) {
+    absorb_run(whole.run, part.run);
+    if (absorb_results(whole, part)) {
       ++different_;
     } else {
       repeats_.push_back(name);

@@ -92,6 +92,27 @@ struct Likeness {
   }
 };
 
+/// Both have an entry for every id.
+void measure_overlap(const Standings& old_ones, const Standings& new_ones, bool was_asked_for_all,
+                     Changes& changes) {
+  bool first_computed = false;
+  bool both_computed = false;
+  for (const auto& [id, a] : old_ones) {
+    if (!a.has_run) continue;
+    const auto& b = new_ones.at(id);
+    changes.compared += b.has_run ? 1 : 0;
+    changes.passed_over += b.standing == Standing::kMissing && !was_asked_for_all ? 1 : 0;
+    if (a.kind != CaseKind::kCompute) continue;
+    first_computed = true;
+    both_computed = both_computed || b.has_run;
+  }
+  if (changes.compared == 0) {
+    changes.gaps.emplace_back("no case ran in both it and A");
+  } else if (first_computed && !both_computed) {
+    changes.gaps.emplace_back("no case that computes ran in both it and A");
+  }
+}
+
 /// Returns whether `after` was asked for all that `before` has.
 bool compare_cases(const Report& before, const Report& after, Changes& changes) {
   using enum Standing;
@@ -106,14 +127,9 @@ bool compare_cases(const Report& before, const Report& after, Changes& changes) 
   auto new_ones = standings_of(after);
   for (const auto& [id, unused] : new_ones) old_ones[id];
   std::map<std::pair<std::string, std::string>, std::pair<double, double>> margins;
-  std::optional<bool> both_computed;
   for (const auto& [id, a] : old_ones) {
     const auto& b = new_ones[id];
     const CaseChange change{id, a.standing, b.standing};
-    changes.compared += a.has_run && b.has_run ? 1 : 0;
-    if (a.has_run && a.kind == CaseKind::kCompute)
-      both_computed = both_computed.value_or(false) || b.has_run;
-    changes.passed_over += a.has_run && b.standing == kMissing && !alike.selection ? 1 : 0;
     if (alike.newly_fails(a, b)) {
       changes.newly_failing.push_back(change);
     } else if (alike.goes_missing(a, b)) {
@@ -130,9 +146,7 @@ bool compare_cases(const Report& before, const Report& after, Changes& changes) 
     if (worst.first > 0 || worst.second > 0)
       changes.margins.push_back({key.first, key.second, worst.first, worst.second});
   }
-  if (changes.compared == 0 || !both_computed.value_or(true))
-    changes.gaps.push_back(fmt::format("no case {}ran in both it and A",
-                                       changes.compared == 0 ? "" : "that computes "));
+  measure_overlap(old_ones, new_ones, alike.selection, changes);
   return alike.selection;
 }
 

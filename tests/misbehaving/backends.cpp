@@ -66,7 +66,7 @@ Communicator UnreliableBackend::connect(const Rendezvous& rendezvous, at::Device
   const int failures = std::stoi(value_of(current_environment(), "MISBEHAVE_CONNECTIONS", "0"));
   for (int i = 0; rendezvous.rank == 1 && i < std::abs(failures); ++i) {
     if (!is_first("connection" + std::to_string(i))) continue;
-    while (failures < 0) pause();
+    if (failures < 0) pause();
     TORCH_CHECK(false, "Gloo connectFullMesh failed");
   }
   return connect_gloo(rendezvous);
