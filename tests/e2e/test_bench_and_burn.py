@@ -86,7 +86,10 @@ def test_the_odd_device_is_named_with_its_first_step_and_tensor(assay):
 def test_running_out_of_memory_is_not_corruption(misbehaving):
     reports = misbehaving.run("--duration", 0.1, "--devices", 3, command="burn", backend="sim")
     (failure,) = (case for case in reports.cases if case["status"] == "fail")
-    assert (failure["signature"], failure["cause"]) == (["out of memory"], "environment")
+    # A simulated device's memory is the host's.
+    assert failure["signature"] == ["out of memory", "the host's limits"]
+    assert failure["cause"] == "environment"
+    assert "the host ran out of memory" in failure["message"]
     assert reports.json["summary"]["drain_reason"] == ""
 
 
