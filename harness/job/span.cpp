@@ -123,17 +123,16 @@ std::vector<CaseSpec> Span::run_once(const std::vector<CaseSpec>& cases) {
     return std::ranges::find(cases, result.id, &CaseSpec::id);
   };
   std::vector<CaseSpec> left;
-  std::optional<CaseResult> failure;
-  const bool any_failed = std::ranges::any_of(part.cases, [](const CaseResult& result) {
-    return result.devices.size() > 1 && is_failure(result.status);
+  const auto spans = [](const CaseResult& result) { return result.devices.size() > 1; };
+  const auto first = std::ranges::find_if(part.cases, [&](const CaseResult& result) {
+    return spans(result) && is_failure(result.status);
   });
+  const auto failure = first == part.cases.end() ? std::nullopt : std::optional(*first);
   for (auto& result : part.cases) {
-    const bool spans = result.devices.size() > 1;
-    if (spans && is_failure(result.status) && !failure) failure = result;
     // The set of all devices accuses nobody.
-    if (spans && result.cause == Cause::kDevice) result.cause = Cause::kUnknown;
+    if (spans(result) && result.cause == Cause::kDevice) result.cause = Cause::kUnknown;
     // Only after a failure is there another round, without the host at fault.
-    if (result.status == Status::kNotRun && !result.is_unconfirmed() && any_failed &&
+    if (result.status == Status::kNotRun && !result.is_unconfirmed() && failure &&
         stage_.options.selection.command != Program::kBurn) {
       left.push_back(*spec_of(result));
     } else {
@@ -154,13 +153,13 @@ bool Span::trace_failure(const CaseResult& failure, const CaseSpec& spec) {
   const auto& attempt = failed_attempts_[failure.id];
   if (findings_.blame_ranks(failure, attempt)) return true;
   // A host that has run out of something fails with every partner, as a bad one would.
-  bool met_a_shortage = attempt.met_a_shortage;
+  bool met_a_shortage = attempt.shows(kShortage);
   if (met_a_shortage) return false;
   const auto test = [&](const std::vector<NodePair>& pairs) {
     std::vector<double> scores;
     for (const auto& own : run_pairs(pairs, spec)) {
       scores.push_back(own.failed() ? 0 : 1);
-      met_a_shortage = met_a_shortage || own.met_a_shortage;
+      met_a_shortage = met_a_shortage || own.shows(kShortage);
     }
     return scores;
   };
@@ -196,7 +195,7 @@ void Span::find_slow_links(const std::vector<CaseSpec>& cases) {
   const auto test = [&](const std::vector<NodePair>& pairs) {
     std::vector<double> scores;
     for (const auto& attempt : run_pairs(pairs, spec)) {
-      met_a_shortage = met_a_shortage || attempt.met_a_shortage;
+      met_a_shortage = met_a_shortage || attempt.shows(kShortage);
       const auto [a, b] = pairs[scores.size()];
       scores.push_back(0);
       // A later round that goes well must not erase it.

@@ -44,17 +44,18 @@ bool is_stuck_connecting(const std::vector<RankEnd>& ends) {
 
 }  // namespace
 
+bool Attempt::shows(std::string_view sign) const { return std::ranges::count(signature, sign) > 0; }
+
 bool Attempt::is_environmental() const {
   // Only another process sends these signals, as the kernel's out-of-memory killer does SIGKILL.
-  constexpr std::array<std::string_view, 8> kSigns = {kOutOfMemory, kNoGroup,  kNoTemporaryFolder,
-                                                      kLostTask,    "SIGKILL", "SIGTERM",
-                                                      "SIGINT",     "SIGHUP"};
-  return met_a_shortage || std::ranges::find_first_of(signature, kSigns) != signature.end();
+  constexpr std::array<std::string_view, 9> kSigns = {kShortage,          kOutOfMemory, kNoGroup,
+                                                      kNoTemporaryFolder, kLostTask,    "SIGKILL",
+                                                      "SIGTERM",          "SIGINT",     "SIGHUP"};
+  return std::ranges::find_first_of(signature, kSigns) != signature.end();
 }
 
 bool Attempt::is_no_result() const {
-  return (met_a_shortage || std::ranges::count(signature, kNoGroup) > 0) &&
-         only_broke_off(signature);
+  return (shows(kShortage) || shows(kNoGroup)) && only_broke_off(signature);
 }
 
 Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
@@ -95,7 +96,7 @@ Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
   if (const auto needy =
           std::ranges::find_if(ends, std::not_fn(&std::string::empty), &RankEnd::shortage);
       needy != ends.end()) {
-    attempt.met_a_shortage = attempt.retire = true;
+    attempt.retire = true;
     attempt.signature.emplace_back(kShortage);
     attempt.message.insert(0, needy->shortage + '\n');
   }

@@ -23,9 +23,11 @@ struct Launcher {
 struct Attempt : Outcome {
   double seconds = 0;
   std::vector<RankEnd> ends;
-  bool met_a_shortage = false;  ///< The host ran out of something.
 
   [[nodiscard]] bool failed() const { return is_failure(status); }
+
+  /// Whether its signature has this entry, such as kShortage.
+  [[nodiscard]] bool shows(std::string_view sign) const;
 
   /// It failed for want of a resource, or because a process was killed from outside.
   [[nodiscard]] bool is_environmental() const;

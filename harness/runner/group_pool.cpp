@@ -27,7 +27,7 @@ Attempt PooledGroup::run(const Task& task, bool is_repeat) {
     // A try that ends in the deadline is dear.
     if (tries >= (attempt.status == Status::kTimeout ? 2 : 3)) break;
     group_.reset();
-    if (attempt.met_a_shortage) pool_.clear();
+    if (attempt.shows(kShortage)) pool_.clear();
     std::this_thread::sleep_for(tries * 50ms);
     restart();
     attempt = try_once(task, is_repeat);

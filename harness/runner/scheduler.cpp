@@ -150,8 +150,7 @@ std::unique_ptr<PooledGroup> Scheduler::run_lane(const Lane& lane) {
       const std::scoped_lock lock(mutex_);
       if (observer_) observer_(*task, attempt);
       // Each has had several tries. Few cases need the temporary folder.
-      if (attempt.is_no_result() &&
-          std::ranges::count(attempt.signature, kNoTemporaryFolder) == 0 &&
+      if (attempt.is_no_result() && !attempt.shows(kNoTemporaryFolder) &&
           ++without_result_[task->devices] == kMostWithoutResult)
         failed_basics_.push_back(task);
     }

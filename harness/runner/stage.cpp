@@ -75,14 +75,12 @@ void repeat_unshared_defects(const Stage& stage, const std::vector<Task>& tasks,
       unshared.push_back(&tasks[i]);
   }
   for (const auto& [shape, members] : lanes_of(unshared, stage.target.backend)) {
-    std::unique_ptr<PooledGroup> group;
+    Repeater repeater(pool, shape);
     for (const auto* task : members) {
       stage.tick("");
-      if (!group) group = pool.fresh(shape);
-      const auto again = group->run(*task, /*is_repeat=*/true);
+      const auto again = repeater.run(*task);
       results[static_cast<size_t>(task - tasks.data())].recurred =
           again.failed() && !again.is_environmental();
-      if (again.retire) group.reset();
     }
   }
 }

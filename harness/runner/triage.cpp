@@ -22,45 +22,34 @@ std::vector<bool> replay(GroupPool& pool, const Task& shape,
   return fails;
 }
 
-/// Runs tasks again in fresh processes, which it keeps for as long as they are fit.
-class Repeater {
- public:
-  Repeater(GroupPool& pool, const Task& shape) : pool_(pool), shape_(shape) {}
+Repetition repeat_alone(Repeater& repeater, const Task& task, const Failed& first) {
+  auto again = repeater.run(task);
+  const auto is_other = [&] { return again.failed() && again.signature != first.signature; };
+  if (is_other() && (again.is_environmental() || again.status == Status::kTimeout))
+    again = repeater.run(task);
+  if (!again.failed()) return {Recurrence::kNever};
+  if (again.is_environmental() && !first.is_environmental)
+    return {Recurrence::kDisturbed, again.message};
+  return {is_other() ? Recurrence::kDifferently : Recurrence::kAlone, again.message};
+}
 
-  Repetition repeat(const Task& task, const Failed& first) {
-    auto again = run(task);
-    const auto is_other = [&] { return again.failed() && again.signature != first.signature; };
-    if (is_other() && (again.is_environmental() || again.status == Status::kTimeout))
-      again = run(task);
-    if (!again.failed()) return {Recurrence::kNever};
-    if (again.is_environmental() && !first.is_environmental)
-      return {Recurrence::kDisturbed, again.message};
-    return {is_other() ? Recurrence::kDifferently : Recurrence::kAlone, again.message};
+/// An intermittent fault may take several tries to show again.
+bool comes_back(Repeater& repeater, const Task& task, const std::vector<std::string>& signature) {
+  constexpr int kTries = 10;
+  for (int tries = 0; tries < kTries; ++tries) {
+    if (const auto again = repeater.run(task); again.failed()) return again.signature == signature;
   }
-
-  /// An intermittent fault may take several tries to show again.
-  bool comes_back(const Task& task, const std::vector<std::string>& signature) {
-    constexpr int kTries = 10;
-    for (int tries = 0; tries < kTries; ++tries) {
-      if (const auto again = run(task); again.failed()) return again.signature == signature;
-    }
-    return false;
-  }
-
- private:
-  Attempt run(const Task& task) {
-    if (!group_) group_ = pool_.fresh(shape_);
-    auto attempt = group_->run(task, /*is_repeat=*/true);
-    if (attempt.retire) group_.reset();
-    return attempt;
-  }
-
-  GroupPool& pool_;
-  const Task& shape_;
-  std::unique_ptr<PooledGroup> group_;
-};
+  return false;
+}
 
 }  // namespace
+
+Attempt Repeater::run(const Task& task) {
+  if (!group_) group_ = pool_.fresh(shape_);
+  auto attempt = group_->run(task, /*is_repeat=*/true);
+  if (attempt.retire) group_.reset();
+  return attempt;
+}
 
 std::vector<Repetition> repeat(GroupPool& pool, const Task& shape,
                                const std::vector<const Task*>& history,
@@ -69,7 +58,7 @@ std::vector<Repetition> repeat(GroupPool& pool, const Task& shape,
   size_t last_to_replay = 0;
   // Backwards, so that none runs after a failure that may have caused it.
   for (Repeater repeater(pool, shape); const auto& failed : std::views::reverse(failures)) {
-    repetitions.push_back(repeater.repeat(*history[failed.position], failed));
+    repetitions.push_back(repeat_alone(repeater, *history[failed.position], failed));
     if (repetitions.back().recurrence == Recurrence::kNever)
       last_to_replay = std::max(last_to_replay, failed.position);
   }
@@ -87,7 +76,7 @@ std::vector<Repetition> repeat(GroupPool& pool, const Task& shape,
     } else if (position > 0 && fails[position]) {
       recurrence = Recurrence::kAfterHistory;
     } else if (!is_environmental && signature != std::vector<std::string>{"timeout"} &&
-               repeater.comes_back(*history[position], signature)) {
+               comes_back(repeater, *history[position], signature)) {
       recurrence = Recurrence::kSometimes;
     }
   }

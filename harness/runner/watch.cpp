@@ -1,6 +1,6 @@
 #include "harness/runner/watch.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "harness/runner/triage.h"
 
@@ -11,7 +11,12 @@ namespace {
 /// Unless it broke off, the device itself has said what is wrong.
 bool is_reported_by_device(const Attempt& attempt) {
   return attempt.status == Status::kFail && !attempt.retire && !attempt.is_environmental() &&
-         std::ranges::count(attempt.signature, kException) == 0;
+         !attempt.shows(kException);
+}
+
+void record_reading(const Attempt& attempt, CaseResult& result) {
+  record(attempt, result);
+  if (is_reported_by_device(attempt)) result.cause = Cause::kDevice;
 }
 
 }  // namespace
@@ -43,9 +48,8 @@ void Watch::begin() {
     const auto second = try_reading(post, "");
     if (!second.failed()) continue;
     for (const size_t reading : std::exchange(post.readings, {})) {
-      record(second, results_[reading]);
+      record_reading(second, results_[reading]);
       results_[reading].recurred = !first.is_environmental();
-      if (is_reported_by_device(second)) results_[reading].cause = Cause::kDevice;
     }
   }
 }
@@ -71,8 +75,7 @@ void Watch::take(Post& post, size_t reading) {
   auto& result = results_[reading];
   const auto& id = tasks_[reading].spec.id;
   const auto first = try_reading(post, id);
-  record(first, result);
-  if (is_reported_by_device(first)) result.cause = Cause::kDevice;
+  record_reading(first, result);
   if (!first.failed() || is_reported_by_device(first) || post.keeps_failing) return;
 
   // The first process may still be sound, and remember what the later readings need.
@@ -80,8 +83,7 @@ void Watch::take(Post& post, size_t reading) {
   const auto second = try_reading(fresh, id);
   post.keeps_failing = second.failed() && !is_reported_by_device(second);
   if (is_reported_by_device(second)) {
-    record(second, result);
-    result.cause = Cause::kDevice;
+    record_reading(second, result);
   } else if (second.failed()) {
     result.recurred = !second.is_environmental();
   } else {
