@@ -8,7 +8,7 @@ option(ASSAY_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Toolchain)
 include(Dependencies)
-include(Layers)
+include(Targets)
 enable_testing()
 
 add_subdirectory(reports)

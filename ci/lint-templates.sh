@@ -3,13 +3,13 @@
 set -euo pipefail
 
 PATH=$(cd "${1:?usage: ci/lint-templates.sh TOOLS}" && pwd)/bin:$PATH
-cd "$(dirname "$0")/templates"
+cd "$(dirname "$0")/../examples/templates"
 
 shellcheck ./*.sh
 check-jsonschema --quiet --builtin-schema vendor.github-workflows github-actions.yml
 check-jsonschema --quiet --builtin-schema vendor.gitlab-ci --data-transform gitlab-ci \
   --regex-variant nonunicode gitlab-ci.yml
-check-jsonschema --quiet --check-metaschema ../../reports/schema/policy.schema.json
+check-jsonschema --quiet --check-metaschema ../../reports/model/schema/policy.schema.json
 kubernetes-validate --strict --quiet kubernetes-job.yml
 
 # actionlint's package on PyPI downloads the program from GitHub, so TOOLS does not have it.

@@ -95,17 +95,16 @@ choose_libtorch() {
       packages=("${conda_cuda_torch[@]}")
     fi
     torch=$deps/libtorch origin="pinned, from conda-forge"
-    once "$torch" conda_install "$torch" "${packages[@]}" "${conda_libraries[@]}"
+    once "$torch" conda_install "$torch" "${packages[@]}"
   else
     torch=$deps/wheel/torch origin="pinned, from PyPI"
     once "$deps/wheel" wheel_install "$deps/wheel" "$pypi_torch"
   fi
 }
 
+# They lie apart from LibTorch, so that another LibTorch recompiles only what includes its headers.
 choose_libraries() {
-  if [[ $torch == "$deps/libtorch" ]]; then
-    libraries=$torch
-  elif has_libraries; then
+  if has_libraries; then
     libraries=
   elif [[ -n $conda ]]; then
     libraries=$deps/libraries

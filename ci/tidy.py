@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-NEEDS_CUDA = Path("harness/backends/cuda/cuda_backend.cpp").resolve()
+NEEDS_CUDA = Path("harness/torch/backends/cuda/cuda_backend.cpp").resolve()
 
 
 def is_clean(build: Path, source: Path) -> bool:

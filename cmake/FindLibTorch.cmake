@@ -51,6 +51,8 @@ target_include_directories(LibTorch::LibTorch INTERFACE
 target_compile_definitions(LibTorch::LibTorch INTERFACE USE_DISTRIBUTED USE_C10D_GLOO)
 target_link_libraries(LibTorch::LibTorch INTERFACE "${lib}/libtorch_cpu.so" "${lib}/libc10.so")
 
+set(LibTorch_HAS_CUDA false)
 if(EXISTS "${lib}/libtorch_cuda.so")
+  set(LibTorch_HAS_CUDA true)
   include(LibTorchCuda)
 endif()

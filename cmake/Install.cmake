@@ -31,7 +31,7 @@ foreach(prefix IN LISTS conda_prefixes)
 endforeach()
 
 install(DIRECTORY harness/include/assay DESTINATION include)
-install(DIRECTORY reports/schema ci/policies ci/templates DESTINATION "${data}" USE_SOURCE_PERMISSIONS)
+install(DIRECTORY reports/model/schema examples/policies examples/templates DESTINATION "${data}" USE_SOURCE_PERMISSIONS)
 install(FILES suites/defects/known-defects.json DESTINATION "${data}")
 install(FILES LICENSE NOTICE README.md DESTINATION share/doc/assay)
 install(DIRECTORY docs DESTINATION share/doc/assay)

@@ -7,7 +7,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 # Most of a file's compile time is its headers, so the files of a target are compiled in groups.
 option(CMAKE_UNITY_BUILD "Compile several files at a time" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 7)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "How many files are compiled at a time")
+# A library need not wait for those that it will be linked with.
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 
 # A higher level builds much slower, and only the references gain from it: see assay_optimize.
 if(NOT CMAKE_BUILD_TYPE)

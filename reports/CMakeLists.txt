@@ -1,17 +1,17 @@
 # The viewer is part of every HTML page.
-file(GLOB scripts CONFIGURE_DEPENDS viewer/*.js)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts} viewer/viewer.css)
-file(READ viewer/viewer.css style)
+file(GLOB scripts CONFIGURE_DEPENDS formats/viewer/*.js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts} formats/viewer/viewer.css)
+file(READ formats/viewer/viewer.css style)
 set(script "")
 foreach(file IN LISTS scripts)
   file(READ "${file}" text)
   string(APPEND script "${text}")
 endforeach()
-configure_file(viewer/viewer.cpp.in viewer.cpp @ONLY)
+configure_file(formats/viewer/viewer.cpp.in viewer.cpp @ONLY)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+assay_sources(sources .)
 add_library(assay_reports STATIC ${sources} viewer.cpp)
 set_source_files_properties(viewer.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(assay_reports
-  PUBLIC assay_reports_headers fmt::fmt nlohmann_json::nlohmann_json
+  PUBLIC fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE pugixml::pugixml)

@@ -3,19 +3,16 @@
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(assay-unit-tests ${sources})
 target_link_libraries(assay-unit-tests PRIVATE
-  assay_runner assay_worker_core assay_training assay_backends assay_fixtures assay_tests_headers
-  GTest::gtest_main pugixml::pugixml)
+  assay_supervisor ${ASSAY_WORKER_LIBRARIES} GTest::gtest_main pugixml::pugixml)
 target_precompile_headers(assay-unit-tests REUSE_FROM assay_pch)
 add_test(NAME unit COMMAND assay-unit-tests)
 
 # A worker whose cases fail, crash and hang on purpose.
 assay_torch_library(assay_misbehaving misbehaving/across.cpp misbehaving/cases.cpp misbehaving/backends.cpp)
-target_link_libraries(assay_misbehaving PUBLIC assay_fixtures_headers)
 assay_worker(assay-misbehaving-worker assay_misbehaving)
 
 # A worker that compares the operators of the fixture models with those of the operators suite.
 assay_torch_library(assay_trace trace/trace.cpp)
-target_link_libraries(assay_trace PUBLIC assay_fixtures_headers)
 assay_worker(assay-trace-worker assay_trace assay_operators assay_operator_fixtures)
 
 # A worker with the health suite, whose backends read their sensors from the stand-ins below.
@@ -26,7 +23,6 @@ assay_worker(assay-sensors-worker assay_sensors assay_health)
 add_custom_target(assay_standins)
 function(assay_standin name source)
   add_library(${name} MODULE standins/${source})
-  target_link_libraries(${name} PRIVATE assay_tests_headers)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/standins")
   add_dependencies(assay_standins ${name})
 endfunction()
@@ -37,7 +33,7 @@ assay_standin(other_release other_release.cpp)
 assay_standin(standin_kernels kernels.cpp)
 target_link_libraries(standin_kernels PRIVATE LibTorch::LibTorch)
 assay_standin(standin_bridge bridge.cpp)
-target_link_libraries(standin_bridge PRIVATE assay_fixtures_headers assay_harness_headers assay_reports_headers LibTorch::LibTorch)
+target_link_libraries(standin_bridge PRIVATE LibTorch::LibTorch)
 
 # The rehearsal is written for CUDA 13, and for the way to wrap a kernel that came with 2.9.
 if(TARGET LibTorch::CUDA AND cuda_major EQUAL 13 AND LibTorch_VERSION VERSION_GREATER_EQUAL 2.9)
@@ -46,7 +42,7 @@ endif()
 
 # assay's side of the comparison with PyTorch and Lightning.
 add_executable(assay-parity parity/parity.cpp)
-target_link_libraries(assay-parity PRIVATE assay_worker_core assay_training assay_backends assay_fixtures)
+target_link_libraries(assay-parity PRIVATE ${ASSAY_WORKER_LIBRARIES})
 target_precompile_headers(assay-parity REUSE_FROM assay_pch)
 
 # pytest is looked up when ctest runs; `make test` puts it on the PATH.

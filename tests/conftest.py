@@ -14,7 +14,7 @@ from lxml import etree
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("ASSAY_BIN", ROOT / "build/bin"))
 SCHEMA, POLICY_SCHEMA = (
-    jsonschema.Draft202012Validator(json.loads((ROOT / "reports/schema" / name).read_text()))
+    jsonschema.Draft202012Validator(json.loads((ROOT / "reports/model/schema" / name).read_text()))
     for name in ("report.schema.json", "policy.schema.json")
 )
 REPORT_FILES = {"report.json", "junit.xml", "report.html", "report.md", "metrics.prom"}

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "harness/compat/aten.h"
 #include "harness/oracle/approx.h"
+#include "harness/torch/compat/aten.h"
 
 namespace assay {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "reports/unique_fd.h"
+#include "reports/base/unique_fd.h"
 
 namespace assay {
 

@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "reports/unique_fd.h"
+#include "reports/base/unique_fd.h"
 
 namespace assay {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "reports/json.h"
+#include "reports/base/json.h"
 
 namespace assay {
 namespace {

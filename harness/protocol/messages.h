@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/probe/requirements.h"
-#include "reports/report.h"
+#include "harness/protocol/requirements.h"
+#include "reports/model/report.h"
 
 namespace assay {
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
-#include "reports/blame.h"
-#include "reports/files.h"
-#include "reports/json.h"
-#include "reports/policy/typed_json.h"
-#include "reports/text.h"
+#include "reports/analysis/suspects.h"
+#include "reports/base/files.h"
+#include "reports/base/json.h"
+#include "reports/base/text.h"
+#include "reports/base/typed_json.h"
 
 namespace assay {
 namespace {

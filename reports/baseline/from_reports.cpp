@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <span>
 
-#include "reports/abridge.h"
-#include "reports/errors.h"
-#include "reports/report_json.h"
-#include "reports/text.h"
-#include "reports/verdict.h"
+#include "reports/analysis/abridge.h"
+#include "reports/analysis/verdict.h"
+#include "reports/base/errors.h"
+#include "reports/base/text.h"
+#include "reports/model/report_json.h"
 
 namespace assay {
 namespace {

@@ -7,11 +7,11 @@
 #include <ranges>
 #include <set>
 
-#include "reports/abridge.h"
-#include "reports/stack.h"
-#include "reports/statistics.h"
-#include "reports/text.h"
-#include "reports/verdict.h"
+#include "reports/analysis/abridge.h"
+#include "reports/analysis/verdict.h"
+#include "reports/base/statistics.h"
+#include "reports/base/text.h"
+#include "reports/model/stack.h"
 
 namespace assay {
 namespace {

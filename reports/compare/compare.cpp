@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "reports/base/json.h"
+#include "reports/base/text.h"
 #include "reports/compare/changes.h"
-#include "reports/json.h"
-#include "reports/report_json.h"
-#include "reports/run_document.h"
-#include "reports/stack.h"
-#include "reports/text.h"
+#include "reports/formats/run_document.h"
+#include "reports/model/report_json.h"
+#include "reports/model/stack.h"
 
 namespace assay {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "reports/decision.h"
+#include "reports/formats/decision.h"
 
 namespace assay {
 

@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "reports/base/json.h"
+#include "reports/base/text.h"
 #include "reports/fleet/outliers.h"
-#include "reports/json.h"
-#include "reports/run_document.h"
-#include "reports/text.h"
+#include "reports/formats/run_document.h"
 
 namespace assay {
 namespace {

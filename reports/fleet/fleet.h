@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "reports/decision.h"
+#include "reports/formats/decision.h"
 
 namespace assay {
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <set>
 
-#include "reports/fingerprints.h"
+#include "reports/analysis/fingerprints.h"
+#include "reports/base/host_list.h"
+#include "reports/base/text.h"
 #include "reports/fleet/members.h"
 #include "reports/fleet/speed.h"
 #include "reports/fleet/untested.h"
-#include "reports/host_list.h"
-#include "reports/text.h"
 
 namespace assay {
 namespace {

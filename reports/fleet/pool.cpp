@@ -7,14 +7,14 @@
 #include <future>
 #include <set>
 
-#include "reports/blame.h"
-#include "reports/errors.h"
-#include "reports/host_list.h"
-#include "reports/hosts.h"
-#include "reports/report_json.h"
-#include "reports/report_search.h"
-#include "reports/stack.h"
-#include "reports/text.h"
+#include "reports/analysis/report_search.h"
+#include "reports/analysis/suspects.h"
+#include "reports/base/errors.h"
+#include "reports/base/host_list.h"
+#include "reports/base/text.h"
+#include "reports/model/hosts.h"
+#include "reports/model/report_json.h"
+#include "reports/model/stack.h"
 
 namespace assay {
 namespace {

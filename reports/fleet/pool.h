@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "reports/coverage.h"
+#include "reports/analysis/coverage.h"
 
 namespace assay {
 

@@ -6,9 +6,9 @@
 #include <cfloat>
 #include <cmath>
 
+#include "reports/base/statistics.h"
+#include "reports/base/text.h"
 #include "reports/fleet/members.h"
-#include "reports/statistics.h"
-#include "reports/text.h"
 
 namespace assay {
 namespace {

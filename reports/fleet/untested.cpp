@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "reports/text.h"
+#include "reports/base/text.h"
 
 namespace assay {
 namespace {

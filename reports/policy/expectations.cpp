@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "reports/blame.h"
-#include "reports/stack.h"
-#include "reports/text.h"
-#include "reports/times.h"
-#include "reports/verdict.h"
+#include "reports/analysis/suspects.h"
+#include "reports/analysis/verdict.h"
+#include "reports/base/text.h"
+#include "reports/base/times.h"
+#include "reports/model/stack.h"
 
 namespace assay {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "reports/blame.h"
-#include "reports/errors.h"
-#include "reports/json.h"
-#include "reports/junit.h"
-#include "reports/policy/ruling.h"
-#include "reports/report_json.h"
-#include "reports/run_document.h"
-#include "reports/text.h"
+#include "reports/analysis/suspects.h"
+#include "reports/base/errors.h"
+#include "reports/base/json.h"
+#include "reports/base/text.h"
+#include "reports/formats/junit.h"
+#include "reports/formats/run_document.h"
+#include "reports/model/report_json.h"
+#include "reports/policy/evaluation.h"
 
 namespace assay {
 namespace {

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "reports/errors.h"
-#include "reports/files.h"
-#include "reports/host_list.h"
-#include "reports/policy/typed_json.h"
-#include "reports/report_json.h"
-#include "reports/statistics.h"
-#include "reports/text.h"
-#include "reports/times.h"
+#include "reports/base/errors.h"
+#include "reports/base/files.h"
+#include "reports/base/host_list.h"
+#include "reports/base/statistics.h"
+#include "reports/base/text.h"
+#include "reports/base/times.h"
+#include "reports/base/typed_json.h"
+#include "reports/model/report_json.h"
 
 namespace assay {
 namespace {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "reports/report.h"
-#include "reports/version.h"
+#include "reports/base/version.h"
+#include "reports/model/report.h"
 
 namespace assay {
 

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "reports/errors.h"
-#include "reports/hosts.h"
-#include "reports/json.h"
+#include "reports/analysis/verdict.h"
+#include "reports/base/errors.h"
+#include "reports/base/json.h"
+#include "reports/base/statistics.h"
+#include "reports/base/text.h"
+#include "reports/model/hosts.h"
+#include "reports/model/stack.h"
 #include "reports/policy/expectations.h"
-#include "reports/stack.h"
-#include "reports/statistics.h"
-#include "reports/text.h"
-#include "reports/verdict.h"
 
 namespace assay {
 namespace {

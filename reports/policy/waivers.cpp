@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "reports/host_list.h"
-#include "reports/text.h"
+#include "reports/base/host_list.h"
+#include "reports/base/text.h"
 
 namespace assay {
 namespace {

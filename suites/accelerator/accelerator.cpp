@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "harness/worker/case.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

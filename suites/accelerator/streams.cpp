@@ -2,7 +2,7 @@
 #include <c10/core/Event.h>
 #include <c10/core/StreamGuard.h>
 
-#include "harness/worker/case.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

@@ -2,8 +2,8 @@
 // device holds back everything else there.
 #include <cmath>
 
-#include "fixtures/dtypes.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/dtypes.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

@@ -1,8 +1,8 @@
 // Each collective among all devices, over a sweep of sizes.
-#include "fixtures/load/bits.h"
-#include "fixtures/load/traffic.h"
-#include "harness/worker/case.h"
-#include "harness/worker/timing.h"
+#include "fixtures/checks/bits.h"
+#include "fixtures/workloads/traffic.h"
+#include "harness/worker/api/case.h"
+#include "harness/worker/api/timing.h"
 
 namespace assay {
 namespace {

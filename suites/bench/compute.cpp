@@ -1,10 +1,10 @@
 // How fast one device computes.
-#include "fixtures/load/bits.h"
-#include "fixtures/load/product.h"
-#include "fixtures/step_checks.h"
-#include "harness/backends/math_settings.h"
-#include "harness/worker/case.h"
-#include "harness/worker/timing.h"
+#include "fixtures/checks/bits.h"
+#include "fixtures/checks/step_checks.h"
+#include "fixtures/workloads/product.h"
+#include "harness/torch/backends/math_settings.h"
+#include "harness/worker/api/case.h"
+#include "harness/worker/api/timing.h"
 #include "suites/bench/shares.h"
 
 namespace assay {

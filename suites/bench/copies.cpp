@@ -1,7 +1,7 @@
 // How fast memory and the links to it are.
-#include "fixtures/load/bits.h"
-#include "harness/worker/case.h"
-#include "harness/worker/timing.h"
+#include "fixtures/checks/bits.h"
+#include "harness/worker/api/case.h"
+#include "harness/worker/api/timing.h"
 #include "suites/bench/shares.h"
 
 namespace assay {

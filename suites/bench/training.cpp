@@ -1,8 +1,8 @@
 // A whole training step of a transformer: forward, backward and AdamW.
-#include "fixtures/jobs.h"
-#include "fixtures/load/training_job.h"
-#include "harness/worker/case.h"
-#include "harness/worker/timing.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/workloads/transformer.h"
+#include "harness/worker/api/case.h"
+#include "harness/worker/api/timing.h"
 #include "suites/bench/shares.h"
 
 namespace assay {

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <fstream>
 
-#include "fixtures/load/bits.h"
+#include "fixtures/checks/bits.h"
 
 namespace assay {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "harness/worker/context.h"
+#include "harness/worker/api/context.h"
 
 namespace assay {
 

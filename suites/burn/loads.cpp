@@ -1,9 +1,9 @@
 // The burn-in's loads on arithmetic, memory and links.
-#include "fixtures/dtypes.h"
-#include "fixtures/load/bits.h"
-#include "fixtures/load/product.h"
-#include "fixtures/load/traffic.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/dtypes.h"
+#include "fixtures/checks/bits.h"
+#include "fixtures/workloads/product.h"
+#include "fixtures/workloads/traffic.h"
+#include "harness/worker/api/case.h"
 #include "suites/burn/load.h"
 
 namespace assay {

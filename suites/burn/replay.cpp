@@ -4,12 +4,12 @@
 #include <ATen/Version.h>
 #include <fmt/ranges.h>
 
-#include "fixtures/jobs.h"
-#include "fixtures/load/bits.h"
-#include "fixtures/load/training_job.h"
-#include "harness/compat/torch_info.h"
-#include "harness/probe/host.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/checks/bits.h"
+#include "fixtures/workloads/transformer.h"
+#include "harness/platform/host.h"
+#include "harness/torch/compat/torch_info.h"
+#include "harness/worker/api/case.h"
 #include "suites/burn/load.h"
 
 namespace assay {

@@ -1,7 +1,7 @@
 // Clipping between a backward and a step, under every strategy.
-#include "fixtures/jobs.h"
-#include "fixtures/step_checks.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/checks/step_checks.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

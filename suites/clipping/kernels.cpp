@@ -1,11 +1,11 @@
 // Clipping on given gradients: norms, thresholds, non-finite values and sizes.
 #include <cmath>
 
-#include "fixtures/dtypes.h"
-#include "fixtures/jobs.h"
-#include "fixtures/poisons.h"
-#include "harness/oracle/optimizer_reference.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/dtypes.h"
+#include "fixtures/axes/non_finite.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/checks/optimizer_reference.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

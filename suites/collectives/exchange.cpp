@@ -4,8 +4,8 @@
 #include <bit>
 #include <span>
 
-#include "fixtures/dtypes.h"
-#include "reports/text.h"
+#include "fixtures/axes/dtypes.h"
+#include "reports/base/text.h"
 
 namespace assay::collectives {
 namespace {

@@ -5,9 +5,9 @@
 #include <functional>
 #include <optional>
 
-#include "fixtures/layouts.h"
-#include "harness/training/module.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/layouts.h"
+#include "harness/torch/training/module.h"
+#include "harness/worker/api/case.h"
 
 namespace assay::collectives {
 

@@ -1,7 +1,7 @@
 // Lightning's arguments lead to the right accelerator, devices, strategy and plugins.
-#include "fixtures/jobs.h"
-#include "fixtures/models.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/models/models.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "harness/probe/host.h"
+#include "harness/platform/host.h"
 #include "suites/defects/reproduction.h"
 
 namespace assay {

@@ -5,7 +5,7 @@
 //   assay run --filter defects.fused_sgd_low_precision/trigger
 #pragma once
 
-#include "harness/worker/case.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 

@@ -1,5 +1,5 @@
 // The defects of optimizers, autocast, norms and collectives.
-#include "harness/training/autocast.h"
+#include "harness/torch/training/autocast.h"
 #include "suites/defects/reproduction.h"
 
 namespace assay {

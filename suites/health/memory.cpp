@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "fixtures/load/bits.h"
-#include "harness/worker/case.h"
+#include "fixtures/checks/bits.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

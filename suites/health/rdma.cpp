@@ -1,11 +1,11 @@
 // The host's RDMA ports.
-#include "harness/probe/rdma.h"
+#include "harness/platform/rdma.h"
 
 #include <algorithm>
 
-#include "harness/probe/sysfs.h"
-#include "harness/worker/case.h"
-#include "reports/text.h"
+#include "harness/platform/sysfs.h"
+#include "harness/worker/api/case.h"
+#include "reports/base/text.h"
 
 namespace assay {
 namespace {

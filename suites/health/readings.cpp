@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "harness/worker/case.h"
-#include "suites/health/observer.h"
+#include "harness/worker/api/case.h"
+#include "suites/health/sampler.h"
 
 namespace assay {
 namespace {

@@ -1,8 +1,8 @@
 // The two operators behind loss scaling.
-#include "fixtures/dtypes.h"
-#include "fixtures/layouts.h"
-#include "fixtures/poisons.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/dtypes.h"
+#include "fixtures/axes/layouts.h"
+#include "fixtures/axes/non_finite.h"
+#include "harness/worker/api/case.h"
 
 namespace assay::ops {
 namespace {

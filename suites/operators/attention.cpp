@@ -5,7 +5,7 @@
 #include "fixtures/operators/attention_kernels.h"
 #include "fixtures/operators/exponentials.h"
 #include "fixtures/operators/table.h"
-#include "harness/compat/quiet_warnings.h"
+#include "harness/torch/compat/quiet_warnings.h"
 
 namespace assay::ops {
 namespace {

@@ -1,10 +1,10 @@
 // Conversions between dtypes, which must round to nearest exactly, and fp8.
 #include <algorithm>
 
-#include "fixtures/dtypes.h"
-#include "fixtures/layouts.h"
+#include "fixtures/axes/dtypes.h"
+#include "fixtures/axes/layouts.h"
 #include "fixtures/operators/values.h"
-#include "harness/worker/case.h"
+#include "harness/worker/api/case.h"
 
 namespace assay::ops {
 namespace {

@@ -5,9 +5,9 @@
 #include <numbers>
 #include <numeric>
 
-#include "fixtures/dtypes.h"
-#include "fixtures/layouts.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/dtypes.h"
+#include "fixtures/axes/layouts.h"
+#include "harness/worker/api/case.h"
 
 namespace assay::ops {
 namespace {

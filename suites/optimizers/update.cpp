@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "fixtures/dtypes.h"
-#include "fixtures/jobs.h"
-#include "fixtures/layouts.h"
-#include "fixtures/step_checks.h"
-#include "harness/backends/kernels.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/dtypes.h"
+#include "fixtures/axes/layouts.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/checks/step_checks.h"
+#include "harness/torch/dispatch/kernels.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

@@ -1,12 +1,12 @@
 // Which dtype goes where.
-#include "harness/training/autocast.h"
+#include "harness/torch/training/autocast.h"
 
 #include <mutex>
 
-#include "fixtures/dtypes.h"
-#include "fixtures/jobs.h"
-#include "fixtures/step_checks.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/dtypes.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/checks/step_checks.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

@@ -1,10 +1,10 @@
 // The gradient scaler, in fp16.
 #include <cmath>
 
-#include "fixtures/jobs.h"
-#include "fixtures/poisons.h"
-#include "fixtures/step_checks.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/non_finite.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/checks/step_checks.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

@@ -1,9 +1,9 @@
 // Training with the precision switches as people have them.
-#include "fixtures/settings.h"
+#include "fixtures/axes/settings.h"
 
-#include "fixtures/jobs.h"
-#include "fixtures/step_checks.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/checks/step_checks.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

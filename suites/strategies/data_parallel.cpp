@@ -3,9 +3,9 @@
 #include <mutex>
 #include <thread>
 
-#include "fixtures/jobs.h"
-#include "fixtures/step_checks.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/checks/step_checks.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

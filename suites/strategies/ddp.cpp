@@ -1,9 +1,9 @@
 // DDP on the real c10d::Reducer.
 #include <algorithm>
 
-#include "fixtures/jobs.h"
-#include "fixtures/step_checks.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/checks/step_checks.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

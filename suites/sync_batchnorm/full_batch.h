@@ -2,8 +2,8 @@
 #pragma once
 
 #include "harness/oracle/batch_norm_reference.h"
-#include "harness/training/module.h"
-#include "harness/worker/context.h"
+#include "harness/torch/training/module.h"
+#include "harness/worker/api/context.h"
 
 namespace assay {
 

@@ -1,11 +1,11 @@
 // The layer alone, over shapes, layouts, splits and dtypes.
 #include <numeric>
 
-#include "fixtures/jobs.h"
-#include "fixtures/layouts.h"
-#include "harness/training/autocast.h"
-#include "harness/training/batch_norm.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/layouts.h"
+#include "fixtures/axes/strategies.h"
+#include "harness/torch/training/autocast.h"
+#include "harness/torch/training/batch_norm.h"
+#include "harness/worker/api/case.h"
 #include "suites/sync_batchnorm/full_batch.h"
 
 namespace assay {

@@ -1,11 +1,11 @@
 // Lightning's SyncBatchNorm test, on MNIST or on images like it.
 #include <algorithm>
 
-#include "fixtures/jobs.h"
-#include "fixtures/step_checks.h"
-#include "harness/data/mnist.h"
-#include "harness/training/batch_norm.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/checks/step_checks.h"
+#include "harness/platform/mnist.h"
+#include "harness/torch/training/batch_norm.h"
+#include "harness/worker/api/case.h"
 #include "suites/sync_batchnorm/full_batch.h"
 
 namespace assay {

@@ -1,10 +1,10 @@
 // Whole runs: convergence, checkpoints and several optimizers.
 #include <unistd.h>
 
-#include "fixtures/jobs.h"
-#include "fixtures/step_checks.h"
-#include "harness/probe/environment.h"
-#include "harness/worker/case.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/checks/step_checks.h"
+#include "harness/platform/environment.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from conftest import POLICY_SCHEMA, ROOT
 
-POLICIES = sorted((ROOT / "ci/policies").glob("*.json"))
+POLICIES = sorted((ROOT / "examples/policies").glob("*.json"))
 PROLOG = "slurm-prolog.sh"
 HEALTH_CHECK = "slurm-health-check.sh"
 FAULTY = "--inject health.ecc_counts_rise"
@@ -29,7 +29,7 @@ class Node:
         self.scratch = self.folder / "scratch"
         self.scratch.mkdir()
         (self.folder / "bin").mkdir()
-        self.policy = load_policy(ROOT / "ci/policies/health-check.json")
+        self.policy = load_policy(ROOT / "examples/policies/health-check.json")
         self.policy["expect"]["backend"] = "sim"
         self.policy["allow"] |= {"simulated": True, "injected": True}
         self.mock("scontrol", "echo NodeName=node1; echo '   State=IDLE'")
@@ -66,7 +66,7 @@ class Node:
     def run(self, options=""):
         (self.folder / "policy.json").write_text(json.dumps(self.policy))
         done = subprocess.run(
-            [ROOT / "ci/templates" / self.script],
+            [ROOT / "examples/templates" / self.script],
             cwd=self.scratch,
             env=self.env | {"ASSAY_OPTIONS": f"--backend sim {options}"},
             capture_output=True,

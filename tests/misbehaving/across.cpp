@@ -4,7 +4,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "harness/worker/case.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "harness/backends/backend.h"
-#include "harness/probe/environment.h"
-#include "harness/worker/case.h"
+#include "harness/platform/environment.h"
+#include "harness/torch/backends/backend.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

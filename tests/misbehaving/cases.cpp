@@ -9,10 +9,10 @@
 #include <filesystem>
 #include <thread>
 
-#include "harness/probe/environment.h"
-#include "harness/worker/case.h"
-#include "reports/text.h"
-#include "reports/unique_fd.h"
+#include "harness/platform/environment.h"
+#include "harness/worker/api/case.h"
+#include "reports/base/text.h"
+#include "reports/base/unique_fd.h"
 
 namespace assay {
 

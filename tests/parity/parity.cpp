@@ -3,8 +3,8 @@
 
 #include <iostream>
 
-#include "fixtures/models.h"
-#include "harness/training/connector.h"
+#include "fixtures/models/models.h"
+#include "harness/torch/training/connector.h"
 
 namespace assay {
 namespace {

@@ -7,14 +7,14 @@ add_library(rehearsal_cuda SHARED
 set_target_properties(rehearsal_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 set(cuda_headers $<TARGET_PROPERTY:LibTorch::CUDA,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(rehearsal_cuda SYSTEM PUBLIC ${cuda_headers} "${LibTorch_ROOT_DIR}/include")
-target_link_libraries(rehearsal_cuda PUBLIC assay_tests_headers PRIVATE fmt::fmt-header-only ${CMAKE_DL_LIBS})
+target_link_libraries(rehearsal_cuda PRIVATE fmt::fmt-header-only ${CMAKE_DL_LIBS})
 
 add_library(rehearsal_kernels MODULE formulas.cpp kernels.cpp
-  "${PROJECT_SOURCE_DIR}/fixtures/boxed_tensors.cpp"
-  "${PROJECT_SOURCE_DIR}/harness/training/batch_norm_steps.cpp")
+  "${PROJECT_SOURCE_DIR}/harness/torch/dispatch/boxed_tensors.cpp"
+  "${PROJECT_SOURCE_DIR}/harness/torch/training/batch_norm_steps.cpp")
 set_target_properties(rehearsal_kernels PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_link_libraries(rehearsal_kernels PRIVATE
-  rehearsal_cuda assay_fixtures_headers assay_harness_headers LibTorch::LibTorch)
+  rehearsal_cuda LibTorch::LibTorch)
 
 add_custom_target(assay_rehearsal)
 add_dependencies(assay_rehearsal rehearsal_kernels nvidia-ml)

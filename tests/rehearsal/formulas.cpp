@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "harness/training/batch_norm_steps.h"
+#include "harness/torch/training/batch_norm_steps.h"
 
 namespace rehearsal {
 namespace {

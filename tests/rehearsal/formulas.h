@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/compat/aten.h"
+#include "harness/torch/compat/aten.h"
 
 namespace rehearsal {
 

@@ -8,8 +8,8 @@
 
 #include <set>
 
-#include "fixtures/boxed_tensors.h"
-#include "harness/compat/quiet_warnings.h"
+#include "harness/torch/compat/quiet_warnings.h"
+#include "harness/torch/dispatch/boxed_tensors.h"
 #include "tests/rehearsal/devices.h"
 #include "tests/rehearsal/formulas.h"
 #include "tests/rehearsal/ordering.h"

@@ -2,10 +2,10 @@
 // health suite can be tested with the stand-ins for those.
 #include <fmt/format.h>
 
-#include "harness/backends/backend.h"
-#include "harness/backends/cuda/nvml_vitals.h"
-#include "harness/backends/hpu/hlml_vitals.h"
-#include "harness/probe/environment.h"
+#include "harness/platform/environment.h"
+#include "harness/torch/backends/backend.h"
+#include "harness/torch/backends/cuda/nvml_telemetry.h"
+#include "harness/torch/backends/hpu/hlml_telemetry.h"
 
 namespace assay {
 namespace {

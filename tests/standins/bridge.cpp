@@ -1,6 +1,6 @@
 // The native half of the stand-ins for vendors' Python packages. Loaded into a worker, it registers
 // that worker's simulated devices with LibTorch, as a vendor's library registers its real ones.
-#include "fixtures/sim/sim.h"
+#include "harness/selftest/sim/sim.h"
 
 extern "C" {
 

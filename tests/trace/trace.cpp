@@ -5,9 +5,9 @@
 #include <mutex>
 #include <set>
 
-#include "fixtures/models.h"
-#include "harness/training/autocast.h"
-#include "harness/worker/case.h"
+#include "fixtures/models/models.h"
+#include "harness/torch/training/autocast.h"
+#include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {

@@ -1,11 +1,11 @@
-#include "harness/worker/catalog.h"
+#include "harness/worker/server/catalog.h"
 
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "harness/worker/case.h"
-#include "harness/worker/sampling.h"
+#include "harness/worker/api/case.h"
+#include "harness/worker/server/sampling.h"
 
 namespace assay {
 namespace {

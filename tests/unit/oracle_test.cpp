@@ -2,10 +2,10 @@
 
 #include <bit>
 
-#include "fixtures/jobs.h"
-#include "fixtures/model_reference.h"
+#include "fixtures/axes/strategies.h"
+#include "fixtures/checks/model_reference.h"
+#include "fixtures/checks/optimizer_reference.h"
 #include "harness/oracle/compare.h"
-#include "harness/oracle/optimizer_reference.h"
 
 namespace assay {
 namespace {

@@ -7,20 +7,20 @@
 #include <random>
 #include <set>
 
-#include "harness/probe/devices.h"
-#include "harness/probe/environment.h"
-#include "reports/errors.h"
-#include "reports/host_list.h"
-#include "reports/hosts.h"
-#include "reports/html.h"
-#include "reports/junit.h"
-#include "reports/policy/ruling.h"
-#include "reports/prometheus.h"
-#include "reports/report_json.h"
-#include "reports/run_document.h"
-#include "reports/text.h"
-#include "reports/times.h"
-#include "reports/viewer/run_data.h"
+#include "harness/platform/devices.h"
+#include "harness/platform/environment.h"
+#include "reports/base/errors.h"
+#include "reports/base/host_list.h"
+#include "reports/base/text.h"
+#include "reports/base/times.h"
+#include "reports/formats/html.h"
+#include "reports/formats/junit.h"
+#include "reports/formats/prometheus.h"
+#include "reports/formats/run_document.h"
+#include "reports/formats/viewer_data.h"
+#include "reports/model/hosts.h"
+#include "reports/model/report_json.h"
+#include "reports/policy/evaluation.h"
 
 namespace assay {
 namespace {

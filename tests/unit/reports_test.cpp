@@ -1,12 +1,12 @@
 #include <gtest/gtest.h>
 
-#include "reports/blame.h"
-#include "reports/errors.h"
-#include "reports/junit.h"
-#include "reports/report_json.h"
-#include "reports/text.h"
-#include "reports/times.h"
-#include "reports/version.h"
+#include "reports/analysis/suspects.h"
+#include "reports/base/errors.h"
+#include "reports/base/text.h"
+#include "reports/base/times.h"
+#include "reports/base/version.h"
+#include "reports/formats/junit.h"
+#include "reports/model/report_json.h"
 #include "tests/unit/results.h"
 
 namespace assay {

@@ -1,7 +1,7 @@
 // Made-up results, for the tests of what judges them.
 #pragma once
 
-#include "reports/report.h"
+#include "reports/model/report.h"
 
 namespace assay {
 

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include "fixtures/models.h"
-#include "harness/training/connector.h"
-#include "harness/training/sampler.h"
+#include "fixtures/models/models.h"
+#include "harness/torch/training/connector.h"
+#include "harness/torch/training/sampler.h"
 
 namespace assay {
 namespace {

@@ -1,0 +1,116 @@
+#include "harness/platform/host.h"
+
+#include <malloc.h>
+#include <sched.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "reports/base/files.h"
+#include "reports/base/text.h"
+
+namespace assay {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The extensions that decide which kernels LibTorch runs, on x86-64 and on Arm.
+constexpr std::array<std::string_view, 17> kExtensions = {
+    "sse4_2",      "avx",         "avx2",        "fma",      "f16c",     "avx512f",
+    "avx512_vnni", "avx512_bf16", "avx512_fp16", "amx_bf16", "amx_fp16", "asimd",
+    "asimdhp",     "bf16",        "i8mm",        "sve",      "sve2"};
+
+int usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+utsname system_names() {
+  utsname names{};
+  uname(&names);
+  return names;
+}
+
+}  // namespace
+
+CpuInfo probe_cpu() {
+  std::map<std::string, std::string> first_core;
+  for (const auto& line : split(read_file("/proc/cpuinfo").value_or(""), '\n')) {
+    const std::string_view text = line;
+    const size_t colon = text.find(':');
+    if (colon == std::string_view::npos) break;
+    first_core.emplace(trimmed(text.substr(0, colon)), trimmed(text.substr(colon + 1)));
+  }
+
+  CpuInfo cpu;
+  const auto names = system_names();
+  cpu.architecture = std::data(names.machine);
+  cpu.model = first_core["model name"];
+  if (cpu.model.empty()) cpu.model = trimmed(cpu.architecture + " " + first_core["CPU part"]);
+  const auto flags = split(first_core["flags"] + " " + first_core["Features"], ' ');
+  for (const auto extension : kExtensions) {
+    if (std::ranges::find(flags, extension) != flags.end())
+      cpu.instruction_sets.emplace_back(extension);
+  }
+  cpu.cores = usable_cores();
+  cpu.memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return cpu;
+}
+
+std::vector<fs::path> cgroup_folders(const std::string& controller, const fs::path& root) {
+  std::vector<fs::path> folders;
+  for (const auto& line : split(read_file(root / "proc/self/cgroup").value_or(""), '\n')) {
+    // In the unified hierarchy, a line names no controller.
+    const auto parts = split(line, ':');
+    if (parts.size() < 3 || (!parts[1].empty() && parts[1] != controller)) continue;
+    for (auto group = fs::path(parts[2]).relative_path();; group = group.parent_path()) {
+      folders.push_back(root / "sys/fs/cgroup" / parts[1] / group);
+      if (group.empty()) break;
+    }
+  }
+  return folders;
+}
+
+int64_t available_memory(const fs::path& root) {
+  const auto number_after = [](const std::string& text, const std::string& label) {
+    const size_t start = text.find(label);
+    return start == std::string::npos
+               ? 0
+               : std::strtoll(text.c_str() + start + label.size(), nullptr, 10);
+  };
+  const auto text_of = [](const fs::path& file) { return read_file(file).value_or(""); };
+  // What earlier cases freed is this process's to take again, but the kernel counts it as used.
+  malloc_trim(0);
+  int64_t available = 1024 * number_after(text_of(root / "proc/meminfo"), "MemAvailable:");
+  for (const auto& folder : cgroup_folders("memory", root)) {
+    const bool unified = read_file(folder / "memory.max").has_value();
+    const int64_t limit =
+        number_after(text_of(folder / (unified ? "memory.max" : "memory.limit_in_bytes")), "");
+    const int64_t used =
+        number_after(text_of(folder / (unified ? "memory.current" : "memory.usage_in_bytes")), "") -
+        number_after(text_of(folder / "memory.stat"),
+                     unified ? "inactive_file " : "total_inactive_file ");
+    if (limit > 0)
+      available = std::clamp<int64_t>(limit - std::max<int64_t>(used, 0), 0, available);
+  }
+  return available;
+}
+
+Machine probe_host(const Environment& environment) {
+  const auto names = system_names();
+  // Slurm's name is the one to drain, and tells apart nodes that share a machine.
+  const bool in_step =
+      environment.contains("SLURM_STEP_ID") && launcher_name(environment) == "slurm";
+  const std::string own = std::data(names.nodename);
+  return {.host = in_step ? value_of(environment, "SLURMD_NODENAME", own) : own,
+          .kernel = std::data(names.release),
+          .launcher = launcher_name(environment),
+          .cpu = probe_cpu(),
+          .environment = reportable(environment)};
+}
+
+}  // namespace assay

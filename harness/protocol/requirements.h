@@ -1,0 +1,84 @@
+// RunIf: what a case, or one value of one of its axes, needs in order to run.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/platform/devices.h"
+
+namespace assay {
+
+struct Requirements {
+  int min_devices = 1;           ///< The case gets this many, split evenly among its ranks.
+  int ranks = 1;                 ///< Processes that the runner starts for it.
+  bool rank_per_device = false;  ///< One rank on each selected device, however many there are.
+  bool fewer_ranks_do = false;   ///< With too few devices for `ranks`, it has one on each.
+  bool each_pair = false;        ///< It runs on every pair of the selected devices.
+  int min_cuda_gpus = 0;
+  bool bf16 = false;
+  bool fp16 = false;
+  bool fp64 = false;
+  bool tf32 = false;
+  bool amp = false;
+  bool streams = false;
+  bool hpu = false;
+  bool accelerator = false;  ///< Neither the processor nor a simulated backend.
+  int min_memory_gib = 0;
+  std::string min_torch;
+  std::string max_torch;   ///< Exclusive.
+  std::string collective;  ///< A c10d backend's name, or `any`.
+  bool devices_in_one_process = false;
+  bool own_process = false;  ///< No other case runs before or after it in its processes.
+  /// It forks a rank for each device. Where that takes seconds, it gets running ranks instead.
+  bool takes_running_ranks = false;
+  bool exclusive = false;   ///< It takes most of the memory, and long, so nothing runs beside it.
+  bool whole_host = false;  ///< It is about the host, so it runs once and names no device.
+
+  static void fields(auto& self, auto&& field) {
+    field("min_devices", self.min_devices);
+    field("ranks", self.ranks);
+    field("rank_per_device", self.rank_per_device);
+    field("fewer_ranks_do", self.fewer_ranks_do);
+    field("each_pair", self.each_pair);
+    field("min_cuda_gpus", self.min_cuda_gpus);
+    field("bf16", self.bf16);
+    field("fp16", self.fp16);
+    field("fp64", self.fp64);
+    field("tf32", self.tf32);
+    field("amp", self.amp);
+    field("streams", self.streams);
+    field("hpu", self.hpu);
+    field("accelerator", self.accelerator);
+    field("min_memory_gib", self.min_memory_gib);
+    field("min_torch", self.min_torch);
+    field("max_torch", self.max_torch);
+    field("collective", self.collective);
+    field("devices_in_one_process", self.devices_in_one_process);
+    field("own_process", self.own_process);
+    field("takes_running_ranks", self.takes_running_ranks);
+    field("exclusive", self.exclusive);
+    field("whole_host", self.whole_host);
+  }
+
+  /// How many devices the case runs on, unless it has `rank_per_device`.
+  [[nodiscard]] int width() const;
+
+  /// Whether its ranks can make do with fewer devices, under --share-devices.
+  [[nodiscard]] bool can_share() const { return !collective.empty() && !devices_in_one_process; }
+
+  /// Whether a job also runs it across all its hosts.
+  [[nodiscard]] bool can_span() const { return rank_per_device && !collective.empty(); }
+
+  /// Adds another's requirements, keeping the stricter of each.
+  Requirements& operator+=(const Requirements& other);
+};
+
+/// `devices>=2`, `bf16` and so on.
+std::vector<std::string> describe(const Requirements& needs);
+
+/// Names every unmet requirement and what was found, or is empty if the case can run on `devices`
+/// of the target: `Requires: [devices>=2, 1 selected + bf16, cuda:0 has none]`.
+std::string skip_reason(const Requirements& needs, const Target& target,
+                        const std::vector<int>& devices, const std::string& torch_version);
+
+}  // namespace assay

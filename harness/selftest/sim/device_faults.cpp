@@ -1,0 +1,115 @@
+#include "harness/selftest/sim/device_faults.h"
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "harness/worker/api/faults.h"
+
+namespace assay::sim {
+namespace {
+
+enum class Ailment : uint8_t { kNone, kStuckBit, kRisingEcc, kSlow, kSlowLink, kHeat };
+
+constexpr int kAilingDevice = 5;
+
+/// The device's condition is the process's, as a driver's state is.
+struct Condition {
+  Ailment ailment = Ailment::kNone;
+  std::atomic<unsigned char*> bad_cell = nullptr;
+  std::atomic<const void*> bad_block = nullptr;
+  std::atomic<int> large_blocks = 0;
+  std::atomic<int64_t> ecc_errors = 0;
+  std::atomic<double> busy_since = 0;
+};
+
+Condition& condition() {
+  static Condition instance;
+  return instance;
+}
+
+bool has(Ailment ailment, int index) {
+  return condition().ailment == ailment && index == kAilingDevice;
+}
+
+double seconds_busy() {
+  const double now =
+      std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+  double never = 0;
+  condition().busy_since.compare_exchange_strong(never, now);
+  return now - condition().busy_since;
+}
+
+void stall(double seconds) {
+  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  note_fault_fired();
+}
+
+struct AilmentRegistration {
+  AilmentRegistration(const char* name, const char* caught_by, Ailment ailment) {
+    register_fault({name, caught_by, "sim:" + std::to_string(kAilingDevice)},
+                   [ailment](c10::DeviceType /*type*/) { condition().ailment = ailment; });
+  }
+};
+
+const std::array<AilmentRegistration, 7> kAilments = {{
+    {"health.stuck_memory_bit", "health.memory/*", Ailment::kStuckBit},
+    {"health.ecc_counts_rise", "health.ecc", Ailment::kRisingEcc},
+    {"bench.slow_device", "bench.gemm/fp32/256", Ailment::kSlow},
+    {"bench.slow_link", "bench.peer_copy/forth", Ailment::kSlowLink},
+    {"burn.stuck_memory_bit", "burn.memory", Ailment::kStuckBit},
+    {"burn.slow_device", "burn.gemm/fp32", Ailment::kSlow},
+    {"burn.slows_as_it_heats", "burn.gemm/fp32", Ailment::kHeat},
+}};
+
+}  // namespace
+
+void note_allocation(at::Device device, void* block, size_t bytes) {
+  // The cell lies some way into the memory, so the first large blocks miss it.
+  constexpr size_t kCell = 0xabcd2;
+  constexpr int kBlocksBefore = 3;
+  auto& state = condition();
+  if (!has(Ailment::kStuckBit, device.index()) || bytes <= kCell ||
+      state.large_blocks++ < kBlocksBefore)
+    return;
+  const void* none = nullptr;
+  if (state.bad_block.compare_exchange_strong(none, block))
+    state.bad_cell = static_cast<unsigned char*>(block) + kCell;
+}
+
+void note_release(const void* block) {
+  if (condition().bad_block != block) return;
+  condition().bad_cell = nullptr;
+  condition().bad_block = nullptr;
+  condition().large_blocks = 0;
+}
+
+void note_kernel(at::Device device, std::optional<at::Device> other, double seconds) {
+  constexpr unsigned kStuckAtOne = 0x10;
+  if (unsigned char* cell = condition().bad_cell; cell != nullptr && (*cell & kStuckAtOne) == 0) {
+    *cell |= kStuckAtOne;
+    note_fault_fired();
+  }
+  if (has(Ailment::kSlow, device.index())) stall(1.5 * seconds);
+  if (has(Ailment::kHeat, device.index())) stall(seconds * 4 * std::min(3.0, seconds_busy()));
+  if (other && (has(Ailment::kSlowLink, device.index()) || has(Ailment::kSlowLink, other->index())))
+    stall(3 * seconds);
+}
+
+Vitals read_vitals(int index) {
+  int64_t errors = 0;
+  if (has(Ailment::kRisingEcc, index)) {
+    errors = condition().ecc_errors++;
+    note_fault_fired();
+  }
+  return {
+      .uncorrected = errors,
+      .corrected = 40 * errors,
+      .lifetime_uncorrected = errors,
+      .slowdown = Slowdown(),
+      .temperature = 40 + (has(Ailment::kHeat, index) ? std::min(55.0, 10 * seconds_busy()) : 0),
+      .power = 100,
+      .clock = 1000};
+}
+
+}  // namespace assay::sim

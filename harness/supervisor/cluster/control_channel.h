@@ -1,0 +1,60 @@
+// A task's connection to the rest of its job.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "harness/supervisor/cluster/control_message.h"
+#include "harness/supervisor/cluster/launch.h"
+
+namespace assay {
+
+/// Thread-safe, and no call but wait() blocks. A worker relays the letters through c10d's TCPStore.
+/// A thread here feeds it, and sends a beat now and then, so that silence means a lost peer.
+class Mailbox {
+ public:
+  /// A peer is waited for until `patience` has passed, and given up after half as much silence.
+  Mailbox(const WorkerHost& host, const Launch& launch, const std::string& address,
+          Seconds patience);
+
+  void send_to_leader(Letter letter);
+  /// For the leader.
+  void send_to_task(int task, Letter letter);
+
+  /// The oldest letter from a task or from kLeader.
+  std::optional<Letter> take(int from);
+  [[nodiscard]] bool has_mail(int from) const;
+
+  /// Returns when a letter has come, or after a moment.
+  void wait() const;
+
+  /// Waits a moment until all that was sent is in the store.
+  void flush();
+
+  /// Why nothing more will come from a task or from kLeader, such as `never arrived`; empty while
+  /// something may.
+  [[nodiscard]] std::string why_lost(int peer) const;
+
+ private:
+  void send(int to, const Letter& letter);
+  void pump();
+  void send_beats();
+
+  const Launch& launch_;
+  Seconds patience_;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point next_beat_;
+
+  mutable std::mutex mutex_;
+  mutable std::condition_variable arrived_;
+  Process relay_;
+  std::string broken_;  ///< Why the relay has ended.
+  std::map<int, std::deque<Letter>> queues_;
+  std::map<int, Clock::time_point> last_heard_;
+  std::jthread thread_;
+};
+
+}  // namespace assay

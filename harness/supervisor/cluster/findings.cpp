@@ -1,0 +1,115 @@
+#include "harness/supervisor/cluster/findings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "harness/supervisor/schedule/repeats.h"
+#include "reports/base/text.h"
+
+namespace assay {
+
+Findings::Findings(const std::vector<Seat>& seats) {
+  for (const auto& seat : seats) {
+    if (hosts_.empty() || hosts_.back() != seat.host) hosts_.push_back(seat.host);
+  }
+}
+
+bool Findings::blame_ranks(const CaseResult& failure, const Attempt& attempt) {
+  const bool others_wait = std::ranges::any_of(
+      attempt.ends, [](const RankEnd& end) { return end.is_stuck() && !end.collective().empty(); });
+  std::map<std::string, CaseResult> blamed;
+  for (const auto& end : attempt.ends) {
+    const bool hung = attempt.status == Status::kTimeout && end.is_stuck() &&
+                      end.collective().empty() && (others_wait || end.log.stack.empty());
+    if (end.crash.empty() && !hung) continue;
+    auto& result = blamed[end.host.value_or("")];
+    result.devices.push_back(end.device);
+    result.message =
+        fmt::format("in {}, rank {} {}", failure.id, end.log.rank, hung ? "hung" : end.ending);
+    result.status = hung ? Status::kTimeout : Status::kCrash;
+  }
+  // What brings down every host is the stack's doing.
+  if (blamed.empty() || (blamed.size() == hosts_.size() && hosts_.size() > 1)) return false;
+  for (const auto& [host, result] : blamed) {
+    results_.push_back({.id = "cluster.node",
+                        .host = host,
+                        .devices = result.devices,
+                        .status = result.status,
+                        .message = result.message,
+                        .reproduce = failure.reproduce,
+                        .cause = Cause::kUnknown,
+                        .injected = failure.injected});
+    std::erase(hosts_, host);
+  }
+  return true;
+}
+
+bool Findings::blame(const Located& located, const CaseResult& failure, const std::string& how) {
+  const CaseResult finding{.status = Status::kFail,
+                           .reproduce = failure.reproduce,
+                           .cause = Cause::kDevice,
+                           .injected = failure.injected};
+  const auto rounds = counted(static_cast<size_t>(located.rounds), "round");
+  std::set<std::string> out;
+  for (const size_t node : located.nodes) {
+    auto& result = results_.emplace_back(finding);
+    result.id = "cluster.node";
+    result.host = hosts_[node];
+    result.message =
+        fmt::format("{} {} between {} and hosts that are sound with each other ({} of pairs)",
+                    failure.id, how, hosts_[node], rounds);
+    out.insert(hosts_[node]);
+  }
+  for (const auto& [a, b] : located.links) {
+    auto& result = results_.emplace_back(finding);
+    result.id = "cluster.link";
+    result.devices = {hosts_[a], hosts_[b]};
+    result.message =
+        fmt::format("{} {} between {} and {}, which are sound with others ({} of pairs)",
+                    failure.id, how, hosts_[a], hosts_[b], rounds);
+    doubts_[hosts_[a]] = "its link to " + hosts_[b] + " is at fault";
+    doubts_[hosts_[b]] = "its link to " + hosts_[a] + " is at fault";
+    out.insert(hosts_[b]);
+  }
+  std::erase_if(hosts_, [&](const std::string& host) { return out.contains(host); });
+  return !out.empty();
+}
+
+void Findings::doubt_all(const CaseResult& failure) {
+  for (const auto& host : hosts_)
+    doubts_.emplace(host, failure.id + " failed across hosts, and no one host was found at fault");
+}
+
+void Findings::add_failed_pair(NodePair pair, const CaseResult& whole, const Attempt& attempt) {
+  const std::vector ends = {hosts_[pair.first], hosts_[pair.second]};
+  results_.push_back({.id = whole.id, .devices = ends, .reproduce = whole.reproduce});
+  record(attempt, results_.back());
+  for (const auto& host : ends)
+    doubts_.emplace(host, fmt::format("{} failed between {} and {}", whole.id, ends[0], ends[1]));
+}
+
+void Findings::credit(const std::vector<Seat>& seats, size_t passed) {
+  if (passed == 0) return;
+  const std::set<std::string> sound(hosts_.begin(), hosts_.end());
+  for (const auto& seat : seats) {
+    if (!sound.contains(seat.host) || doubts_.contains(seat.host)) continue;
+    if (results_.empty() || results_.back().host != seat.host) {
+      results_.push_back({.id = "cluster.node",
+                          .host = seat.host,
+                          .status = Status::kPass,
+                          .checks = static_cast<int64_t>(passed),
+                          .message = "it passed " + counted(passed, "case") + " across hosts"});
+    }
+    results_.back().devices.push_back(seat.label);
+  }
+}
+
+void Findings::add_to(Report& job, const std::map<std::string, Report*>& hosts) const {
+  for (const auto& result : results_)
+    (result.host ? *hosts.at(*result.host) : job).cases.push_back(result);
+  for (const auto& [host, doubt] : doubts_) hosts.at(host)->run.problems.push_back(doubt);
+}
+
+}  // namespace assay

@@ -1,0 +1,46 @@
+// What the cases across hosts have shown of each host and link.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "harness/supervisor/cluster/membership.h"
+#include "harness/supervisor/cluster/pair_rounds.h"
+#include "harness/supervisor/process/group.h"
+
+namespace assay {
+
+/// A NodePair and the nodes of a Located are indices into hosts().
+class Findings {
+ public:
+  explicit Findings(const std::vector<Seat>& seats);
+
+  /// Those that still take part. A blamed host leaves, and so does one end of a blamed link.
+  [[nodiscard]] const std::vector<std::string>& hosts() const { return hosts_; }
+
+  /// Blames the ranks that died, or hung while others waited for them. Returns whether it did.
+  bool blame_ranks(const CaseResult& failure, const Attempt& attempt);
+
+  /// Blames what rounds of pairs have found. `how` reads `fails`. Returns whether it did.
+  bool blame(const Located& located, const CaseResult& failure, const std::string& how);
+
+  /// Keeps every host from a pass, and blames none.
+  void doubt_all(const CaseResult& failure);
+
+  /// A pair failed the case that all hosts together passed as `whole`.
+  void add_failed_pair(NodePair pair, const CaseResult& whole, const Attempt& attempt);
+
+  /// Gives each host that is neither blamed nor in doubt a result for the cases that it passed.
+  void credit(const std::vector<Seat>& seats, size_t passed);
+
+  void add_to(Report& job, const std::map<std::string, Report*>& hosts) const;
+
+ private:
+  std::vector<std::string> hosts_;
+  std::vector<CaseResult> results_;
+  /// By host, what keeps it from a pass without blame.
+  std::map<std::string, std::string> doubts_;
+};
+
+}  // namespace assay

@@ -1,0 +1,134 @@
+#include "harness/supervisor/commands/output.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "harness/supervisor/session/progress.h"
+#include "reports/analysis/suspects.h"
+#include "reports/base/errors.h"
+#include "reports/base/files.h"
+#include "reports/base/text.h"
+#include "reports/formats/html.h"
+#include "reports/formats/run_document.h"
+#include "reports/formats/viewer_data.h"
+#include "reports/model/report_json.h"
+
+namespace assay {
+namespace {
+
+/// A scheduler's script logs what goes to stderr, where nothing is to be drained.
+std::string drain_text(const Decision& decision) {
+  constexpr size_t kLongestReason = 500;
+  std::string text;
+  for (const auto& line : decision.drain_reasons) text += "assay: " + line + '\n';
+  if (text.empty() && decision.document.verdict != Verdict::kPass) {
+    const auto& gaps = decision.gaps;
+    fmt::print(
+        stderr, "assay: {}: {}\n", gaps.empty() ? "no device is at fault" : "not checked",
+        one_line(some_of(gaps.empty() ? decision.document.reasons : gaps, 2), kLongestReason));
+  }
+  return text;
+}
+
+std::string rendered(const Decision& decision, OutputFormat format, const Options& options,
+                     bool saved) {
+  const auto& document = decision.document;
+  switch (format) {
+    case OutputFormat::kJson:
+      return decision.json;
+    case OutputFormat::kMarkdown:
+      return to_markdown(document);
+    case OutputFormat::kHtml:
+      return to_html(document, decision.viewer_data);
+    case OutputFormat::kBrief:
+      return to_brief(document);
+    case OutputFormat::kDrain:
+      return drain_text(decision);
+    default:
+      return to_terminal(document, wants_color(options.environment)) +
+             (saved ? printable(fmt::format("Reports: {}\n", options.out.string())) : "");
+  }
+}
+
+/// The gaps, after what the environment spoilt.
+std::vector<std::string> what_went_unchecked(const Report& report) {
+  auto lines = gaps_with_hosts(report);
+  if (const auto spoilt = first_spoilt_case(report); !spoilt.empty())
+    lines.insert(lines.begin(), spoilt);
+  return lines;
+}
+
+int show(const std::string& text, Verdict verdict) {
+  try {
+    print(text);
+  } catch (const Incomplete&) {
+    if (verdict != Verdict::kFail) throw;
+  }
+  return exit_code(verdict);
+}
+
+void save(const Decision& decision, const std::string& name, const std::filesystem::path& folder) {
+  create_directories(folder);
+  // The first marks the others as this command's, for remove_earlier_decision().
+  replace_file(folder / (name + ".json"), decision.json);
+  replace_file(folder / (name + ".md"), to_markdown(decision.document));
+  replace_file(folder / (name + ".html"), to_html(decision.document, decision.viewer_data));
+  if (decision.junit) replace_file(folder / "junit.xml", *decision.junit);
+}
+
+/// Whether it is a file that has these words near its start.
+bool begins_with(const std::filesystem::path& file, const std::string& words) {
+  std::error_code absent;
+  if (!is_regular_file(file, absent)) return false;
+  std::string start(128, '\0');
+  std::ifstream(file).read(start.data(), std::ssize(start));
+  return start.find(words) != std::string::npos;
+}
+
+}  // namespace
+
+void remove_earlier_decision(const std::string& name, const std::filesystem::path& folder) {
+  if (name == "gate" && begins_with(folder / "junit.xml", "<testsuites name=\"assay"))
+    unlink((folder / "junit.xml").c_str());
+  if (!begins_with(folder / (name + ".json"), "\"assay." + name + "/")) return;
+  for (const char* ending : {".html", ".md", ".json"}) unlink((folder / (name + ending)).c_str());
+}
+
+void print(const std::string& text) try {
+  write_all(STDOUT_FILENO, text);
+} catch (const std::system_error& error) {
+  if (error.code() != std::errc::broken_pipe)
+    throw Incomplete("cannot write to standard output: " + error.code().message());
+}
+
+int conclude(const Report& report, const Options& options, OutputFormat format) {
+  const auto summary = summarize(report);
+  Decision decision{.document = document_of(report, summary),
+                    .drain_reasons = drain_lines({&report, 1}, {&summary, 1})};
+  if (format == OutputFormat::kDrain) decision.gaps = what_went_unchecked(report);
+  if (format == OutputFormat::kJson) decision.json = to_json(report, summary);
+  if (format == OutputFormat::kHtml) decision.viewer_data = viewer_data(report);
+  return show(rendered(decision, format, options, exists(options.out / "report.json")),
+              summary.verdict);
+}
+
+int conclude(const Decision& decision, const Command& command) {
+  const auto& options = command.options;
+  std::string trouble;
+  try {
+    save(decision, command.name, options.out);
+  } catch (const std::system_error& error) {
+    remove_earlier_decision(command.name, options.out);
+    trouble =
+        fmt::format("cannot write to --out {}: {}", options.out.string(), error.code().message());
+  }
+  const int code =
+      show(rendered(decision, command.format, options, trouble.empty()), decision.document.verdict);
+  if (trouble.empty()) return code;
+  fmt::print(stderr, "assay: {}\n", printable(trouble));
+  return code == kExitFail ? code : kExitIncomplete;
+}
+
+}  // namespace assay

@@ -1,0 +1,136 @@
+#include "harness/supervisor/process/fork_server_client.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <chrono>
+#include <csignal>
+#include <thread>
+#include <vector>
+
+#include "harness/protocol/fork.h"
+#include "harness/supervisor/process/libtorch.h"
+#include "reports/base/errors.h"
+#include "reports/base/files.h"
+#include "reports/base/text.h"
+
+namespace assay {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+Environment worker_environment(const Options& options) {
+  auto environment = with_libtorch(options.environment, worker_program(options.environment));
+  // cuBLAS only repeats its results with a workspace per stream.
+  if (options.selection.command == Program::kBurn)
+    environment.emplace("CUBLAS_WORKSPACE_CONFIG", ":4096:8");
+  // GoogleTest would otherwise filter, shard, shuffle or repeat the cases behind our back.
+  std::erase_if(environment, [](const auto& variable) {
+    const auto& name = variable.first;
+    return name.starts_with("GTEST_") || name.starts_with("TESTBRIDGE_") ||
+           name == "TEST_PREMATURE_EXIT_FILE" || name == "XML_OUTPUT_FILE";
+  });
+  // Threads that spin while they wait would starve the other jobs.
+  environment.emplace("OMP_WAIT_POLICY", "PASSIVE");
+  // A library that starts its thread pool while it loads does not survive the fork.
+  environment["OPENBLAS_NUM_THREADS"] = "1";
+  return environment;
+}
+
+/// Arguments for execve, built before a fork.
+class CStrings {
+ public:
+  explicit CStrings(std::vector<std::string> strings) : strings_(std::move(strings)) {
+    for (auto& text : strings_) pointers_.push_back(text.data());
+    pointers_.push_back(nullptr);
+  }
+  [[nodiscard]] char* const* get() const { return pointers_.data(); }
+
+ private:
+  std::vector<std::string> strings_;
+  std::vector<char*> pointers_;
+};
+
+CStrings variables(const Options& options) {
+  std::vector<std::string> entries;
+  for (const auto& [name, value] : worker_environment(options))
+    entries.push_back(fmt::format("{}={}", name, value));
+  return CStrings(std::move(entries));
+}
+
+CStrings with_plugins(std::vector<std::string> arguments, const Options& options) {
+  arguments.insert(arguments.end(), options.plugins.begin(), options.plugins.end());
+  return CStrings(std::move(arguments));
+}
+
+[[noreturn]] void throw_cannot_start(const fs::path& program) {
+  throw Incomplete(
+      fmt::format("cannot start {}: {}", program.string(), std::generic_category().message(errno)));
+}
+
+bool reaped_within(pid_t pid, std::chrono::milliseconds patience) {
+  for (auto waited = 0ms; waited < patience; ++waited) {
+    if (waitpid(pid, nullptr, WNOHANG) != 0) return true;
+    std::this_thread::sleep_for(1ms);
+  }
+  return false;
+}
+
+}  // namespace
+
+fs::path worker_program(const Environment& environment) {
+  const auto beside = fs::read_symlink("/proc/self/exe").replace_filename("assay-worker");
+  return value_of(environment, "ASSAY_WORKER", beside.string());
+}
+
+void exec_worker(const Options& options, const std::string& mode, const std::string& argument) {
+  const auto program = worker_program(options.environment);
+  execve(program.c_str(), with_plugins({program, mode, argument}, options).get(),
+         variables(options).get());
+  throw_cannot_start(program);
+}
+
+WorkerHost::WorkerHost(const Options& options) : program_(worker_program(options.environment)) {
+  if (access(program_.c_str(), X_OK) != 0) throw_cannot_start(program_);
+  const auto arguments = with_plugins({program_, "--serve"}, options);
+  const auto entries = variables(options);
+  auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+  socket_ = std::move(ours);
+
+  pid_ = fork_tied();
+  if (pid_ > 0) return;
+  // Its own session keeps the terminal's Ctrl-C for the supervisor, which ends the run in order.
+  setsid();
+  const int socket = fcntl(theirs.get(), F_DUPFD_CLOEXEC, kServeFd + 1);
+  dup2(output_.get(), STDOUT_FILENO);
+  dup2(output_.get(), STDERR_FILENO);
+  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(socket, kServeFd);
+  execve(program_.c_str(), arguments.get(), entries.get());
+  perror("exec");
+  _exit(1);
+}
+
+WorkerHost::~WorkerHost() {
+  // The worker then kills its forks and their descendants, unless it is stuck loading.
+  socket_.reset();
+  if (!reaped_within(pid_, 500ms)) {
+    kill(pid_, SIGKILL);
+    reaped_within(pid_, 2s);
+  }
+}
+
+void WorkerHost::fork_process(const ProcessFds& fds) const { send_fds(socket_.get(), fds); }
+
+std::string WorkerHost::obituary() const {
+  constexpr size_t kLongest = 1000;
+  const auto output = read_file(output_.path()).value_or("");
+  const auto last = trimmed(output).substr(0, kLongest);
+  return fmt::format("{} ended unexpectedly{}{}", program_.string(), last.empty() ? "" : ": ",
+                     last);
+}
+
+}  // namespace assay

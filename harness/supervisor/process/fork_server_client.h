@@ -1,0 +1,43 @@
+// The one `assay-worker` that has loaded LibTorch and forks all the others.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <string>
+
+#include "harness/protocol/channel.h"
+#include "harness/supervisor/session/options.h"
+
+namespace assay {
+
+/// The worker beside this program, or the one that ASSAY_WORKER names.
+std::filesystem::path worker_program(const Environment& environment);
+
+/// Replaces this process with the worker. Throws Incomplete if it cannot.
+[[noreturn]] void exec_worker(const Options& options, const std::string& mode,
+                              const std::string& argument);
+
+/// Construct it on the main thread: the kernel kills the worker when the thread that started it
+/// ends, and each of its forks when the worker ends.
+class WorkerHost {
+ public:
+  explicit WorkerHost(const Options& options);
+  WorkerHost(const WorkerHost&) = delete;
+  WorkerHost& operator=(const WorkerHost&) = delete;
+  ~WorkerHost();
+
+  /// Thread-safe. If the worker is gone, the other ends of `fds` are simply closed.
+  void fork_process(const ProcessFds& fds) const;
+
+  /// A sentence for a worker that has died, with what it printed.
+  [[nodiscard]] std::string obituary() const;
+
+ private:
+  std::filesystem::path program_;
+  UniqueFd output_ = memory_file("assay-worker output");
+  UniqueFd socket_;
+  pid_t pid_ = -1;
+};
+
+}  // namespace assay

@@ -1,0 +1,140 @@
+#include "harness/supervisor/process/group.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "reports/base/text.h"
+
+namespace assay {
+namespace {
+
+std::string who(const RankEnd& end) {
+  return fmt::format("rank {} on {}", end.log.rank, qualified(end.host, end.device));
+}
+
+/// The stuck ranks by what they were doing, the fewest first: they are the likeliest cause.
+std::vector<std::string> whereabouts(const std::vector<RankEnd>& ends, const std::string& fate) {
+  std::map<std::string, std::vector<std::string>> by_activity;
+  for (const auto& end : ends) {
+    if (!end.is_stuck()) continue;
+    std::string activity = end.log.stack.empty() ? ", frozen" : ", in no collective";
+    if (const auto name = end.collective(); !name.empty()) activity = ", waiting in " + name;
+    by_activity[ends.size() > 1 ? activity : ""].push_back(who(end));
+  }
+  std::multimap<size_t, std::string> sorted;
+  for (const auto& [activity, ranks] : by_activity)
+    sorted.emplace(ranks.size(), fmt::format("{}{}{}", some_of(ranks), fate, activity));
+  std::vector<std::string> lines;
+  lines.reserve(sorted.size());
+  for (const auto& [count, line] : sorted) lines.push_back(line);
+  return lines;
+}
+
+/// Some wait for the group to form, and none has stalled outside a collective.
+bool is_stuck_connecting(const std::vector<RankEnd>& ends) {
+  const auto is_stuck_in = [&](std::string_view name) {
+    return std::ranges::any_of(
+        ends, [&](const RankEnd& end) { return end.is_stuck() && end.collective() == name; });
+  };
+  return is_stuck_in(kInRendezvous) && !is_stuck_in("");
+}
+
+}  // namespace
+
+bool Attempt::shows(std::string_view sign) const { return std::ranges::count(signature, sign) > 0; }
+
+bool Attempt::is_environmental() const {
+  // Only another process sends these signals, as the kernel's out-of-memory killer does SIGKILL.
+  constexpr std::array<std::string_view, 9> kSigns = {kShortage,          kOutOfMemory, kNoGroup,
+                                                      kNoTemporaryFolder, kLostTask,    "SIGKILL",
+                                                      "SIGTERM",          "SIGINT",     "SIGHUP"};
+  return std::ranges::find_first_of(signature, kSigns) != signature.end();
+}
+
+bool Attempt::is_no_result() const {
+  return (shows(kShortage) || shows(kNoGroup)) && only_broke_off(signature);
+}
+
+Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
+  Attempt attempt;
+  // A crash comes first, then the first failure: what the other ranks say is mostly their echo.
+  const auto crashed =
+      std::ranges::find_if(ends, [](const RankEnd& end) { return !end.crash.empty(); });
+  for (const auto& end : ends) {
+    if (!end.crash.empty())
+      attempt.fail(end.crash, fmt::format("{} {} before the case ended", who(end), end.ending));
+  }
+  const auto first =
+      static_cast<size_t>(std::ranges::find_if(ends, &RankEnd::failed_first) - ends.begin());
+  size_t skips = 0;
+  for (size_t step = 0; step < ends.size(); ++step) {
+    const auto& answer = ends[(first + step) % ends.size()].answer;
+    if (!answer) continue;
+    attempt.merge(*answer);
+    skips += answer->status == Status::kSkip ? 1 : 0;
+  }
+
+  const bool any_stuck = std::ranges::any_of(ends, &RankEnd::is_stuck);
+  if (attempt.failed()) {
+    for (const auto& line : whereabouts(ends, " had not finished")) attempt.message += '\n' + line;
+  } else if (any_stuck) {
+    for (const auto& line : whereabouts(
+             ends, fmt::format(" did not finish within the deadline of {:g} s", timeout.count())))
+      attempt.fail(is_stuck_connecting(ends) ? kNoGroup : "timeout", line);
+    attempt.status = Status::kTimeout;
+  } else if (skips > 0 && skips < ends.size()) {
+    attempt.fail("partial skip", "only some ranks skipped the case: " + attempt.message);
+  }
+  if (crashed != ends.end()) {
+    attempt.status = Status::kCrash;
+    attempt.signature = {crashed->crash};
+    if (crashed->collective() == kInRendezvous) attempt.signature.emplace_back(kNoGroup);
+  }
+  if (const auto needy =
+          std::ranges::find_if(ends, std::not_fn(&std::string::empty), &RankEnd::shortage);
+      needy != ends.end()) {
+    attempt.retire = true;
+    attempt.signature.emplace_back(kShortage);
+    attempt.message.insert(0, needy->shortage + '\n');
+  }
+  // Ranks that have all reached the end of the case are still in step, whatever they found there.
+  const bool peers_may_differ = skips > 0 && skips < ends.size();
+  attempt.retire = attempt.retire || crashed != ends.end() || any_stuck || peers_may_differ;
+  attempt.ends = std::move(ends);
+  return attempt;
+}
+
+Batch batch_of(const Batch& common, const Task& task) {
+  auto batch = common;
+  batch.devices = task.devices;
+  batch.ranks = task.ranks;
+  batch.shares_devices = shares_a_device(task);
+  return batch;
+}
+
+Group::Group(const Launcher& launcher, const Task& like)
+    : timeout_(launcher.timeout),
+      ranks_(launcher.start(batch_of(launcher.common, like), timeout_)) {
+  ++*launcher.starts;
+}
+
+Attempt Group::run(const Assignment& assignment) {
+  start(assignment);
+  return finish();
+}
+
+void Group::start(const Assignment& assignment) {
+  start_ = Clock::now();
+  ranks_->start(assignment);
+}
+
+Attempt Group::finish() {
+  auto attempt = attempt_of(ranks_->finish(), timeout_);
+  attempt.seconds = Seconds(Clock::now() - start_).count();
+  return attempt;
+}
+
+}  // namespace assay

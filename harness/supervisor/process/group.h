@@ -1,0 +1,65 @@
+// The ranks that run a batch of cases together.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "harness/supervisor/process/ranks.h"
+#include "harness/supervisor/schedule/plan.h"
+
+namespace assay {
+
+/// What it takes to start a group.
+struct Launcher {
+  std::function<std::unique_ptr<Ranks>(const Batch&, Seconds timeout)> start;
+  Batch common;  ///< The part that is the same for every batch.
+  Seconds timeout;
+  std::shared_ptr<std::atomic<int>> starts = std::make_shared<std::atomic<int>>();
+};
+
+/// One case, run once by a whole group.
+struct Attempt : Outcome {
+  double seconds = 0;
+  std::vector<RankEnd> ends;
+
+  [[nodiscard]] bool failed() const { return is_failure(status); }
+
+  /// Whether its signature has this entry, such as kShortage.
+  [[nodiscard]] bool shows(std::string_view sign) const;
+
+  /// It failed for want of a resource, or because a process was killed from outside.
+  [[nodiscard]] bool is_environmental() const;
+
+  /// The group could not start or the host ran out of something, and no check had failed by then.
+  [[nodiscard]] bool is_no_result() const;
+};
+
+/// What these ranks' ends amount to.
+Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout);
+
+/// The batch of a group with the task's devices and ranks.
+Batch batch_of(const Batch& common, const Task& task);
+
+/// The ranks start each case together, on the supervisor's word. So a crash, a hang or a line of
+/// output always belongs to one known case.
+class Group {
+ public:
+  /// With the devices and ranks of `like`.
+  Group(const Launcher& launcher, const Task& like);
+
+  /// If the attempt says `retire`, the group must not be used again.
+  Attempt run(const Assignment& assignment);
+
+  /// The same in two halves, so that several groups can work at once.
+  void start(const Assignment& assignment);
+  Attempt finish();
+
+ private:
+  Seconds timeout_;
+  std::unique_ptr<Ranks> ranks_;
+  Clock::time_point start_;
+};
+
+}  // namespace assay

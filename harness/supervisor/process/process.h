@@ -1,0 +1,75 @@
+// One forked worker process, as the supervisor sees it. No call on it ever blocks.
+#pragma once
+
+#include <poll.h>
+
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/protocol/channel.h"
+#include "harness/supervisor/process/fork_server_client.h"
+
+namespace assay {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+inline Clock::time_point after(Seconds time) {
+  return Clock::now() + std::chrono::duration_cast<Clock::duration>(time);
+}
+
+/// Destroying it kills the process and its descendants.
+class Process {
+ public:
+  Process(const WorkerHost& host, const UniqueFd& store);
+
+  /// Waits until one of them has news or `deadline` has passed, and takes in the news. Returns
+  /// false after the deadline. Throws Interrupted, and Incomplete if the host has died.
+  static bool wait(std::span<Process> processes, Clock::time_point deadline);
+
+  /// Takes in the news without waiting, also after an interrupt. Throws Incomplete as wait() does.
+  void take_in_news();
+
+  /// Has each one that still lives write its stack trace, and waits a moment for that.
+  static void collect_stacks(std::span<Process> processes);
+
+  /// Kills them, and waits a moment until their devices are free.
+  static void kill(std::span<Process> processes) noexcept;
+
+  void send(const std::string& line);
+  std::optional<std::string> take_message() { return inbox_.take_line(); }
+
+  [[nodiscard]] bool ended() const { return wait_status_.has_value(); }
+
+  /// `SIGSEGV`; empty unless a signal killed it.
+  [[nodiscard]] std::string signal_name() const;
+
+  /// The signal, or `exit`. Call it once the process has ended.
+  [[nodiscard]] std::string crash_signature() const;
+
+  /// `was killed by SIGSEGV` or `exited with status 0`.
+  [[nodiscard]] std::string ending() const;
+
+  /// The end of what it has printed since the last call.
+  std::string take_output();
+
+  [[nodiscard]] std::string stack() const;
+
+ private:
+  void signal(int number) const;
+  void watch(std::vector<pollfd>& fds) const;
+  void flush();
+
+  const WorkerHost* host_;
+  ProcessFds fds_;
+  std::string outbox_;
+  LineBuffer inbox_;
+  std::string output_;
+  std::string trace_;
+  std::optional<int> wait_status_;
+};
+
+}  // namespace assay

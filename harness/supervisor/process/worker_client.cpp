@@ -1,0 +1,112 @@
+#include "harness/supervisor/process/worker_client.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "harness/platform/limits.h"
+#include "reports/base/errors.h"
+#include "reports/base/text.h"
+#include "reports/base/version.h"
+
+namespace assay {
+namespace {
+
+/// Loading several gigabytes of libraries from a cold network file system takes minutes.
+constexpr Seconds kLoadingDeadline{300};
+
+class NoAnswer : public Incomplete {
+ public:
+  using Incomplete::Incomplete;
+};
+
+template <class Reply>
+Reply ask(const WorkerHost& host, const Request& request, Seconds patience, std::string_view what) {
+  Process process(host, memory_file("unused"));
+  process.send(encode_message(request));
+  const auto deadline = after(patience);
+  while (true) {
+    const bool in_time = Process::wait({&process, 1}, deadline);
+    if (const auto line = process.take_message()) return decode_message<Reply>(*line);
+    if (process.ended()) {
+      const auto output = process.take_output();
+      throw NoAnswer(fmt::format("{} {}{}{}", what, process.ending(), output.empty() ? "" : ": ",
+                                 trimmed(output)));
+    }
+    if (!in_time) throw NoAnswer(fmt::format("{} {} within {:g} s", what, kHung, patience.count()));
+  }
+}
+
+/// A probe that gives no answer can get a node drained, so it has a second try.
+BackendInfo probe_twice(const WorkerHost& host, const std::string& name, Seconds patience) try {
+  return ask<BackendInfo>(host, {.probe = name}, patience, "its probe");
+} catch (const NoAnswer&) {
+  return ask<BackendInfo>(host, {.probe = name}, patience, "its probe");
+}
+
+/// What a probe could not find for want of the host's resources is not lost.
+void excuse_shortage(BackendInfo& backend) {
+  backend.reason = with_shortage(backend.reason);
+  for (auto& finding : backend.findings) {
+    if (shortage_in(finding).empty()) continue;
+    finding = with_shortage(finding);
+    (backend.misconfigured ? *backend.misconfigured : backend.misconfigured.emplace())
+        .push_back(finding);
+  }
+}
+
+}  // namespace
+
+Inquiry::Inquiry(const WorkerHost& host, Seconds probe_deadline)
+    : host_(host),
+      probe_deadline_(probe_deadline),
+      description_(ask<Description>(host, {}, kLoadingDeadline, "loading LibTorch")) {
+  if (Version(description_.torch.version) != Version(description_.built_for)) {
+    throw Incomplete(
+        fmt::format("assay was built for LibTorch {}, but {} was loaded from {}; rebuild it",
+                    description_.built_for, description_.torch.version, description_.torch.root));
+  }
+  if (!description_.plugin_error.empty()) throw BadInput(description_.plugin_error);
+}
+
+void Inquiry::check_backend_name(const std::string& name) const {
+  std::vector<std::string> names = {"auto"};
+  for (const auto* list : {&description_.backends, &description_.simulated_backends}) {
+    names.insert(names.end(), list->begin(), list->end());
+  }
+  if (std::ranges::find(names, name) == names.end())
+    throw BadInput(unknown_name("backend", name, names));
+}
+
+void Inquiry::check_fault_name(const std::string& name) const {
+  const auto names = description_.fault_names();
+  if (!name.empty() && std::ranges::count(names, name) == 0)
+    throw BadInput(unknown_name("fault", name, names));
+}
+
+std::vector<BackendInfo> Inquiry::probe_backends(const std::string& also) const {
+  auto names = description_.backends;
+  const bool simulated = std::ranges::count(description_.simulated_backends, also) > 0;
+  if (simulated) names.push_back(also);
+  std::vector<BackendInfo> backends;
+  for (const auto& name : names) {
+    try {
+      backends.push_back(probe_twice(host_, name, probe_deadline_));
+    } catch (const NoAnswer& error) {
+      backends.push_back({.name = name,
+                          .reason = error.what(),
+                          .probe_failed = true,
+                          .simulated = simulated && name == also});
+    }
+    excuse_shortage(backends.back());
+  }
+  return backends;
+}
+
+Catalog Inquiry::select(const Selection& selection) const {
+  auto catalog = ask<Catalog>(host_, {.select = selection}, kLoadingDeadline, "listing the cases");
+  if (!catalog.error.empty()) throw BadInput(catalog.error);
+  return catalog;
+}
+
+}  // namespace assay

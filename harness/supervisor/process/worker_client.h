@@ -1,0 +1,38 @@
+// Questions about the stack. Each is answered by a fresh process, under a deadline.
+#pragma once
+
+#include <string>
+
+#include "harness/protocol/messages.h"
+#include "harness/supervisor/process/process.h"
+
+namespace assay {
+
+class Inquiry {
+ public:
+  /// Waits until LibTorch has loaded. Throws Incomplete if it does not, or is another release
+  /// than the worker was built for, and BadInput if a plug-in does not load.
+  Inquiry(const WorkerHost& host, Seconds probe_deadline);
+
+  [[nodiscard]] const Description& description() const { return description_; }
+
+  /// Throws BadInput, with the nearest match, unless `name` is `auto` or a backend.
+  void check_backend_name(const std::string& name) const;
+
+  /// The same for the name of a fault, which may be empty.
+  void check_fault_name(const std::string& name) const;
+
+  /// Every real backend, and `also` if it is a simulated one. A probe that hangs or crashes twice
+  /// makes its backend unusable, with that as the reason.
+  [[nodiscard]] std::vector<BackendInfo> probe_backends(const std::string& also) const;
+
+  /// Throws BadInput if a filter matches nothing.
+  [[nodiscard]] Catalog select(const Selection& selection) const;
+
+ private:
+  const WorkerHost& host_;
+  Seconds probe_deadline_;
+  Description description_;
+};
+
+}  // namespace assay

@@ -1,0 +1,65 @@
+// Runs the tasks of one lane, and turns their attempts into results.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/supervisor/schedule/known_defects.h"
+#include "harness/supervisor/schedule/repeats.h"
+#include "harness/supervisor/session/options.h"
+
+namespace assay {
+
+using Explain = std::function<std::optional<Explanation>(const CaseResult&)>;
+
+/// A failure that is expected is repeated at once in its own group, which costs no start. The
+/// others wait for the end of the lane or of their group, and are then repeated together.
+class LaneRun {
+ public:
+  struct Terms {
+    const Options& options;
+    std::string backend;
+    Explain explain;
+    bool expects_failures = false;  ///< The tasks are reproductions of defects.
+    /// Takes each task's result: once as `settled`, and a failure perhaps once before that.
+    std::function<void(const Task&, CaseResult, bool settled)> publish;
+  };
+
+  LaneRun(GroupPool& pool, const Task& shape, const Terms& terms)
+      : pool_(pool), shape_(shape), terms_(terms) {}
+
+  /// `result` is the task's result so far. Returns its first attempt.
+  Attempt run(const Task& task, CaseResult result);
+
+  /// Settles the failures that wait. Returns the group if it is still fit for use.
+  std::unique_ptr<PooledGroup> finish();
+
+  /// Publishes them as they are, when the run is cut short.
+  void abandon();
+
+ private:
+  struct Open {
+    const Task* task;
+    CaseResult result;
+    Failed failed;
+    bool is_steady = true;  ///< No repeat has gone another way.
+  };
+
+  void settle(Open& open, const Repetition& repetition,
+              const std::vector<const Task*>& history) const;
+  void repeat_in_a_fresh_group();
+  [[nodiscard]] std::optional<Explanation> explain(const CaseResult& failure) const;
+  /// Such a failure is neither known nor new, so the case counts as not run.
+  void leave_unconfirmed(const Explanation& explanation, std::string_view why,
+                         CaseResult& failure) const;
+
+  GroupPool& pool_;
+  const Task& shape_;
+  const Terms& terms_;
+  std::unique_ptr<PooledGroup> group_;
+  std::vector<Open> open_;
+};
+
+}  // namespace assay

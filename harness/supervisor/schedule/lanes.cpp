@@ -1,0 +1,56 @@
+#include "harness/supervisor/schedule/lanes.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace assay {
+namespace {
+
+bool is_one_process_on_several(const Task& task) {
+  return task.ranks == 1 && task.devices.size() > 1 && !task.spec.needs.own_process;
+}
+
+/// Without a switch, a GPU can map the memory of at most 8 peers in one process.
+std::optional<int> block_of(const std::vector<int>& devices) {
+  constexpr int kDevicesPerBlock = 8;
+  const auto [least, most] = std::ranges::minmax(devices);
+  const int block = least / kDevicesPerBlock;
+  return block == most / kDevicesPerBlock ? std::optional(block) : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Lane> lanes_of(const std::vector<const Task*>& tasks, const BackendInfo& backend) {
+  std::vector<Lane> lanes;
+  std::map<std::tuple<std::vector<int>, int, std::string>, size_t> lane_of;
+  for (const auto* task : tasks) {
+    const auto block = block_of(task->devices);
+    const bool joint = !backend.logical_devices && is_one_process_on_several(*task) && block;
+    const auto& needs = task->spec.needs;
+    const auto devices = joint ? std::vector<int>() : task->devices;
+    const auto own = needs.own_process ? task->spec.id : "";
+    const auto [place, is_new] = lane_of.try_emplace(
+        {joint ? std::vector{-1, block.value_or(0)} : devices, task->ranks, own}, lanes.size());
+    if (is_new) lanes.push_back({{{own}, devices, task->ranks}});
+    auto& [shape, members] = lanes[place->second];
+    members.push_back(task);
+    shape.spec.needs += needs;
+    for (const int device : task->devices) {
+      if (std::ranges::count(shape.devices, device) == 0) shape.devices.push_back(device);
+    }
+  }
+  return lanes;
+}
+
+bool serves(const Task& started_for, const Task& shape) {
+  if (is_one_process_on_several(started_for) && is_one_process_on_several(shape)) {
+    return std::ranges::all_of(shape.devices, [&](int device) {
+      return std::ranges::count(started_for.devices, device) > 0;
+    });
+  }
+  return std::tie(started_for.devices, started_for.ranks, started_for.spec.id) ==
+         std::tie(shape.devices, shape.ranks, shape.spec.id);
+}
+
+}  // namespace assay

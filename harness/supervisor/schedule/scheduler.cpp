@@ -1,0 +1,195 @@
+#include "harness/supervisor/schedule/scheduler.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <thread>
+
+namespace assay {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// On the processor a group costs little, so a lane is shared out among the jobs. A share is the
+/// history that a failure may have to replay.
+constexpr size_t kLargestShare = 512;
+constexpr size_t kSmallestShare = 16;
+constexpr int kMostTimeouts = 3;
+constexpr int kMostWithoutResult = 5;
+
+/// Claimed like a device.
+constexpr int kHostMemory = -1;
+
+}  // namespace
+
+Scheduler::Scheduler(GroupPool& pool, const BackendInfo& backend, const Options& options, int jobs,
+                     const std::vector<Task>& tasks, std::vector<CaseResult>& results)
+    : pool_(pool),
+      backend_(backend),
+      jobs_(jobs),
+      tasks_(tasks),
+      results_(results),
+      terms_{.options = options,
+             .backend = backend.name,
+             .publish = std::bind_front(&Scheduler::publish, this)} {}
+
+void Scheduler::run(const Wanted& wanted, bool keeps_groups, const Tick& tick) {
+  auto all = lanes(wanted);
+  // These start their ranks only now, while the pool's groups are still getting ready.
+  if (pool_.starts_ahead())
+    std::ranges::stable_partition(all,
+                                  [](const Lane& lane) { return lane.shape.forks_its_ranks(); });
+  for (const auto& lane : all) enqueue(lane);
+
+  std::vector<std::jthread> threads;
+  std::unique_lock lock(mutex_);
+  while (running_ < std::min<ptrdiff_t>(jobs_, std::ssize(queue_))) {
+    try {
+      threads.emplace_back([this, keeps_groups] { work(keeps_groups); });
+    } catch (const std::system_error&) {
+      // The host has no more threads to give. Fewer jobs only take longer.
+      if (running_ == 0) throw;
+      break;
+    }
+    ++running_;
+  }
+  while (!changed_.wait_for(lock, 100ms, [&] { return running_ == 0; })) {
+    try {
+      if (!error_) tick();
+    } catch (...) {
+      error_ = std::current_exception();
+      stopping_ = true;
+    }
+  }
+  queue_.clear();
+  if (error_) std::rethrow_exception(error_);
+}
+
+std::vector<Lane> Scheduler::lanes(const Wanted& wanted) {
+  std::vector<const Task*> open;
+  for (const auto& task : tasks_) {
+    const auto& result = result_of(task);
+    if (!stopping_ && result.status == Status::kNotRun && !result.is_unconfirmed() &&
+        wanted(task) && !held_back(task))
+      open.push_back(&task);
+  }
+  return lanes_of(open, backend_);
+}
+
+void Scheduler::enqueue(const Lane& lane) {
+  const auto& tasks = lane.tasks;
+  auto size = backend_.logical_devices ? kLargestShare : tasks.size();
+  if (backend_.logical_devices && jobs_ > 1 && !tasks.front()->spec.basic) {
+    // Several shares per job even out cases of unequal length.
+    size = std::clamp(tasks.size() / (8 * static_cast<size_t>(jobs_)), kSmallestShare, size);
+  }
+  for (size_t start = 0; start < tasks.size(); start += size) {
+    const auto share = std::span(tasks).subspan(start, std::min(size, tasks.size() - start));
+    queue_.push_back({lane.shape, {share.begin(), share.end()}});
+  }
+}
+
+void Scheduler::work(bool keeps_groups) {
+  std::exception_ptr error;
+  try {
+    while (const auto lane = claim_lane()) {
+      if (auto group = run_lane(*lane); keeps_groups) pool_.keep(std::move(group));
+      release(*lane);
+    }
+  } catch (...) {
+    error = std::current_exception();
+  }
+  const std::scoped_lock lock(mutex_);
+  if (error && !error_) error_ = error;
+  if (error) stopping_ = true;
+  --running_;
+  changed_.notify_all();
+}
+
+std::vector<int> Scheduler::claims(const Lane& lane) const {
+  const bool in_host_memory = backend_.logical_devices || backend_.simulated;
+  if (lane.shape.spec.needs.exclusive && in_host_memory) return {kHostMemory};
+  return backend_.logical_devices ? std::vector<int>() : lane.shape.devices;
+}
+
+std::optional<Lane> Scheduler::claim_lane() {
+  std::unique_lock lock(mutex_);
+  while (!stopping_ && !queue_.empty()) {
+    const auto free = std::ranges::find_if(queue_, [&](const Lane& lane) {
+      return std::ranges::none_of(claims(lane),
+                                  [&](int device) { return busy_devices_.contains(device); });
+    });
+    if (free == queue_.end()) {
+      changed_.wait(lock);
+      continue;
+    }
+    auto lane = std::move(*free);
+    queue_.erase(free);
+    for (const int device : claims(lane)) busy_devices_.insert(device);
+    return lane;
+  }
+  return std::nullopt;
+}
+
+void Scheduler::release(const Lane& lane) {
+  const std::scoped_lock lock(mutex_);
+  for (const int device : claims(lane)) busy_devices_.erase(device);
+  changed_.notify_all();
+}
+
+std::unique_ptr<PooledGroup> Scheduler::run_lane(const Lane& lane) {
+  LaneRun run(pool_, lane.shape, terms_);
+  try {
+    for (const auto* task : lane.tasks) {
+      if (stopping_) break;
+      if (held_back(*task)) continue;
+      const auto attempt = run.run(*task, result_of(*task));
+      const std::scoped_lock lock(mutex_);
+      if (observer_) observer_(*task, attempt);
+      // Each has had several tries. Few cases need the temporary folder.
+      if (attempt.is_no_result() && !attempt.shows(kNoTemporaryFolder) &&
+          ++without_result_[task->devices] == kMostWithoutResult)
+        failed_basics_.push_back(task);
+    }
+    return run.finish();
+  } catch (...) {
+    run.abandon();
+    throw;
+  }
+}
+
+void Scheduler::publish(const Task& task, CaseResult result, bool settled) {
+  const std::scoped_lock lock(mutex_);
+  if (settled && is_failure(result.status)) {
+    // A wedged device would spend a deadline or two on every case that is left.
+    const bool wedged = !backend_.logical_devices && result.status == Status::kTimeout &&
+                        ++timeouts_[task.devices] == kMostTimeouts;
+    if (task.spec.basic || wedged) failed_basics_.push_back(&task);
+    if (terms_.options.fail_fast) stopping_ = true;
+  }
+  result_of(task) = std::move(result);
+}
+
+bool Scheduler::held_back(const Task& task) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto* basic : failed_basics_) {
+    // Devices that cannot reach each other in one way say nothing against cases that need no such
+    // way.
+    const auto& needs = task.spec.needs;
+    if (basic->ranks > 1 && needs.collective.empty()) continue;
+    if (basic->spec.needs.devices_in_one_process && !needs.devices_in_one_process) continue;
+    const auto used = [&](int device) { return std::ranges::count(task.devices, device) > 0; };
+    if (backend_.logical_devices || std::ranges::all_of(basic->devices, used)) {
+      result_of(task).message =
+          fmt::format("held back: {} failed on {}", basic->spec.id,
+                      fmt::join(device_labels(backend_, basic->devices), ","));
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace assay

@@ -1,0 +1,82 @@
+// Runs lanes of tasks in parallel, so that no two use a device at once.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <list>
+#include <map>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "harness/supervisor/schedule/lane_run.h"
+
+namespace assay {
+
+class Scheduler {
+ public:
+  /// Called ten times a second on the caller's thread, while no result changes. It may throw to
+  /// end the run.
+  using Tick = std::function<void()>;
+  using Wanted = std::function<bool(const Task&)>;
+
+  /// `results` lines up with `tasks`. Both must outlive the pool's groups.
+  Scheduler(GroupPool& pool, const BackendInfo& backend, const Options& options, int jobs,
+            const std::vector<Task>& tasks, std::vector<CaseResult>& results);
+
+  /// Has the pool start the groups that run() will want for these tasks.
+  void start_ahead(const Wanted& wanted) { pool_.start_ahead(lanes(wanted)); }
+
+  /// Runs the tasks that `wanted` picks and that are still `not_run`. With `keeps_groups`, the pool
+  /// gets their groups back. Passes on Interrupted and Incomplete, once every job has stopped.
+  void run(const Wanted& wanted, bool keeps_groups, const Tick& tick);
+
+  /// From now on, the failures that this explains are `known`.
+  void excuse(Explain explain) { terms_.explain = std::move(explain); }
+
+  /// For the reproductions of defects.
+  void expect_failures() { terms_.expects_failures = true; }
+
+  /// Sees the first attempt of every task, while no other result changes.
+  using Observer = std::function<void(const Task&, const Attempt&)>;
+  void observe(Observer observer) { observer_ = std::move(observer); }
+
+ private:
+  [[nodiscard]] CaseResult& result_of(const Task& task) const {
+    return results_[static_cast<size_t>(&task - tasks_.data())];
+  }
+  std::vector<Lane> lanes(const Wanted& wanted);
+  void enqueue(const Lane& lane);
+  void work(bool keeps_groups);
+  /// What no other job may use while the lane runs.
+  [[nodiscard]] std::vector<int> claims(const Lane& lane) const;
+  /// Waits for a lane whose devices are free, and claims them. Nothing when none is left.
+  std::optional<Lane> claim_lane();
+  void release(const Lane& lane);
+  std::unique_ptr<PooledGroup> run_lane(const Lane& lane);
+  void publish(const Task& task, CaseResult result, bool settled);
+  bool held_back(const Task& task);
+
+  GroupPool& pool_;
+  const BackendInfo& backend_;
+  int jobs_;
+  const std::vector<Task>& tasks_;
+  std::vector<CaseResult>& results_;
+  LaneRun::Terms terms_;
+  Observer observer_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::list<Lane> queue_;
+  std::set<int> busy_devices_;
+  std::vector<const Task*> failed_basics_;
+  std::map<std::vector<int>, int> timeouts_;
+  std::map<std::vector<int>, int> without_result_;
+  int running_ = 0;
+  std::atomic<bool> stopping_ = false;
+  std::exception_ptr error_;
+};
+
+}  // namespace assay

@@ -1,0 +1,115 @@
+// The supervisor's side of `assay bench`.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "harness/supervisor/schedule/repeats.h"
+#include "harness/supervisor/session/execution.h"
+
+namespace assay {
+namespace {
+
+/// A busy moment must not accuse a device, so it has to lose this many rematches too.
+constexpr int kRematches = 2;
+
+struct Contender {
+  const Task* task;
+  CaseResult* result;
+  Measured measured;
+};
+
+double best_of(const Measured& measured) {
+  return measured.rate.best.value_or(measured.rate.value);
+}
+
+/// Devices of one model, and pairs that are linked alike. The one device without peers has lost
+/// them.
+std::string sibling_key(const Task& task, const BackendInfo& backend) {
+  auto key = task.spec.id;
+  for (const int index : task.devices) key += '\n' + backend.device(index).name;
+  const auto is_alone = [](const DeviceInfo& device) { return device.peers.empty(); };
+  const bool one_is_cut_off =
+      backend.devices.size() > 3 && std::ranges::count_if(backend.devices, is_alone) == 1;
+  const auto& [first, last] =
+      std::tie(backend.device(task.devices.front()), backend.device(task.devices.back()));
+  const bool linked = std::ranges::count(first.peers, last.index) > 0 ||
+                      (one_is_cut_off && (is_alone(first) || is_alone(last)));
+  return key + (linked && task.devices.size() > 1 ? "\npeers" : "");
+}
+
+/// A failure counts, although the first attempt passed.
+std::optional<Measured> measure_again(const Stage& stage, const Contender& contender) {
+  auto attempt = Group(stage.launcher, *contender.task).run({contender.task->spec.id});
+  if (!attempt.failed()) return std::move(attempt.measured);
+  record(attempt, *contender.result);
+  record({Recurrence::kNever}, *contender.result);
+  contender.result->message = attempt.message + "\nIt had passed on the same inputs before.";
+  return std::nullopt;
+}
+
+/// Whether even its best repetition stays clearly under a sibling's median, measured right after.
+bool loses_rematches(const Stage& stage, const Contender& suspect, const Contender& sibling) {
+  for (int match = 0; match < kRematches; ++match) {
+    stage.tick("measuring a slow device again");
+    const auto own = measure_again(stage, suspect);
+    const auto other = measure_again(stage, sibling).value_or(sibling.measured);
+    if (!own || best_of(*own) >= own->least_share * other.rate.value) return false;
+  }
+  return true;
+}
+
+void compare_siblings(const Stage& stage, std::vector<Contender> siblings) {
+  std::ranges::sort(siblings, {}, [](const Contender& entry) { return entry.measured.rate.value; });
+  // Half of the sets may be slower by design, on another socket or with fewer links. Of two, one is
+  // not.
+  const auto& typical = siblings[siblings.size() == 2 ? 1 : (siblings.size() - 1) / 2];
+  const double usual = typical.measured.rate.value;
+  for (const auto& entry : siblings) {
+    const auto& rate = entry.measured.rate;
+    if (best_of(entry.measured) >= entry.measured.least_share * usual ||
+        !loses_rematches(stage, entry, typical))
+      continue;
+    auto& result = *entry.result;
+    result.status = Status::kFail;
+    result.cause = Cause::kDevice;
+    result.signature = {{"as fast as its siblings"}};
+    result.message =
+        fmt::format("clearly slower than its siblings, {} times running: {:.4g} {} against {:.4g}",
+                    kRematches + 1, rate.value, rate.unit, usual);
+    auto both = *entry.task;
+    for (const int device : typical.task->devices) {
+      if (std::ranges::count(both.devices, device) == 0) both.devices.push_back(device);
+    }
+    result.reproduce = reproduce_command({&both}, stage.target.backend.name, stage.options);
+  }
+}
+
+}  // namespace
+
+void run_benchmarks(Stage stage, const std::vector<CaseSpec>& cases) {
+  const auto& backend = stage.target.backend;
+  std::map<std::pair<std::string, std::vector<int>>, Measured> measured;
+  stage.jobs = stage.options.jobs.value_or(1);
+  stage.observer = [&, further = stage.observer](const Task& task, const Attempt& attempt) {
+    if (further) further(task, attempt);
+    // Fast and wrong has no figure.
+    if (attempt.status != Status::kPass || !attempt.measured) return;
+    auto& rate = stage.report.benchmarks.emplace_back(attempt.measured->rate);
+    rate.id = without_suite(task.spec.id);
+    rate.devices = device_labels(backend, task.devices);
+    measured[{task.spec.id, task.devices}] = *attempt.measured;
+  };
+  const auto tasks = run_suites(stage, cases);
+
+  std::map<std::string, std::vector<Contender>> siblings;
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    const auto found = measured.find({tasks[i].spec.id, tasks[i].devices});
+    if (found != measured.end())
+      siblings[sibling_key(tasks[i], backend)].push_back(
+          {&tasks[i], &stage.report.cases[i], found->second});
+  }
+  for (const auto& [key, alike] : siblings) compare_siblings(stage, alike);
+}
+
+}  // namespace assay

@@ -1,0 +1,307 @@
+// The supervisor's side of `assay burn`. One rank on each device works through the loads in slices.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+#include <list>
+#include <set>
+#include <utility>
+
+#include "harness/supervisor/process/built_for.h"
+#include "harness/supervisor/schedule/repeats.h"
+#include "harness/supervisor/session/burn_record.h"
+#include "harness/supervisor/session/execution.h"
+#include "reports/analysis/fingerprints.h"
+#include "reports/base/times.h"
+
+namespace assay {
+namespace {
+
+constexpr const char* kSpeed = "burn.speed";
+constexpr double kRotations = 8;
+constexpr double kShortestSlice = 0.01;
+constexpr double kLongestSlice = 2;
+constexpr Seconds kPublishingInterval{2};
+
+class BurnIn {
+ public:
+  BurnIn(const Stage& stage, const std::vector<CaseSpec>& cases)
+      : stage_(stage),
+        backend_(stage.target.backend),
+        devices_(stage.target.devices),
+        record_(backend_, devices_.size()) {
+    for (const auto& spec : cases) add_load(spec);
+  }
+
+  void run() {
+    const double slices = kRotations * static_cast<double>(loads_.size());
+    auto launcher = stage_.launcher;
+    launcher.common.slice =
+        std::clamp(stage_.options.duration / slices, kShortestSlice, kLongestSlice);
+    launcher.timeout += Seconds(*launcher.common.slice);
+    while (!is_over() && !loads_.empty() && !devices_.empty()) rotate(launcher);
+    measure_slow_devices_again(launcher);
+  }
+
+  void conclude() {
+    record_.write_to(stage_.report);
+    compare_fingerprints();
+    const auto is_product = [](const auto& result) { return family_of(result.id) == "burn.gemm"; };
+    const auto excludes = [](const std::string& pattern) { return id_matches(pattern, kSpeed); };
+    if (std::ranges::none_of(stage_.report.cases, is_product) ||
+        std::ranges::any_of(stage_.options.selection.excludes, excludes))
+      return;
+    for (const int device : stage_.target.devices) judge_speed(device);
+  }
+
+ private:
+  struct Load {
+    Task task;
+    std::map<int, size_t> results;  ///< By device. A collective has one result for all.
+    bool visited = false;
+    bool had_no_result = false;  ///< In its latest slice.
+
+    [[nodiscard]] bool is_collective() const { return !task.spec.needs.collective.empty(); }
+  };
+
+  [[nodiscard]] double elapsed() const { return Seconds(Clock::now() - start_).count(); }
+
+  /// Making a load and verifying its first result is no time under load.
+  [[nodiscard]] double loaded() const { return elapsed() - preparing_; }
+
+  [[nodiscard]] bool is_over() const {
+    return stopped_ ||
+           (loaded() >= stage_.options.duration && std::ranges::all_of(loads_, &Load::visited));
+  }
+
+  void add_load(const CaseSpec& spec) {
+    Load load{{spec, devices_, 1,
+               skip_reason(spec.needs, stage_.target, devices_, stage_.torch_version())}};
+    auto& results = stage_.report.cases;
+    for (const int device : devices_) {
+      if (!load.is_collective() || load.results.empty()) {
+        const Task own{spec, load.is_collective() ? devices_ : std::vector{device}, 1,
+                       load.task.skip_reason};
+        results.push_back(initial_results({own}, backend_, stage_.options).front());
+      }
+      load.results[device] = results.size() - 1;
+    }
+    if (load.task.skip_reason.empty()) loads_.push_back(std::move(load));
+  }
+
+  /// Goes on until the end, or until a failure calls for fresh processes.
+  void rotate(const Launcher& launcher) {
+    for (auto& load : loads_) {
+      load.task.devices = devices_;
+      load.task.ranks = static_cast<int>(devices_.size());
+    }
+    Group group(launcher, loads_.front().task);
+    size_t slices = 0;
+    for (auto load = loads_.begin(); !is_over();
+         load = std::next(load) == loads_.end() ? loads_.begin() : std::next(load)) {
+      show_progress(*load);
+      const auto attempt = group.run({load->task.spec.id});
+      if (attempt.is_no_result() && !std::exchange(load->had_no_result, true))
+        return resume_with(load);
+      load->had_no_result = false;
+      if (slices++ < loads_.size() && attempt.status == Status::kPass)
+        preparing_ += std::max(0.0, attempt.seconds - launcher.common.slice.value_or(0));
+      if (stage_.observer) stage_.observer(load->task, attempt);
+      const size_t unrepeated = unrepeated_.size();
+      const auto at_fault = take_in(*load, attempt, launcher.timeout);
+      const bool gets_second_try = unrepeated_.size() > unrepeated;
+      stopped_ =
+          stage_.options.fail_fast && (attempt.failed() || unrepeated > 0) && !gets_second_try;
+      if (attempt.status == Status::kPass) {
+        load->visited = true;
+        continue;
+      }
+
+      // A bad device would spoil the others' collectives. What fails everywhere is the load's
+      // fault.
+      if ((at_fault.empty() && !gets_second_try) || at_fault.size() == devices_.size()) {
+        loads_.erase(load);
+        return;
+      }
+      std::erase_if(devices_, [&](int device) { return std::ranges::count(at_fault, device) > 0; });
+      if (gets_second_try) resume_with(load);
+      return;
+    }
+  }
+
+  void resume_with(std::list<Load>::iterator load) {
+    load->visited = false;
+    loads_.splice(loads_.end(), loads_, loads_.begin(), load);
+  }
+
+  /// Whether a device that has failed a load of its own drops out. One that may yet be blamed stays
+  /// until it has failed that load in the same way again, which is then in a fresh process.
+  bool drops_out(size_t result, const Attempt& own) {
+    if (own.is_environmental() || own.signature == std::vector<std::string>{kDiffersFromFirst})
+      return true;
+    if (unrepeated_.emplace(result, own.signature).second) return false;
+    stage_.report.cases[result].recurred = true;
+    return true;
+  }
+
+  /// Returns the devices that drop out.
+  std::vector<int> take_in(const Load& load, const Attempt& attempt, Seconds timeout) {
+    const auto& ends = attempt.ends;
+    std::vector<int> at_fault;
+    for (size_t rank = 0; rank < ends.size(); ++rank) {
+      const auto& end = ends[rank];
+      const int device = devices_[rank];
+      // Those that were cut short by another's failure have done no wrong.
+      if (end.is_stuck() && attempt.status != Status::kTimeout) continue;
+      auto own = attempt_of({end}, timeout);
+      own.seconds = attempt.seconds;
+      if (load.is_collective()) {
+        // Whoever sees a collective go wrong need not be the one who spoilt it.
+        if (!end.crash.empty()) at_fault.push_back(device);
+      } else {
+        const size_t index = load.results.at(device);
+        auto& result = stage_.report.cases[index];
+        if (add_to(result, own) && own.signature == std::vector<std::string>{kDiffersFromFirst})
+          result.cause = Cause::kDevice;
+        if (own.failed() && drops_out(index, own)) at_fault.push_back(device);
+      }
+      if (own.status == Status::kPass && own.measured) keep(load, device, *own.measured);
+    }
+    if (!load.is_collective()) return at_fault;
+    auto& result = stage_.report.cases[load.results.begin()->second];
+    if (!is_failure(result.status) && !at_fault.empty())
+      result.devices = device_labels(backend_, at_fault);
+    add_to(result, attempt);
+    return at_fault;
+  }
+
+  /// The first failure stays. Returns whether this is it.
+  bool add_to(CaseResult& result, Attempt attempt) const {
+    if (is_failure(result.status)) return false;
+    attempt.seconds += result.seconds;
+    attempt.checks += result.checks;
+    attempt.margin = std::max(attempt.margin, result.margin);
+    record(attempt, result);
+    if (!attempt.failed()) return false;
+    result.message = fmt::format("after {:.1f} s, by {}: {}", elapsed(),
+                                 format_time(std::time(nullptr)), result.message);
+    return true;
+  }
+
+  void keep(const Load& load, int device, const Measured& measured) {
+    const auto& id = load.task.spec.id;
+    record_.add(without_suite(id), device, elapsed(), measured);
+    const size_t result = load.results.at(device);
+    if (!measured.fingerprint || !has_fingerprint_.insert(result).second) return;
+    auto& fingerprint = stage_.report.fingerprints.emplace_back(*measured.fingerprint);
+    fingerprint.device = backend_.label(device);
+    fingerprint.stack = fmt::format("{}, assay {}, LibTorch {}, seed {}, {}", id, kAssayVersion,
+                                    stage_.torch_version(), stage_.options.seed, fingerprint.stack);
+    fingerprinted_.push_back(result);
+  }
+
+  void show_progress(const Load& load) {
+    if (Clock::now() >= next_publishing_) {
+      const auto begun = Clock::now();
+      record_.write_to(stage_.report);
+      next_publishing_ =
+          after(std::max<Seconds>(kPublishingInterval, 200 * (Clock::now() - begun)));
+    }
+    const double duration = stage_.options.duration;
+    stage_.tick(fmt::format("{:.0f}%, {} left: {}", 100 * std::min(1.0, loaded() / duration),
+                            format_duration(std::max(0.0, duration - loaded())),
+                            load.task.spec.id));
+  }
+
+  /// A busy host can make one process slow, so it takes fresh ones to accuse a device.
+  void measure_slow_devices_again(const Launcher& launcher) {
+    constexpr int kSweeps = 4;
+    const auto is_slow = [&](int device) { return record_.is_slower_than_siblings(device); };
+    if (stopped_ || loads_.empty() || std::ranges::none_of(devices_, is_slow)) return;
+    BurnRecord again(backend_, devices_.size());
+    Group group(launcher, {loads_.front().task.spec, devices_, static_cast<int>(devices_.size())});
+    for (int sweep = 0; sweep < kSweeps; ++sweep) {
+      for (const auto& load : loads_) {
+        const auto& id = load.task.spec.id;
+        if (family_of(id) != "burn.gemm") continue;
+        stage_.tick("measuring a slow device again");
+        const auto attempt = group.run({id});
+        if (attempt.status != Status::kPass) {
+          take_in(load, attempt, launcher.timeout);
+          return;
+        }
+        for (size_t rank = 0; const auto& end : attempt.ends) {
+          const int device = devices_[rank++];
+          if (end.answer && end.answer->measured)
+            again.add(without_suite(id), device, elapsed(), *end.answer->measured);
+        }
+      }
+    }
+    for (const int device : devices_) {
+      if (again.is_slower_than_siblings(device)) slow_again_.insert(device);
+    }
+  }
+
+  void compare_fingerprints() {
+    for (const auto& divergence : find_divergences(stage_.report.fingerprints)) {
+      auto& result = stage_.report.cases[fingerprinted_[divergence.index]];
+      if (is_failure(result.status)) continue;
+      result.status = Status::kFail;
+      result.cause = divergence.outvoted ? Cause::kDevice : Cause::kUnknown;
+      result.signature = {{"same as like devices"}};
+      result.message = divergence.message;
+      result.reproduce = command_for_all(result.id);
+    }
+  }
+
+  void judge_speed(int device) {
+    auto& results = stage_.report.cases;
+    CaseResult result{.id = kSpeed,
+                      .devices = {backend_.label(device)},
+                      .kind = CaseKind::kReading,
+                      .reproduce = command_for_all("burn.gemm")};
+    record({record_.judge_speed(device, slow_again_.contains(device))}, result);
+    if (is_failure(result.status)) {
+      result.cause = Cause::kDevice;
+      const auto struck = [&](const CaseResult& other) {
+        return other.injected && other.devices == result.devices;
+      };
+      if (std::ranges::any_of(results, struck)) result.injected = true;
+    }
+    results.push_back(std::move(result));
+  }
+
+  [[nodiscard]] std::string command_for_all(const std::string& id) const {
+    const Task task{{id}, stage_.options.spans_hosts ? std::vector{0} : stage_.target.devices};
+    return reproduce_command({&task}, backend_.name, stage_.options);
+  }
+
+  const Stage& stage_;
+  const BackendInfo& backend_;
+  std::vector<int> devices_;  ///< Those that have not dropped out.
+  std::list<Load> loads_;
+  BurnRecord record_;
+  std::vector<size_t> fingerprinted_;  ///< The result of each fingerprint.
+  std::set<size_t> has_fingerprint_;
+  std::set<std::pair<size_t, std::vector<std::string>>> unrepeated_;  ///< Results and signatures.
+  std::set<int> slow_again_;
+  bool stopped_ = false;
+  double preparing_ = 0;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point next_publishing_;
+};
+
+}  // namespace
+
+void run_burn_in(const Stage& stage, const std::vector<CaseSpec>& cases) {
+  BurnIn burn(stage, cases);
+  try {
+    burn.run();
+  } catch (...) {
+    burn.conclude();
+    throw;
+  }
+  burn.conclude();
+}
+
+}  // namespace assay

@@ -1,0 +1,172 @@
+#include "harness/supervisor/session/fault_trials.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <climits>
+#include <map>
+#include <set>
+
+#include "harness/supervisor/process/worker_client.h"
+#include "harness/supervisor/session/run.h"
+#include "reports/analysis/verdict.h"
+#include "reports/base/errors.h"
+#include "reports/base/text.h"
+#include "reports/formats/document.h"
+
+namespace assay {
+namespace {
+
+constexpr double kBurnSeconds = 4;
+
+std::vector<FaultInfo> chosen_faults(const Description& worker, const Selection& selection) {
+  auto faults = worker.faults;
+  const auto names = worker.fault_names();
+  for (const auto& filter : selection.filters) {
+    if (std::ranges::none_of(names, [&](const auto& name) { return glob_matches(filter, name); }))
+      throw BadInput(unknown_name("fault", filter, names));
+  }
+  std::erase_if(faults, [&](const FaultInfo& fault) {
+    return any_glob_matches(selection.excludes, fault.name) ||
+           (!selection.filters.empty() && !any_glob_matches(selection.filters, fault.name));
+  });
+  if (faults.empty()) throw BadInput("no fault is left after --exclude");
+  return faults;
+}
+
+Report finished_run(const WorkerHost& host, const Options& options) {
+  auto report = run_cases(options, &host);
+  // That a fault never struck is a finding of the self-test, not an obstacle to it.
+  std::erase(report.run.problems, kNeverStruck);
+  if (!report.run.problems.empty()) throw Incomplete(report.run.problems.front());
+  return report;
+}
+
+enum class Catch : uint8_t { kCaught, kMissed, kNotApplicable };
+
+/// The ranks that a case can get.
+int most_ranks(const Inquiry& inquiry, const Options& options) {
+  const auto backends = inquiry.probe_backends(options.backend);
+  const auto target = choose_devices(
+      choose_meant_backend(backends, options.backend, options.devices, options.environment),
+      options.devices);
+  return target.elastic || target.shared ? INT_MAX : static_cast<int>(target.devices.size());
+}
+
+/// Why the hardware can run none of the fault's cases; empty if it can run one.
+std::string unmet_requirement(const Report& report, const FaultInfo& fault) {
+  std::string reason;
+  for (const auto& result : report.cases) {
+    if (!id_matches(fault.caught_by, result.id)) continue;
+    if (result.status != Status::kSkip || !result.message.starts_with("Requires: ")) return "";
+    if (reason.empty()) reason = result.message;
+  }
+  return reason;
+}
+
+/// Says which cases caught the fault, or why none did.
+std::pair<Catch, std::string> try_fault(const WorkerHost& host, Options options,
+                                        const FaultInfo& fault, bool full_matrix) {
+  options.quiet = true;
+  options.inject = fault.name;
+  options.out /= fault.name;
+  const auto command = program_of(fault.caught_by);
+  // A fault of speed is for its own benchmark or load to catch.
+  full_matrix = full_matrix && command == Program::kRun;
+  options.fail_fast = !full_matrix && fault.bad_device.empty();
+  options.selection = {options.selection.level, {full_matrix ? "*" : fault.caught_by}, {}, command};
+  options.duration = kBurnSeconds;
+  if (!fault.bad_device.empty()) {
+    options.backend = split(fault.bad_device, ':').front();
+    options.devices = {};
+  }
+  const auto report = finished_run(host, options);
+
+  std::map<std::string, std::set<std::string>> catches;
+  for (const auto& result : report.cases) {
+    if (!is_failure(result.status) || !result.injected.value_or(false)) continue;
+    if (!fault.bad_device.empty() && (result.cause != Cause::kDevice ||
+                                      std::ranges::count(result.devices, fault.bad_device) == 0)) {
+      return {Catch::kMissed,
+              fmt::format("MISPLACED: {} does not blame {}", result.id, fault.bad_device)};
+    }
+    catches[std::string(family_of(result.id))].insert(result.id);
+  }
+  if (catches.empty()) {
+    if (const auto unmet = unmet_requirement(report, fault); !unmet.empty())
+      return {Catch::kNotApplicable, "not applicable: none of its cases can run. " + unmet};
+    const bool struck = std::ranges::any_of(
+        report.cases, [](const auto& result) { return result.injected.value_or(false); });
+    return {Catch::kMissed, struck ? "ESCAPED" : "NEVER FIRED"};
+  }
+
+  // A case of a strategy can only accuse its set of devices. The checks of hardware must do better.
+  const bool of_hardware = command != Program::kRun || suite_of(fault.caught_by) == "health";
+  if (const auto suspects = summarize(report).suspects;
+      of_hardware && !fault.bad_device.empty() && suspects != std::vector{fault.bad_device}) {
+    return {Catch::kMissed, "MISPLACED: the report names " + some_of(suspects)};
+  }
+
+  std::vector<std::string> parts;
+  if (command != Program::kBurn) options.selection.filters.clear();
+  for (const auto& [family, ids] : catches) {
+    parts.push_back(full_matrix ? fmt::format("{} ({})", family, ids.size()) : *ids.begin());
+    if (command != Program::kBurn) options.selection.filters.push_back(*ids.begin());
+  }
+  options.inject.clear();
+  options.out /= "control";
+  for (const auto& result : finished_run(host, options).cases) {
+    if (result.status != Status::kPass && catches.contains(std::string(family_of(result.id))))
+      return {Catch::kMissed,
+              fmt::format("UNPROVEN: {} does not pass without the fault either", result.id)};
+  }
+  return {Catch::kCaught, fmt::format("caught by {}", fmt::join(parts, ", "))};
+}
+
+}  // namespace
+
+Verdict run_selftest(const Options& options, bool full_matrix,
+                     const std::function<void(const std::string&)>& print) {
+  const WorkerHost host(options);
+  const Inquiry inquiry(host, Seconds(options.probe_timeout));
+  inquiry.check_backend_name(options.backend);
+  const auto faults = chosen_faults(inquiry.description(), options.selection);
+  const bool ranks_matter =
+      std::ranges::any_of(faults, [](const FaultInfo& fault) { return fault.min_ranks > 1; });
+  const int ranks = ranks_matter ? most_ranks(inquiry, options) : 1;
+  std::map<Catch, size_t> counts;
+  for (const auto& fault : faults) {
+    const auto [outcome, text] =
+        fault.min_ranks <= ranks
+            ? try_fault(host, options, fault, full_matrix)
+            : std::pair(
+                  Catch::kNotApplicable,
+                  fmt::format("not applicable: with fewer than {} ranks it changes nothing, "
+                              "and there {}",
+                              fault.min_ranks,
+                              ranks == 1 ? "is 1 device" : fmt::format("are {} devices", ranks)));
+    ++counts[outcome];
+    print(fmt::format("{:<44} {}\n", fault.name, text));
+  }
+  const size_t apart = counts[Catch::kNotApplicable];
+  const auto verdict = counts[Catch::kMissed] > 0   ? Verdict::kFail
+                       : counts[Catch::kCaught] > 0 ? Verdict::kPass
+                                                    : Verdict::kIncomplete;
+  print(fmt::format("\n{}: {} of {} caught{}\n", verdict_word(verdict), counts[Catch::kCaught],
+                    counted(faults.size() - apart, "fault"),
+                    apart == 0 ? "" : fmt::format("; {} not applicable", apart)));
+  return verdict;
+}
+
+std::string list_faults(const Options& options) {
+  const WorkerHost host(options);
+  const Inquiry inquiry(host, Seconds(options.probe_timeout));
+  std::string text;
+  for (const auto& fault : chosen_faults(inquiry.description(), options.selection))
+    text += fmt::format("{:<44} {}{}\n", fault.name, fault.caught_by,
+                        fault.bad_device.empty() ? "" : " on " + fault.bad_device);
+  return text;
+}
+
+}  // namespace assay

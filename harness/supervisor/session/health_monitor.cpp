@@ -1,0 +1,96 @@
+#include "harness/supervisor/session/health_monitor.h"
+
+#include <utility>
+
+#include "harness/supervisor/schedule/repeats.h"
+
+namespace assay {
+
+namespace {
+
+/// Unless it broke off, the device itself has said what is wrong.
+bool is_reported_by_device(const Attempt& attempt) {
+  return attempt.status == Status::kFail && !attempt.retire && !attempt.is_environmental() &&
+         !attempt.shows(kException);
+}
+
+void record_reading(const Attempt& attempt, CaseResult& result) {
+  record(attempt, result);
+  if (is_reported_by_device(attempt)) result.cause = Cause::kDevice;
+}
+
+}  // namespace
+
+Watch::Watch(Launcher launcher, const Target& target, const Options& options,
+             std::vector<Task> readings)
+    : launcher_(std::move(launcher)),
+      tasks_(std::move(readings)),
+      results_(initial_results(tasks_, target.backend, options)) {
+  // These processes make no context, so they do not count among the run's starts.
+  launcher_.starts = std::make_shared<std::atomic<int>>();
+  for (size_t i = 0; i < tasks_.size(); ++i) {
+    if (!tasks_[i].skip_reason.empty()) continue;
+    auto& post = posts_[tasks_[i].devices.front()];
+    post.baseline = {{kBaselineReading}, tasks_[i].devices};
+    post.readings.push_back(i);
+  }
+}
+
+void Watch::begin() {
+  for (auto& [device, post] : posts_)
+    post.group.emplace(launcher_, post.baseline).start({kBaselineReading});
+  for (auto& [device, post] : posts_) {
+    if (!post.group) continue;
+    const auto first = post.group->finish();
+    if (!first.failed()) continue;
+    post.group.reset();
+    // Nothing has been watched yet, so a second start loses nothing.
+    const auto second = try_reading(post, "");
+    if (!second.failed()) continue;
+    for (const size_t reading : std::exchange(post.readings, {})) {
+      record_reading(second, results_[reading]);
+      results_[reading].recurred = !first.is_environmental();
+    }
+  }
+}
+
+void Watch::end() {
+  for (auto& [device, post] : posts_) {
+    for (const size_t reading : post.readings) take(post, reading);
+    post.group.reset();
+  }
+}
+
+/// Without an id, it only takes the baseline.
+Attempt Watch::try_reading(Post& post, const std::string& id) const {
+  Attempt attempt;
+  if (!post.group) attempt = post.group.emplace(launcher_, post.baseline).run({kBaselineReading});
+  const bool is_ready = !attempt.failed();
+  if (is_ready && !id.empty()) attempt = post.group->run({id});
+  if (!is_ready || attempt.retire) post.group.reset();
+  return attempt;
+}
+
+void Watch::take(Post& post, size_t reading) {
+  auto& result = results_[reading];
+  const auto& id = tasks_[reading].spec.id;
+  const auto first = try_reading(post, id);
+  record_reading(first, result);
+  if (!first.failed() || is_reported_by_device(first) || post.keeps_failing) return;
+
+  // The first process may still be sound, and remember what the later readings need.
+  Post fresh{post.baseline};
+  const auto second = try_reading(fresh, id);
+  post.keeps_failing = second.failed() && !is_reported_by_device(second);
+  if (is_reported_by_device(second)) {
+    record_reading(second, result);
+  } else if (second.failed()) {
+    result.recurred = !second.is_environmental();
+  } else {
+    result.status = Status::kFlaky;
+    result.recurred = false;
+    result.message += "\nIt then answered in a fresh process, which has not watched the run.";
+  }
+}
+
+}  // namespace assay

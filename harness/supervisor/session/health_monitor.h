@@ -1,0 +1,45 @@
+// The health readings of a run.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "harness/supervisor/process/group.h"
+
+namespace assay {
+
+/// Keeps one process per device from before the first case until after the last, so that a reading
+/// can tell what happened in between. What a device reports is not asked again: that would forget
+/// it. A reading that hangs, crashes or throws is tried once more, in a fresh process.
+class Watch {
+ public:
+  Watch(Launcher launcher, const Target& target, const Options& options,
+        std::vector<Task> readings);
+
+  /// Takes the baselines.
+  void begin();
+  /// Takes the readings.
+  void end();
+
+  /// Those not taken are `not_run`.
+  [[nodiscard]] const std::vector<CaseResult>& results() const { return results_; }
+
+ private:
+  struct Post {
+    Task baseline;
+    std::vector<size_t> readings;
+    std::optional<Group> group;
+    bool keeps_failing = false;  ///< A second try has failed too, so further ones are spared.
+  };
+
+  Attempt try_reading(Post& post, const std::string& id) const;
+  void take(Post& post, size_t reading);
+
+  Launcher launcher_;
+  std::vector<Task> tasks_;
+  std::vector<CaseResult> results_;
+  std::map<int, Post> posts_;
+};
+
+}  // namespace assay

@@ -1,0 +1,71 @@
+#include "harness/supervisor/session/run.h"
+
+#include <fmt/format.h>
+
+#include "harness/supervisor/session/progress.h"
+#include "harness/supervisor/session/recorder.h"
+#include "reports/base/errors.h"
+#include "reports/formats/run_document.h"
+
+namespace assay {
+namespace {
+
+Batch plan_in_process(const Options& options) {
+  const WorkerHost host(options);
+  Session session(options);
+  session.prepare(host);
+  auto cases = session.cases();
+  cases.insert(cases.end(), session.readings().begin(), session.readings().end());
+  const auto tasks = plan(cases, session.target(), session.report.machine.torch.version);
+
+  auto batch = batch_of(session.launcher().common, tasks.front());
+  for (const auto& task : tasks) {
+    if (!task.skip_reason.empty())
+      throw Incomplete(fmt::format("{} cannot run here. {}", task.spec.id, task.skip_reason));
+    const auto& first = tasks.front();
+    if (task.devices != first.devices || task.ranks != first.ranks ||
+        (task.spec.needs.own_process && tasks.size() > 1)) {
+      throw BadInput(
+          "--in-process runs cases that share one process and one set of devices; narrow them with "
+          "--filter and --device");
+    }
+    batch.ids.push_back(task.spec.id);
+  }
+  return batch;
+}
+
+}  // namespace
+
+Report run_cases(const Options& options, const WorkerHost* shared_host) {
+  std::optional<WorkerHost> own_host;
+  Session session(options);
+  Recorder recorder(options);
+  auto& report = session.report;
+  try {
+    recorder.snapshot(report);
+    session.prepare(shared_host == nullptr ? own_host.emplace(options) : *shared_host);
+    Progress progress(options.environment, options.quiet);
+    progress.announce(run_heading(report));
+    session.begin_watch();
+    session.check([&](const std::string& status) {
+      progress.update(report.cases, session.readings_due(), status);
+      if (recorder.is_due()) recorder.snapshot(report);
+    });
+    session.end_watch();
+  } catch (const BadInput&) {
+    recorder.restore();
+    throw;
+  } catch (const std::exception& error) {
+    report.run.problems.emplace_back(error.what());
+  }
+  session.conclude();
+  note_unstruck_fault(report);
+  recorder.finish(report);
+  return std::move(report);
+}
+
+void run_in_process(const Options& options) {
+  exec_worker(options, "--in-process", encode_message(Request{.run = plan_in_process(options)}));
+}
+
+}  // namespace assay

@@ -1,0 +1,184 @@
+#include "harness/supervisor/session/session.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "harness/platform/host.h"
+#include "harness/platform/limits.h"
+#include "harness/supervisor/process/built_for.h"
+#include "harness/supervisor/process/libtorch.h"
+#include "reports/analysis/causes.h"
+#include "reports/base/errors.h"
+#include "reports/base/files.h"
+#include "reports/base/times.h"
+
+namespace assay {
+namespace {
+
+constexpr int kMostProcessorJobs = 16;
+
+std::vector<Defect> read_defect_files(const Options& options) {
+  constexpr size_t kLargestList = size_t{8} << 20U;
+  std::vector<Defect> defects;
+  for (const auto& path : options.defect_files)
+    std::ranges::move(parse_defects(read_typed_input(path, kLargestList), path.string()),
+                      std::back_inserter(defects));
+  return defects;
+}
+
+void check_reproduction(const Inquiry& inquiry, const Defect& defect) try {
+  for (const auto& id : {defect.trigger, defect.control}) {
+    if (inquiry.select({.filters = {id}}).cases.front().id != id)
+      throw BadInput(id + " is not the id of one case");
+  }
+} catch (const BadInput& error) {
+  throw BadInput(
+      fmt::format("the reproduction of the known defect {}: {}", defect.id, error.what()));
+}
+
+Plan plan_of(const Catalog& catalog, const Options& options) {
+  Plan made{.left_out = catalog.left_out};
+  for (const auto& spec : catalog.cases) ++made.suites[std::string(suite_of(spec.id))];
+  if (options.selection.command == Program::kBurn) made.duration = options.duration;
+  return made;
+}
+
+}  // namespace
+
+Report blank_report(const Options& options) {
+  return {.run = {.assay_version = kAssayVersion,
+                  .started = format_time(std::time(nullptr)),
+                  .command = options.selection.command,
+                  .passive = options.selection.passive,
+                  .level = options.selection.level,
+                  .seed = options.seed,
+                  .backend = options.backend,
+                  .filters = options.selection.filters,
+                  .excludes = options.selection.excludes,
+                  .plugins = options.plugins,
+                  .injected = options.inject,
+                  .threads = options.threads,
+                  .group_starts = 0},
+          .machine = probe_host(options.environment)};
+}
+
+void note_unstruck_fault(Report& report) {
+  const bool struck = std::ranges::any_of(
+      report.cases, [](const auto& result) { return result.injected.has_value(); });
+  if (!report.run.injected.empty() && !struck && report.run.problems.empty())
+    report.run.problems.emplace_back(kNeverStruck);
+}
+
+Session::Session(const Options& options)
+    : report(blank_report(options)), options_(options), listed_(read_defect_files(options)) {
+  if (!options.baseline.empty()) baseline_ = read_baseline(options.baseline);
+}
+
+void Session::prepare(const WorkerHost& host) {
+  host_ = &host;
+  const auto& inquiry = inquiry_.emplace(host, Seconds(options_.probe_timeout));
+  report.machine.torch = inquiry.description().torch;
+  inquiry.check_backend_name(options_.backend);
+  inquiry.check_fault_name(options_.inject);
+  report.run.other_torch = other_active_torch(options_.environment, report.machine.torch);
+  if (const auto& replaced = inquiry.description().replaced_operators; !replaced.empty())
+    report.run.replaced_operators = replaced;
+  auto catalog = inquiry.select(options_.selection);
+  report.run.plan = plan_of(catalog, options_);
+  for (auto& spec : catalog.cases)
+    (spec.kind == CaseKind::kReading ? readings_ : cases_).push_back(std::move(spec));
+  for (const auto& defect : listed_) check_reproduction(inquiry, defect);
+  std::ranges::move(parse_defects(inquiry.description().known_defects, "the built-in defects"),
+                    std::back_inserter(listed_));
+
+  report.machine.backends = inquiry.probe_backends(options_.backend);
+  auto backend = choose_meant_backend(report.machine.backends, options_.backend, options_.devices,
+                                      options_.environment);
+  for (auto& device : backend.devices) {
+    // Readings need neither kernels nor a context.
+    if (options_.selection.passive) device.unusable.reset();
+  }
+  report.run.backend = backend.name;
+  report.run.simulated = backend.simulated;
+  report.run.problems = backend.findings;
+  if (options_.backend == "auto" && backend.logical_devices) report.run.processor_only = true;
+  auto request = options_.devices;
+  // A burn-in of the processor takes a logical device for each core.
+  if (options_.selection.command == Program::kBurn && backend.logical_devices && !request.count &&
+      request.list.empty())
+    request.count = std::clamp(report.machine.cpu.cores / options_.threads, 2, kMostProcessorJobs);
+  target_ = choose_devices(backend, request);
+  narrow(target_.devices);
+}
+
+void Session::narrow(const std::vector<int>& devices) {
+  target_.devices = devices;
+  report.run.devices = device_labels(target_.backend, devices);
+  if (baseline_) report.baseline = baseline_->use_on(report);
+}
+
+void Session::begin_watch() {
+  watch_
+      .emplace(launcher(), target_, options_,
+               plan(readings_, target_, report.machine.torch.version))
+      .begin();
+}
+
+void Session::check(const std::function<void(const std::string&)>& tick) {
+  auto own = stage(report);
+  own.tick = tick;
+  run_stage(own, cases_);
+}
+
+void Session::end_watch() {
+  if (watch_) watch_->end();
+}
+
+void Session::conclude() {
+  if (watch_) std::ranges::copy(watch_->results(), std::back_inserter(report.cases));
+  watch_.reset();
+  report.run.group_starts = *starts_;
+  for (auto& problem : report.run.problems) problem = with_shortage(problem);
+  assign_causes(report);
+}
+
+Stage Session::stage(Report& into) const {
+  if (!inquiry_) throw std::logic_error("the session is not prepared");
+  Stage own{*inquiry_, listed_, launcher(), target_, options_, jobs(), into};
+  if (baseline_) {
+    // A copy, since jobs ask while the report is being written.
+    own.is_in_baseline = [baseline = *baseline_, host = Report{report.run, report.machine}](
+                             const CaseResult& failure) { return baseline.lists(host, failure); };
+  }
+  return own;
+}
+
+Launcher Session::launcher() const {
+  return {
+      [host = host_](const Batch& batch, Seconds timeout) {
+        return std::make_unique<LocalRanks>(*host, batch, batch.ranks, timeout);
+      },
+      {.backend = target_.backend.name,
+       .backends = report.machine.backends,
+       .seed = options_.seed,
+       .threads = options_.threads,
+       .tensor_folder = options_.dump_tensors ? absolute(options_.out / "tensors").string() : "",
+       .data_folder = options_.data.string(),
+       .inject = options_.inject,
+       .shares_references = !target_.backend.logical_devices && target_.devices.size() > 1,
+       .notes_transport = options_.selection.command == Program::kBench},
+      Seconds(options_.timeout),
+      starts_};
+}
+
+int Session::jobs() const {
+  const int cores = std::clamp(report.machine.cpu.cores / options_.threads, 1, kMostProcessorJobs);
+  const auto devices = static_cast<int>(target_.devices.size());
+  if (target_.backend.logical_devices) return options_.jobs.value_or(cores);
+  const bool is_sim = target_.backend.simulated && !target_.backend.rehearsed;
+  return options_.jobs.value_or(is_sim ? std::min(cores, devices) : devices);
+}
+
+}  // namespace assay

@@ -1,0 +1,69 @@
+// One machine's part in a run, from the probe to its results.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "harness/supervisor/session/execution.h"
+#include "harness/supervisor/session/health_monitor.h"
+#include "reports/baseline/baseline.h"
+
+namespace assay {
+
+/// The problem of a run that its injected fault left untouched, and that so proves nothing.
+constexpr const char* kNeverStruck = "the injected fault never struck";
+
+/// A report with no results yet, of a run that starts now.
+Report blank_report(const Options& options);
+
+/// Adds kNeverStruck if it applies.
+void note_unstruck_fault(Report& report);
+
+/// Call the members in their order here. Any may throw BadInput, Incomplete or Interrupted, after
+/// which conclude() still gives the results so far.
+class Session {
+ public:
+  explicit Session(const Options& options);
+
+  /// Asks for the cases and probes the hardware. `host` must outlive the session.
+  void prepare(const WorkerHost& host);
+
+  /// Tests only these of the selected devices.
+  void narrow(const std::vector<int>& devices);
+
+  void begin_watch();
+  void check(const std::function<void(const std::string& status)>& tick);
+  void end_watch();
+  void conclude();
+
+  /// Whether prepare() got as far as the cases, whatever became of the hardware.
+  [[nodiscard]] bool has_cases() const { return !cases_.empty(); }
+  /// This machine's stage, with its results going to `into`.
+  [[nodiscard]] Stage stage(Report& into) const;
+  [[nodiscard]] const Target& target() const { return target_; }
+  /// The selected cases, apart from the readings.
+  [[nodiscard]] const std::vector<CaseSpec>& cases() const { return cases_; }
+  [[nodiscard]] const std::vector<CaseSpec>& readings() const { return readings_; }
+  /// How many results of readings conclude() will add.
+  [[nodiscard]] size_t readings_due() const { return watch_ ? watch_->results().size() : 0; }
+  [[nodiscard]] Launcher launcher() const;
+
+  Report report;
+
+ private:
+  [[nodiscard]] int jobs() const;
+
+  const Options& options_;
+  std::vector<Defect> listed_;
+  std::optional<Baseline> baseline_;
+  std::shared_ptr<std::atomic<int>> starts_ = std::make_shared<std::atomic<int>>();
+  const WorkerHost* host_ = nullptr;
+  std::optional<Inquiry> inquiry_;
+  Target target_;
+  std::vector<CaseSpec> cases_;
+  std::vector<CaseSpec> readings_;
+  std::optional<Watch> watch_;
+};
+
+}  // namespace assay

@@ -1,0 +1,73 @@
+#include "harness/torch/backends/backend.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "harness/torch/backends/math_settings.h"
+#include "harness/torch/compat/torch_info.h"
+#include "reports/base/text.h"
+
+namespace assay {
+namespace {
+
+struct Entry {
+  std::unique_ptr<Backend> backend;
+  bool simulated = false;
+};
+
+std::map<std::string, Entry>& registry() {
+  static std::map<std::string, Entry> entries;
+  return entries;
+}
+
+}  // namespace
+
+BackendRegistration::BackendRegistration(const char* name, std::unique_ptr<Backend> backend,
+                                         bool simulated) {
+  registry()[name] = {std::move(backend), simulated};
+}
+
+std::vector<std::string> backend_names(bool simulated) {
+  std::vector<std::string> names;
+  for (const auto& [name, entry] : registry()) {
+    if (entry.simulated == simulated) names.push_back(name);
+  }
+  return names;
+}
+
+Backend& find_backend(const std::string& name) { return *registry().at(name).backend; }
+
+BackendInfo probe_backend(const std::string& name) {
+  const auto& [backend, simulated] = registry().at(name);
+  const auto loaded_before = loaded_libraries();
+  BackendInfo info;
+  try {
+    info = backend->probe();
+  } catch (const std::exception& error) {
+    info = {.reason = "its probe threw: " + first_line(error.what()), .probe_failed = true};
+  }
+  info.libraries = loaded_libraries();
+  std::erase_if(info.libraries,
+                [&](const auto& library) { return loaded_before.contains(library.first); });
+  info.name = name;
+  // Stand-ins for a driver say so in the one thing that every backend passes on.
+  if (std::ranges::any_of(info.devices,
+                          [](const auto& device) { return device.name.ends_with("(rehearsed)"); }))
+    info.rehearsed = true;
+  info.simulated = simulated || info.rehearsed;
+  info.device_type = c10::DeviceTypeName(backend->device_type(), /*lower_case=*/true);
+  info.available = info.reason.empty() && !info.devices.empty();
+  if (info.available) info.settings.merge(math_settings());
+  if (!info.available && info.reason.empty()) info.reason = "it has no device";
+  return info;
+}
+
+Communicator AbsentBackend::connect(const Rendezvous& /*rendezvous*/, at::Device /*device*/) {
+  throw std::runtime_error(census_().reason);
+}
+
+MemoryStats AbsentBackend::memory_stats(at::Device /*device*/) {
+  throw std::runtime_error(census_().reason);
+}
+
+}  // namespace assay

@@ -1,0 +1,104 @@
+// What the cases need from a kind of device. Vendor code lives behind this interface only.
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/torch/backends/telemetry.h"
+#include "harness/torch/distributed/communicator.h"
+#include "reports/model/machine.h"
+
+namespace assay {
+
+/// The allocator's statistics, under Gaudi's names.
+constexpr std::array<std::string_view, 10> kMemoryFields = {
+    "Limit",        "InUse",        "MaxInUse",          "NumAllocs",        "NumFrees",
+    "ActiveAllocs", "MaxAllocSize", "TotalSystemAllocs", "TotalSystemFrees", "TotalActiveAllocs"};
+
+struct MemoryStats {
+  std::map<std::string, int64_t> known;
+  std::vector<std::string> unknown;  ///< The fields that this backend cannot know.
+};
+
+/// Constructing a backend must touch no driver: that happens in the worker that all others are
+/// forked from.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual at::DeviceType device_type() const = 0;
+
+  /// Reports what the devices claim, and computes nothing: a device that computes wrongly must
+  /// fail its cases, not skip them. It runs in a process of its own, and may throw or hang.
+  [[nodiscard]] virtual BackendInfo probe() = 0;
+
+  /// Called once in a process, before any tensor is made.
+  virtual void prepare() {}
+
+  [[nodiscard]] virtual at::Device device(int index) const {
+    return {device_type(), static_cast<at::DeviceIndex>(index)};
+  }
+
+  /// Tells a process which device is its own, before it uses it.
+  virtual void claim(const DeviceInfo& /*device*/) {}
+
+  /// Ends a step's graph, on a backend that only computes when told to.
+  virtual void mark_step() {}
+
+  /// Makes it the calling thread's current device.
+  virtual void set_device(at::Device /*device*/) {}
+
+  /// Waits for all its work, and throws any error that is still outstanding.
+  virtual void synchronize(at::Device /*device*/) {}
+
+  [[nodiscard]] virtual Communicator connect(const Rendezvous& rendezvous, at::Device device) = 0;
+
+  [[nodiscard]] virtual MemoryStats memory_stats(at::Device device) = 0;
+
+  /// The bytes that could still be allocated, if that is known.
+  [[nodiscard]] virtual std::optional<int64_t> free_memory(at::Device /*device*/) {
+    return std::nullopt;
+  }
+
+  [[nodiscard]] virtual ReadVitals open_vitals(const DeviceInfo& /*device*/) {
+    return [] { return Vitals(); };
+  }
+
+  /// How this process's collectives have travelled, if that is known.
+  [[nodiscard]] virtual std::optional<std::string> transport() const { return std::nullopt; }
+};
+
+/// A static object of this type adds a backend to the worker.
+struct BackendRegistration {
+  BackendRegistration(const char* name, std::unique_ptr<Backend> backend, bool simulated = false);
+};
+
+/// Sorted by name.
+std::vector<std::string> backend_names(bool simulated);
+
+Backend& find_backend(const std::string& name);
+
+/// Its probe, with an exception turned into the reason why it is unusable.
+BackendInfo probe_backend(const std::string& name);
+
+/// Stands in for a backend whose software is missing. It can only say so.
+class AbsentBackend final : public Backend {
+ public:
+  /// `census` gives the reason, and tells whether the hardware is there all the same.
+  AbsentBackend(at::DeviceType type, BackendInfo (*census)()) : type_(type), census_(census) {}
+
+  [[nodiscard]] at::DeviceType device_type() const override { return type_; }
+  BackendInfo probe() override { return census_(); }
+  Communicator connect(const Rendezvous& rendezvous, at::Device device) override;
+  MemoryStats memory_stats(at::Device device) override;
+
+ private:
+  at::DeviceType type_;
+  BackendInfo (*census_)();
+};
+
+}  // namespace assay

@@ -1,0 +1,173 @@
+#include "harness/torch/backends/hpu/gaudi_inventory.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "harness/platform/pci.h"
+#include "harness/platform/sysfs.h"
+#include "harness/torch/backends/hpu/hlml.h"
+#include "reports/base/text.h"
+
+namespace assay {
+namespace {
+
+constexpr const char* kVisibleModules = "HABANA_VISIBLE_MODULES";
+constexpr const char* kGaudiRemedy = "see the kernel's log, drain the node and reset the card";
+
+/// Null for anything else, such as Goya, the vendor's inference card.
+const char* gaudi_generation(const PciDevice& card) {
+  if (card.vendor != 0x1da3) return nullptr;
+  switch (card.device) {
+    case 0x1000:
+    case 0x1001:
+    case 0x1010:
+    case 0x1011:
+      return "GAUDI";
+    case 0x1020:
+    case 0x1021:
+      return "GAUDI2";
+    case 0x1060:
+    case 0x1062:
+    case 0x1063:
+      return "GAUDI3";
+    default:
+      return nullptr;
+  }
+}
+
+struct DriverEntry {
+  std::filesystem::path attributes;
+  std::filesystem::path control_file;
+};
+
+/// Where the driver shows the card at `address`. Its control file can be opened while the card is
+/// in use.
+std::optional<DriverEntry> find_in_driver(const std::filesystem::path& root,
+                                          const std::string& address) {
+  std::error_code absent;
+  for (const bool current : {true, false}) {
+    const std::string stem = current ? "accel" : "hl";
+    for (const auto& entry : std::filesystem::directory_iterator(
+             root / "sys/class" / (current ? "accel" : "habanalabs"), absent)) {
+      const auto name = entry.path().filename().string();
+      const auto attributes = current ? entry.path() / "device" : entry.path();
+      if (!name.starts_with(stem) || !parse_int(name.substr(stem.size())) ||
+          read_attribute(attributes / "pci_addr") != address)
+        continue;
+      return DriverEntry{attributes, root / (current ? "dev/accel" : "dev") /
+                                         (stem + "_controlD" + name.substr(stem.size()))};
+    }
+  }
+  return std::nullopt;
+}
+
+void add_card(BackendInfo& info, const PciDevice& card, const DriverEntry& entry) {
+  if (!is_granted_file(entry.control_file, O_RDONLY)) return;
+  const auto status = read_attribute(entry.attributes / "status");
+  if (!status.empty() && lowercase(status) != "operational") {
+    info.findings.push_back(
+        fmt::format("the Gaudi at {} is \"{}\"; {}", card.address, status, kGaudiRemedy));
+    return;
+  }
+  const std::string generation = gaudi_generation(card);
+  info.devices.push_back(
+      {.name = generation,
+       .bus_id = card.address,
+       .fp16 = generation == "GAUDI" ? Support::kNone : Support::kNative,
+       .bf16 = Support::kNative,
+       .details = {{"module_id", read_attribute(entry.attributes / "module_id")}}});
+}
+
+/// The layouts and codes are hlml.h's.
+void add_from_hlml(BackendInfo& info) {
+  struct Memory {
+    unsigned long long free, total, used;  // NOLINT(google-runtime-int)
+  };
+  const auto hlml = load_hlml();
+  unsigned count = 0;
+  if (!hlml) return;
+  if (const int code = hlml.call("hlml_init");
+      code != 0 || hlml.call("hlml_device_get_count", &count) != 0) {
+    info.add_misconfiguration(
+        fmt::format("libhlml does not start (error {}); check that it matches the driver", code));
+    return;
+  }
+  if (const auto driver = hlml.text("hlml_get_driver_version"); !driver.empty())
+    info.versions["driver"] = driver;
+  for (unsigned index = 0; index < count; ++index) {
+    void* handle = nullptr;
+    HlmlPciInfo pci{};
+    int code = hlml.call("hlml_device_get_handle_by_index", index, &handle);
+    if (code == 0) code = hlml.call("hlml_device_get_pci_info", handle, &pci);
+    if (code == kHlmlLost)
+      info.findings.push_back(
+          fmt::format("the driver's Gaudi {} is lost; {}", index, kGaudiRemedy));
+    const auto device = std::ranges::find(info.devices, pci.address.data(), &DeviceInfo::bus_id);
+    if (code != 0 || device == info.devices.end()) continue;
+    Memory memory{};
+    hlml.call("hlml_device_get_memory_info", handle, &memory);
+    device->memory_bytes = static_cast<int64_t>(memory.total);
+    device->uuid = hlml.text("hlml_device_get_uuid", handle);
+    if (const auto model = hlml.text("hlml_device_get_name", handle); !model.empty())
+      device->details["model"] = model;
+  }
+}
+
+/// Device `i` is entry `i` of the list of modules, as it is for the bridge.
+void keep_visible_modules(BackendInfo& info, const Environment& environment) {
+  const auto module_of = [](const DeviceInfo& device) { return device.details.at("module_id"); };
+  std::ranges::sort(info.devices, {},
+                    [&](const auto& device) { return parse_int(module_of(device)); });
+  if (!environment.contains(kVisibleModules)) return;
+  auto all = std::exchange(info.devices, {});
+  for (const auto& entry : split(environment.at(kVisibleModules), ',')) {
+    const auto found = std::ranges::find(all, trimmed(entry), module_of);
+    if (found != all.end()) {
+      info.devices.push_back(*found);
+      all.erase(found);
+    } else if (!trimmed(entry).empty()) {
+      info.add_misconfiguration(
+          fmt::format("{} names module \"{}\", which is repeated or missing; correct the list, or "
+                      "look for the card",
+                      kVisibleModules, entry));
+    }
+  }
+}
+
+}  // namespace
+
+BackendInfo take_gaudi_census(const Environment& environment) {
+  const auto root = system_root(environment);
+  auto cards = pci_devices(root);
+  std::erase_if(cards, [](const PciDevice& card) { return gaudi_generation(card) == nullptr; });
+  if (cards.empty()) return {.reason = "no Gaudi is on the PCI bus"};
+
+  BackendInfo info{.on_bus = static_cast<int>(cards.size()),
+                   .findings = dropped_cards(cards, "habanalabs")};
+  int in_driver = 0;
+  for (const auto& card : cards) {
+    if (const auto entry = find_in_driver(root, card.address)) {
+      ++in_driver;
+      add_card(info, card, *entry);
+    } else if (card.driver == "habanalabs" && card.responds) {
+      info.findings.push_back(fmt::format("the Gaudi at {} has dropped off the driver; {}",
+                                          card.address, kGaudiRemedy));
+    }
+  }
+  info.in_driver = in_driver;
+  if (in_driver == 0) {
+    info.reason = "the habanalabs driver has no card; install it, or run modprobe habanalabs";
+    return info;
+  }
+  if (!info.devices.empty()) add_from_hlml(info);
+  keep_visible_modules(info, environment);
+  for (int index = 0; auto& device : info.devices) device.index = index++;
+  if (info.devices.empty())
+    info.reason = "no Gaudi is granted to this process; ask the scheduler or the container for one";
+  return info;
+}
+
+}  // namespace assay

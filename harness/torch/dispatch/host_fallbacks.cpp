@@ -1,0 +1,55 @@
+#include "harness/torch/dispatch/host_fallbacks.h"
+
+#include <ATen/record_function.h>
+
+#include <memory>
+#include <mutex>
+#include <set>
+
+namespace assay {
+namespace {
+
+struct Fallbacks {
+  std::mutex mutex;
+  std::set<std::string> operators;
+};
+
+Fallbacks& fallbacks() {
+  static Fallbacks instance;
+  return instance;
+}
+
+/// The operators that this thread is inside of.
+std::vector<const char*>& open_calls() {
+  thread_local std::vector<const char*> calls;
+  return calls;
+}
+
+std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& call) {
+  // Nothing but the fallback, and backends that are lazy throughout, fetch arguments this way.
+  if (std::string_view(call.name()) == "aten::_to_cpu" && !open_calls().empty()) {
+    const std::scoped_lock lock(fallbacks().mutex);
+    fallbacks().operators.insert(open_calls().back());
+  }
+  open_calls().push_back(call.name());
+  return nullptr;
+}
+
+void on_leave(const at::RecordFunction& /*call*/, at::ObserverContext* /*context*/) {
+  if (!open_calls().empty()) open_calls().pop_back();
+}
+
+}  // namespace
+
+void watch_host_fallbacks() {
+  at::addGlobalCallback(
+      at::RecordFunctionCallback(on_enter, on_leave).scopes({at::RecordScope::FUNCTION}));
+}
+
+std::vector<std::string> take_host_fallbacks() {
+  const std::scoped_lock lock(fallbacks().mutex);
+  const auto operators = std::exchange(fallbacks().operators, {});
+  return {operators.begin(), operators.end()};
+}
+
+}  // namespace assay

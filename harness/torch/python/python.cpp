@@ -1,0 +1,171 @@
+#include "harness/torch/python/python.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "harness/platform/environment.h"
+#include "harness/platform/shared_library.h"
+#include "harness/torch/compat/torch_info.h"
+#include "reports/base/errors.h"
+#include "reports/base/text.h"
+
+namespace assay::python {
+namespace {
+
+/// Prints what it takes to embed this Python, after a line that marks the start.
+constexpr const char* kSurvey = R"(
+import importlib.util, os, sys, sysconfig
+names = [sysconfig.get_config_var("INSTSONAME") or "", "libpython%d.%d.so.1.0" % sys.version_info[:2]]
+folders = [sysconfig.get_config_var("LIBDIR") or "", os.path.join(sys.base_prefix, "lib")]
+files = [os.path.join(folder, name) for folder in folders for name in names if ".so" in name]
+path = [entry for entry in sys.path if entry]
+sys.path[:] = path
+torch = importlib.util.find_spec("torch")
+print("\nassay survey", next(filter(os.path.exists, files), names[1]), sys.base_prefix, sep="\n")
+print(os.path.dirname(torch.origin) if torch and torch.origin else "")
+print(ascii(dict(executable=sys.executable, prefix=sys.prefix, exec_prefix=sys.exec_prefix, path=path)))
+)";
+
+/// Takes on the surveyed Python's virtual environment. No exception may reach the C side.
+constexpr const char* kPrelude = R"(
+import os, site, sys
+vars(sys).update({})
+for folder in site.getsitepackages([sys.prefix]):
+    if folder in sys.path:
+        site.addsitedir(folder)
+def _assay_evaluate(code):
+    try:
+        return "+" + str(eval(code, globals())).encode(errors="backslashreplace").decode()
+    except BaseException as error:
+        return "-" + ascii("%s: %s" % (type(error).__name__, error))[1:-1]
+def _assay_import(name):
+    globals()[name.partition(".")[0]] = __import__(name)
+)";
+
+struct Survey {
+  std::string library;
+  std::string home;
+  std::string torch;
+  std::string settings;
+};
+
+Survey survey(const std::string& program) {
+  const auto command = fmt::format("{} -c {} 2>&1", shell_quoted(program), shell_quoted(kSurvey));
+  // NOLINTNEXTLINE(cert-env33-c,bugprone-command-processor): every word is quoted
+  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(command.c_str(), "re"), pclose);
+  std::string output;
+  for (int next = 0; pipe && (next = std::fgetc(pipe.get())) != EOF;)
+    output += static_cast<char>(next);
+  const auto lines =
+      split(output.substr(std::min(output.find("\nassay survey\n"), output.size())), '\n');
+  if (lines.size() < 6) {
+    throw BadInput(
+        fmt::format("{} does not run: {}; set ASSAY_PYTHON to the Python that has the package",
+                    program, trimmed(output)));
+  }
+  return {lines[2], lines[3], lines[4], lines[5]};
+}
+
+/// Two copies of LibTorch cannot share a process.
+void check_torch(const std::string& program, const std::filesystem::path& torch) {
+  const std::filesystem::path own = loaded_torch().root;
+  std::error_code absent;
+  if (torch.empty() ||
+      equivalent(torch / "lib/libtorch_cpu.so", own / "lib/libtorch_cpu.so", absent))
+    return;
+  throw BadInput(
+      fmt::format("the torch of {} is in {}, but assay was built for the LibTorch in {}; build it "
+                  "with PYTHON={}, or set ASSAY_PYTHON",
+                  program, torch.string(), own.string(), program));
+}
+
+/// Only functions of Python's stable ABI, so that any release serves.
+class Interpreter {
+ public:
+  explicit Interpreter(const Survey& found) : library_({found.library}, RTLD_GLOBAL) {
+    if (!library_) {
+      throw BadInput(fmt::format(
+          "this Python cannot be embedded: {}; install its libpython package", library_.error()));
+    }
+    setenv("PYTHONHOME", found.home.c_str(), 1);
+    call<void>("Py_InitializeEx", /*signal handlers=*/0);
+    unsetenv("PYTHONHOME");
+    globals_ = call<void*>("PyModule_GetDict", call<void*>("PyImport_AddModule", "__main__"));
+    call<void>("Py_DecRef", run(fmt::format(kPrelude, found.settings), kStatements));
+    call<void*>("PyEval_SaveThread");
+  }
+
+  [[nodiscard]] std::string evaluate(const std::string& expression) const {
+    const int lock = call<int>("PyGILState_Ensure");
+    void* text = run(fmt::format("_assay_evaluate({}).encode()", literal(expression)), kExpression);
+    const std::string answer =
+        text == nullptr ? "-the interpreter failed" : call<const char*>("PyBytes_AsString", text);
+    call<void>("Py_DecRef", text);
+    call<void>("PyGILState_Release", lock);
+    if (answer.starts_with('-')) throw std::runtime_error(answer.substr(1));
+    return answer.substr(1);
+  }
+
+ private:
+  static constexpr int kStatements = 257;
+  static constexpr int kExpression = 258;
+
+  template <class Result, class... Arguments>
+  Result call(const char* name, Arguments... arguments) const {
+    auto* function = library_.find<Result(Arguments...)>(name);
+    if (function == nullptr) throw BadInput(fmt::format("Python's library lacks {}", name));
+    return function(arguments...);
+  }
+
+  [[nodiscard]] void* run(const std::string& source, int kind) const {
+    void* code = call<void*>("Py_CompileString", source.c_str(), "<assay>", kind);
+    void* result =
+        code == nullptr ? nullptr : call<void*>("PyEval_EvalCode", code, globals_, globals_);
+    if (result == nullptr) call<void>("PyErr_Print");
+    call<void>("Py_DecRef", code);
+    return result;
+  }
+
+  SharedLibrary library_;
+  void* globals_ = nullptr;
+};
+
+std::optional<Interpreter>& interpreter() {
+  static std::optional<Interpreter> instance;
+  return instance;
+}
+
+}  // namespace
+
+void import_module(const std::string& name) try {
+  if (!interpreter()) {
+    const auto program = value_of(current_environment(), "ASSAY_PYTHON", "python3");
+    const auto found = survey(program);
+    check_torch(program, found.torch);
+    interpreter().emplace(found);
+  }
+  evaluate(fmt::format("_assay_import({})", literal(name)));
+} catch (const std::exception& error) {
+  throw BadInput(fmt::format("cannot import {}: {}", name, error.what()));
+}
+
+bool is_running() { return interpreter().has_value(); }
+
+std::string evaluate(const std::string& expression) {
+  const auto& running = interpreter();
+  if (!running) throw std::logic_error("no Python module has been imported");
+  return running->evaluate(expression);
+}
+
+std::string literal(std::string_view text) {
+  const std::vector<unsigned char> bytes(text.begin(), text.end());
+  return fmt::format("os.fsdecode(bytes.fromhex('{:02x}'))", fmt::join(bytes, ""));
+}
+
+}  // namespace assay::python

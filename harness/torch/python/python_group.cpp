@@ -1,0 +1,39 @@
+#include "harness/torch/python/python_group.h"
+
+#include <fmt/format.h>
+#include <torch/csrc/distributed/c10d/GroupRegistry.hpp>
+
+#include "harness/torch/distributed/native_group.h"
+#include "harness/torch/python/python.h"
+
+namespace assay {
+
+std::string default_python_backend(const std::string& device_type) {
+  if (!python::is_running() || python::evaluate("'torch' in sys.modules") != "True") return "";
+  python::import_module("torch.distributed");
+  return python::evaluate(
+      fmt::format("torch.distributed.Backend.default_device_backend_map.get({}, '')",
+                  python::literal(device_type)));
+}
+
+Communicator connect_through_python(const std::string& backend, const Rendezvous& rendezvous) {
+  python::import_module("torch.distributed");
+  const auto store =
+      rendezvous.file.empty()
+          ? fmt::format(
+                "PrefixStore({}, torch.distributed.TCPStore({}, {}, is_master={}, "
+                "wait_for_workers=False, use_libuv=False))",
+                python::literal(rendezvous.prefix), python::literal(rendezvous.address),
+                rendezvous.port,
+                rendezvous.rank == 0 && !rendezvous.launcher_hosts_store ? "True" : "False")
+          : fmt::format("FileStore({}, {})", python::literal(rendezvous.file), rendezvous.size);
+  python::evaluate(
+      fmt::format("torch.distributed.init_process_group({}, rank={}, world_size={}, "
+                  "store=torch.distributed.{})",
+                  python::literal(backend), rendezvous.rank, rendezvous.size, store));
+  const auto name = python::evaluate("torch.distributed.group.WORLD.group_name");
+  return Communicator(
+      std::make_shared<NativeGroup>(NativeGroup{c10d::resolve_process_group(name)}));
+}
+
+}  // namespace assay

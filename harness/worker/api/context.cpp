@@ -1,0 +1,251 @@
+#include "harness/worker/api/context.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "harness/platform/limits.h"
+#include "harness/protocol/wait_status.h"
+#include "harness/torch/dispatch/host_fallbacks.h"
+#include "harness/torch/dispatch/kernels.h"
+#include "harness/torch/distributed/activity.h"
+#include "harness/torch/distributed/spawn.h"
+#include "harness/torch/training/tensor_file.h"
+#include "harness/worker/api/faults.h"
+#include "reports/base/text.h"
+
+namespace assay {
+namespace {
+
+bool is_out_of_memory(const std::exception& error) {
+  // The host's allocator, a context that does not fit, and the handles of cuBLAS and cuDNN.
+  constexpr std::array kWords = {"can't allocate memory", "error: out of memory", "_ALLOC_FAILED"};
+  const std::string_view message = error.what();
+  return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+         dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
+         std::ranges::any_of(kWords, [&](const char* words) {
+           return message.find(words) != std::string_view::npos;
+         });
+}
+
+const char* signature_of(const std::exception& error) {
+  if (is_out_of_memory(error)) return kOutOfMemory;
+  const char* collective = current_collective;
+  return collective != nullptr && collective == std::string_view(kInRendezvous) ? kNoGroup
+                                                                                : kException;
+}
+
+/// Without the stack trace that LibTorch appends.
+std::string message_of(const std::exception& error) {
+  const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
+  return torch_error == nullptr ? error.what() : torch_error->what_without_backtrace();
+}
+
+}  // namespace
+
+Context::Context(Rank& rank, const std::string& id, bool is_repeat)
+    : rank_(&rank), id_(id), is_repeat_(is_repeat), random_(rank.batch().seed, id) {}
+
+NamedReferences Context::once_for_like_devices(
+    const std::string& name, const std::function<NamedReferences()>& compute) const {
+  const auto& batch = rank_->batch();
+  if (is_repeat_ || !batch.shares_references) return compute();
+  const auto& model = backend_info().device(indices().front()).name;
+  return shared_references(fmt::format("{} {} {} {}", batch.seed, id_, name, model), compute);
+}
+
+at::Tensor Context::input(const std::string& name, const Array& values, at::ScalarType dtype) {
+  const auto host = to_tensor(values, dtype);
+  keep(name, host);
+  return host.to(device());
+}
+
+void Context::keep(const std::string& name, const at::Tensor& tensor) {
+  if (!dumps_tensors() || !tensor.defined()) return;
+  auto key = part_.empty() ? name : fmt::format("{} ({})", name, part_);
+  kept_.emplace_back(std::move(key),
+                     tensor.detach().to(at::kCPU, tensor.scalar_type(), false, /*copy=*/true));
+}
+
+bool Context::expect(const Check& check, bool holds, std::string_view otherwise) {
+  ++outcome_.checks;
+  if (!holds) fail(check, otherwise);
+  return holds;
+}
+
+bool Context::expect_close(const Check& check, const at::Tensor& actual, const Expected& expected,
+                           NonFinite non_finite) {
+  if (!actual.defined()) return expect(check, false, "the tensor is undefined");
+  // A result that large needs no such care: however it rounds, it differs from what is expected.
+  const auto is_exact = [](const Approx& x) { return std::abs(x.value) < 0x1p53; };
+  TORCH_CHECK(actual.scalar_type() != at::kLong || std::ranges::all_of(expected.values, is_exact),
+              "an int64 of 2^53 or more cannot be compared exactly; view it as int32");
+  return expect_close(check, to_array(actual), expected, non_finite);
+}
+
+bool Context::expect_close(const Check& check, const Array& actual, const Expected& expected,
+                           NonFinite non_finite) {
+  const auto comparison = compare(actual, expected, non_finite);
+  outcome_.margin = std::max(outcome_.margin, comparison.margin);
+  if (!comparison.mismatch.empty() && dumps_tensors()) {
+    keep(check.name + ": actual", to_tensor(actual, at::kDouble));
+    keep(check.name + ": expected",
+         to_tensor(expected.map([](const Approx& x) { return x.value; }), at::kDouble));
+    keep(check.name + ": bound",
+         to_tensor(expected.map([](const Approx& x) { return x.error; }), at::kDouble));
+  }
+  return expect(check, comparison.mismatch.empty(), comparison.mismatch);
+}
+
+bool Context::expect_same(const Check& check, const at::Tensor& actual, const at::Tensor& expected,
+                          NonFinite non_finite) {
+  if (actual.defined() && actual.scalar_type() != expected.scalar_type()) {
+    return expect_equal(check, actual.scalar_type(), expected.scalar_type());
+  }
+  return expect_close(check, actual, exactly(to_array(expected)), non_finite);
+}
+
+bool Context::expect_error(const Check& check, const std::function<void()>& action,
+                           std::string_view words) {
+  try {
+    action();
+  } catch (const std::exception& error) {
+    const auto message = message_of(error);
+    return expect(check, message.find(words) != std::string::npos,
+                  fmt::format("expected an error with \"{}\", actual \"{}\"", words, message));
+  }
+  return expect(check, false, fmt::format("expected an error with \"{}\", but none came", words));
+}
+
+void Context::skip(std::string_view reason) { GTEST_SKIP() << reason; }
+
+void Context::judge(const plugin::Reading& reading) {
+  using Health = plugin::Reading::Health;
+  if (reading.health == Health::kUnknown)
+    return skip("Unknown: " +
+                (reading.text.empty() ? "the device does not report it" : reading.text));
+  if (expect("reading", reading.health != Health::kFault, reading.text))
+    remark((reading.health == Health::kWarning ? kWarning : "") + reading.text);
+}
+
+void Context::skip_if_unimplemented(const std::function<void()>& body) try {
+  body();
+} catch (const c10::Error& error) {
+  const auto missing = unimplemented_operator(error);
+  if (!missing) throw;
+  skip(kNotImplemented + *missing);
+}
+
+void Context::skip_if_refused(const std::vector<std::string>& words,
+                              const std::function<void()>& body) try {
+  skip_if_unimplemented(body);
+} catch (const c10::Error& error) {
+  const auto message = first_line(error.what_without_backtrace());
+  const auto said = [&](const auto& word) { return message.find(word) != std::string::npos; };
+  if (std::ranges::none_of(words, said)) throw;
+  skip("Refused: " + message);
+}
+
+void Context::spawn(int ranks, const std::function<void(Context&)>& body) {
+  // It outlives the body: a rank that closed its connections before it had answered would let a
+  // healthy peer fail first, and take the blame.
+  std::optional<Rank> spawned;
+  const auto answers = spawn_ranks(ranks, [&](int rank, const std::string& store_path) {
+    // In the fork, this very object becomes the rank's, since GoogleTest's listener points to it.
+    auto batch = rank_->batch();
+    batch.rank = rank;
+    batch.ranks = ranks;
+    rank_ = &spawned.emplace(batch, store_path);
+    outcome_ = {};
+    run(body);
+    return SpawnAnswer{encode_message(outcome_), outcome_.status == Status::kFail};
+  });
+  for (const auto& answer : answers) outcome_.merge(decode_message<Outcome>(answer));
+}
+
+void Context::run(const std::function<void(Context&)>& body) {
+  try {
+    // LibTorch's own backends have all that training needs, and every backend has the basics.
+    if (backend_info().external && suite_of(id_) != "basics") {
+      skip_if_unimplemented([&] { body(*this); });
+      // Its peers may have got further.
+      if (outcome_.status == Status::kSkip && world_size() > 1) retire();
+    } else {
+      body(*this);
+    }
+    rank_->synchronize();
+  } catch (const RankDied& death) {
+    outcome_.retire = true;
+    fail(crash_signature(death.wait_status), death.what());
+    outcome_.status = Status::kCrash;
+  } catch (const std::exception& error) {
+    const char* signature = signature_of(error);
+    outcome_.retire =
+        outcome_.retire || signature != std::string_view(kException) || !has_survived(error);
+    fail(signature,
+         message_of(error) + std::string(is_address_space_spent() ? kAddressSpaceSpent : ""));
+  } catch (...) {
+    outcome_.retire = true;
+    fail(kException, "something other than a std::exception was thrown");
+  }
+  outcome_.injected = take_fault_fired() || outcome_.injected;
+  outcome_.merge({.host_fallbacks = take_host_fallbacks()});
+  if (outcome_.status == Status::kPass && outcome_.checks == 0)
+    fail("no check", "the case made no check");
+  if (outcome_.status == Status::kSkip && outcome_.message.empty())
+    fail("skip", "the case skipped without a reason");
+  if (outcome_.status == Status::kFail && !kept_.empty()) save_tensors();
+}
+
+/// LibTorch's own errors unwind in order. If the device still answers, nothing has been spoilt.
+bool Context::has_survived(const std::exception& error) const try {
+  if (world_size() > 1 || backend_info().external ||
+      dynamic_cast<const c10::Error*>(&error) == nullptr)
+    return false;
+  rank_->synchronize();
+  return true;
+} catch (const std::exception&) {
+  return false;
+}
+
+void Context::observe(const testing::TestPartResult& result) {
+  std::string_view text = result.summary();
+  if (result.skipped())
+    outcome_.merge({.status = Status::kSkip, .message = std::string(trimmed(text))});
+  if (!result.failed()) return;
+  // The case returns at once, and may leave its peers waiting.
+  if (result.fatally_failed() && world_size() > 1) retire();
+  const auto file =
+      std::filesystem::path(result.file_name() == nullptr ? "" : result.file_name()).filename();
+  const auto place = fmt::format("{}:{}", file.string(), result.line_number());
+  constexpr std::string_view kPreamble = "Failed\n";
+  if (text.starts_with(kPreamble)) text.remove_prefix(kPreamble.size());
+  outcome_.fail(failing_check_.empty() ? place : failing_check_,
+                fmt::format("{} [{}, rank {}{}]", trimmed(text),
+                            fmt::join(device_labels(backend_info(), indices()), ","), rank(),
+                            file == "context.cpp" ? "" : ", " + place));
+}
+
+void Context::fail(const Check& check, std::string_view text) {
+  failing_check_ = check.name;
+  ADD_FAILURE_AT(check.where.file_name(), static_cast<int>(check.where.line()))
+      << check.name << (part_.empty() ? "" : " (" + part_ + ")") << ": " << text;
+  failing_check_.clear();
+}
+
+void Context::save_tensors() {
+  auto name = fmt::format("{}.{}{}.rank{}.pt", id_, rank_->batch().backend,
+                          fmt::join(group_indices(), "_"), rank());
+  std::ranges::replace(name, '/', '-');
+  const auto path = std::filesystem::path(rank_->batch().tensor_folder) / name;
+  try {
+    create_directories(path.parent_path());
+    save_tensor_file(path, kept_);
+    outcome_.tensors.push_back(path.string());
+  } catch (const std::exception& error) {
+    outcome_.message += fmt::format("\nThe tensors could not be saved: {}", message_of(error));
+  }
+}
+
+}  // namespace assay

@@ -1,0 +1,188 @@
+// What a case is given: its devices, its inputs, and the checks.
+#pragma once
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <source_location>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/include/assay/plugin.h"
+#include "harness/oracle/compare.h"
+#include "harness/oracle/random.h"
+#include "harness/worker/api/rank.h"
+#include "harness/worker/api/shared_references.h"
+
+namespace assay {
+
+/// The name of a check, and the place of the call. The name is what a failure is known by, so it
+/// should say which tensor or property was checked, and hold no step number.
+struct Check {
+  template <class Text>
+  // NOLINTNEXTLINE(google-explicit-constructor): a check is named by a plain string
+  Check(const Text& text, std::source_location place = std::source_location::current())
+      : name(std::string_view(text)), where(place) {}
+
+  std::string name;
+  std::source_location where;
+};
+
+/// Only the `expect` members count as checks; a case that makes none fails. GoogleTest's own
+/// assertions can fail a case as well. Use a Context from one thread.
+class Context {
+ public:
+  Context(Rank& rank, const std::string& id, bool is_repeat = false);
+
+  [[nodiscard]] const std::string& id() const { return id_; }
+
+  [[nodiscard]] Backend& backend() const { return rank_->backend(); }
+  /// Every backend, as probed.
+  [[nodiscard]] const std::vector<BackendInfo>& backends() const { return rank_->batch().backends; }
+  /// The backend under test, as probed.
+  [[nodiscard]] const BackendInfo& backend_info() const { return rank_->backend_info(); }
+
+  /// Whether the devices are neither the processor nor simulated, and so want large sizes.
+  [[nodiscard]] bool is_accelerator() const { return backend_info().is_accelerator(); }
+
+  [[nodiscard]] int rank() const { return rank_->batch().rank; }
+  [[nodiscard]] int world_size() const { return rank_->batch().ranks; }
+  /// The devices of all ranks together.
+  [[nodiscard]] const std::vector<int>& group_indices() const { return rank_->batch().devices; }
+  /// This rank's devices.
+  [[nodiscard]] std::vector<int> indices() const { return rank_->indices(); }
+  const std::vector<at::Device>& devices() { return rank_->devices(); }
+  at::Device device() { return devices().front(); }
+  const Communicator& communicator() { return rank_->communicator(); }
+  /// Waits for the devices that this rank has used.
+  void synchronize() const { rank_->synchronize(); }
+  /// The readings of this rank's first device.
+  [[nodiscard]] ReadVitals open_vitals() const {
+    return backend().open_vitals(backend_info().device(indices().front()));
+  }
+
+  /// The seconds for which a load of the burn-in runs at a time.
+  [[nodiscard]] double slice() const { return rank_->batch().slice.value_or(0); }
+
+  /// An object that lives as long as this process. `make` is called for the first use of `name`.
+  template <class T>
+  T& lasting(const std::string& name, const std::function<std::shared_ptr<T>()>& make) {
+    auto& kept = rank_->lasting[name];
+    if (!kept) kept = make();
+    return *static_cast<T*>(kept.get());
+  }
+
+  /// The folder that --data names; empty for generated data.
+  [[nodiscard]] const std::string& data_folder() const { return rank_->batch().data_folder; }
+
+  /// The same stream on every rank.
+  Random& random() { return random_; }
+
+  /// What `compute` gives, which is called for one of the like devices that run this case. It must
+  /// depend on the seed, the id and `name` alone, and draw no random numbers.
+  [[nodiscard]] NamedReferences once_for_like_devices(
+      const std::string& name, const std::function<NamedReferences()>& compute) const;
+
+  /// `values` on device(), kept under `name` for --dump-tensors.
+  at::Tensor input(const std::string& name, const Array& values, at::ScalarType dtype);
+
+  /// Keeps a copy for --dump-tensors.
+  void keep(const std::string& name, const at::Tensor& tensor);
+
+  /// Names the part of the case, such as a step, in the failures that follow.
+  void during(std::string part) { part_ = std::move(part); }
+
+  bool expect(const Check& check, bool holds, std::string_view otherwise = "does not hold");
+
+  bool expect_close(const Check& check, const at::Tensor& actual, const Expected& expected,
+                    NonFinite non_finite = NonFinite::kRefused);
+
+  bool expect_close(const Check& check, const Array& actual, const Expected& expected,
+                    NonFinite non_finite = NonFinite::kRefused);
+
+  /// The same dtype, shape and values.
+  bool expect_same(const Check& check, const at::Tensor& actual, const at::Tensor& expected,
+                   NonFinite non_finite = NonFinite::kRefused);
+
+  template <class T>
+  bool expect_equal(const Check& check, const T& actual, const std::type_identity_t<T>& expected) {
+    if (actual == expected) return expect(check, true);
+    return expect(check, false,
+                  fmt::format("expected {}, actual {}", show(expected), show(actual)));
+  }
+
+  /// `action` must throw, with `words` in the message.
+  bool expect_error(const Check& check, const std::function<void()>& action,
+                    std::string_view words);
+
+  /// For a refusal that only shows once the case runs. The case should return after it.
+  static void skip(std::string_view reason);
+
+  /// Runs `body`, and makes it a skip that names the operator if the backend does not implement
+  /// one that it calls.
+  static void skip_if_unimplemented(const std::function<void()>& body);
+
+  /// The same, and also if the first line of its error has one of `words`.
+  static void skip_if_refused(const std::vector<std::string>& words,
+                              const std::function<void()>& body);
+
+  /// The message of a case that passes.
+  void remark(const std::string& text) { outcome_.merge({.message = text}); }
+
+  /// A fault fails, a warning passes with its text, and an unknown reading skips.
+  void judge(const plugin::Reading& reading);
+
+  /// What a benchmark or a load has measured. It only counts if the case passes.
+  void record(Measured measured) { outcome_.measured = std::move(measured); }
+
+  void note_attention_kernel(const std::string& name) {
+    outcome_.merge({.attention_kernels = {name}});
+  }
+
+  /// Ends this process after the case, because its memory may have been corrupted, or because it
+  /// leaves its peers waiting.
+  void retire() { outcome_.retire = true; }
+
+  /// Runs `body` as `ranks` forked ranks that share out the devices, and takes over their checks.
+  /// The case needs `own_process`, and must not have used a device yet.
+  void spawn(int ranks, const std::function<void(Context&)>& body);
+
+  /// Runs `body`, waits for the devices, and turns an exception, or the lack of any check, into a
+  /// failure.
+  void run(const std::function<void(Context&)>& body);
+
+  /// Takes a result from GoogleTest's listener.
+  void observe(const testing::TestPartResult& result);
+
+  [[nodiscard]] const Outcome& outcome() const { return outcome_; }
+
+ private:
+  template <class T>
+  static std::string show(const T& value) {
+    if constexpr (NamedEnum<T>) {
+      return std::string(name_of(value));
+    } else {
+      return testing::PrintToString(value);
+    }
+  }
+
+  void fail(const Check& check, std::string_view text);
+  [[nodiscard]] bool dumps_tensors() const {
+    return !is_repeat_ && !rank_->batch().tensor_folder.empty();
+  }
+  void save_tensors();
+  [[nodiscard]] bool has_survived(const std::exception& error) const;
+
+  Rank* rank_;
+  std::string id_;
+  bool is_repeat_;
+  Random random_;
+  Outcome outcome_;
+  std::string part_;
+  std::string failing_check_;
+  std::vector<std::pair<std::string, at::Tensor>> kept_;
+};
+
+}  // namespace assay

@@ -1,0 +1,50 @@
+// What a worker process keeps from one case to the next: its devices and its process group.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "harness/protocol/messages.h"
+#include "harness/torch/backends/backend.h"
+
+namespace assay {
+
+/// It touches a device only when asked for one, so a case that has not asked can still fork.
+class Rank {
+ public:
+  /// The ranks of the group meet in the file `store_path`, unless the batch names a meeting.
+  Rank(Batch batch, std::string store_path);
+
+  [[nodiscard]] const Batch& batch() const { return batch_; }
+  [[nodiscard]] Backend& backend() const { return *backend_; }
+  /// As it was probed.
+  [[nodiscard]] const BackendInfo& backend_info() const;
+
+  /// This rank's share of the group's devices, as the backend numbers them.
+  [[nodiscard]] std::vector<int> indices() const;
+
+  /// The same devices. The first is made current.
+  const std::vector<at::Device>& devices();
+
+  /// Of a process that has held other devices before, or will.
+  void use_only(const std::vector<int>& indices);
+
+  /// Connects on the first call, which every rank must make.
+  const Communicator& communicator();
+
+  void synchronize() const;
+
+  /// What cases keep for later ones, by name.
+  std::map<std::string, std::shared_ptr<void>> lasting;
+
+ private:
+  Batch batch_;
+  std::string store_path_;
+  Backend* backend_;
+  std::vector<at::Device> devices_;
+  std::optional<Communicator> communicator_;
+};
+
+}  // namespace assay

@@ -1,0 +1,42 @@
+// All the cases of this worker.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "harness/protocol/messages.h"
+#include "harness/worker/api/axis.h"
+
+namespace assay {
+
+class Context;
+
+/// One index per axis.
+using Combination = std::vector<size_t>;
+
+/// A `suite.case`: one function over its axes.
+struct Family {
+  std::string name;
+  std::vector<AxisInfo> axes;
+  std::function<void(Context&, const Combination&)> run;
+  Requirements needs;
+  std::function<Requirements(const Combination&)> further_needs;
+  std::function<bool(const Combination&)> is_valid;
+  Level level = Level::kSmoke;
+  /// If set, the levels sample the combinations (see sampling.h), crossing this many axes in full.
+  std::optional<size_t> crossed_axes;
+  CaseKind kind = CaseKind::kCompute;
+  bool basic = false;
+  bool by_name_only = false;  ///< No level and no pattern selects it.
+};
+
+/// Sorted by suite, and within a suite in the order of their registration.
+const std::vector<Family>& families();
+
+void register_family(Family family);
+
+/// The built-in list of known defects, as JSON.
+std::string& built_in_defects();
+
+}  // namespace assay

@@ -1,0 +1,206 @@
+#include "harness/worker/server/catalog.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <stdexcept>
+
+#include "harness/worker/server/sampling.h"
+#include "reports/base/text.h"
+
+namespace assay {
+namespace {
+
+std::string token_of(const AxisPoint& point) {
+  auto token = point.label;
+  std::ranges::replace(token, '-', '_');
+  return token;
+}
+
+void check_unique_name(const std::string& name, std::set<std::string>& taken,
+                       const Family& family) {
+  if (!is_legal_name(name) || !taken.insert(name).second) {
+    throw std::logic_error(fmt::format("case {}: \"{}\" is repeated, or is not made of [a-z0-9_.]",
+                                       family.name, name));
+  }
+}
+
+void check_declarations(const std::vector<Family>& all) {
+  std::set<std::string> names;
+  for (const auto& family : all) {
+    check_unique_name(family.name, names, family);
+    for (const auto& axis : family.axes) {
+      if (axis.points.empty())
+        throw std::logic_error(
+            fmt::format("case {}: the axis {} is empty", family.name, axis.name));
+      std::set<std::string> tokens;
+      for (const auto& point : axis.points) check_unique_name(token_of(point), tokens, family);
+    }
+  }
+}
+
+std::string id_of(const Family& family, const Combination& combination) {
+  auto id = family.name;
+  for (size_t axis = 0; axis < combination.size(); ++axis) {
+    const auto& info = family.axes[axis];
+    if (combination[axis] > 0 || !info.first_is_implied)
+      id += '/' + token_of(info.points[combination[axis]]);
+  }
+  return id;
+}
+
+CaseSpec spec_of(const Family& family, const Combination& combination, Level level) {
+  CaseSpec spec{id_of(family, combination), {}, family.needs, level, family.kind, family.basic};
+  for (size_t axis = 0; axis < combination.size(); ++axis) {
+    const auto& point = family.axes[axis].points[combination[axis]];
+    spec.params[family.axes[axis].name] = point.label;
+    spec.needs += point.needs;
+  }
+  if (family.further_needs) spec.needs += family.further_needs(combination);
+  return spec;
+}
+
+bool is_selectable(const Family& family, const Selection& selection) {
+  const bool is_reading = family.kind == CaseKind::kReading;
+  if (selection.passive) return is_reading;
+  return program_of(family.name) == selection.command ||
+         (is_reading && selection.command == Program::kBurn);
+}
+
+/// Spares the sampling of families that a pattern cannot reach.
+bool may_match(const std::string& pattern, const Family& family) {
+  const auto literal = pattern.substr(0, pattern.find_first_of("*?[\\"));
+  return literal.starts_with(family.name) || family.name.starts_with(literal) ||
+         program_of(family.name) == Program::kBench;
+}
+
+/// The cases that the filters select, and in `used` the filters that selected any.
+std::vector<CaseSpec> filtered(const std::vector<Family>& all, const Selection& selection,
+                               std::set<std::string>& used) {
+  std::map<const Family*, std::map<Combination, Level>> named;
+  for (const auto& filter : selection.filters) {
+    for (const auto& id : {filter, "bench." + filter}) {
+      if (const auto found = find_case(all, id))
+        named[found->family][found->combination] = Level::kDeep;
+    }
+  }
+  const auto filters =
+      selection.filters.empty() ? std::vector<std::string>{"*"} : selection.filters;
+  std::vector<CaseSpec> cases;
+  for (const auto& family : all) {
+    if (!is_selectable(family, selection)) continue;
+    auto candidates = named[&family];
+    if (!family.by_name_only && std::ranges::any_of(filters, [&](const auto& filter) {
+          return may_match(filter, family);
+        })) {
+      for (auto& [combination, level] : sample(family, selection.level))
+        candidates[std::move(combination)] = level;
+    }
+    for (const auto& [combination, level] : candidates) {
+      const auto id = id_of(family, combination);
+      bool wanted = false;
+      for (const auto& filter : filters) {
+        if (!id_matches(filter, id)) continue;
+        used.insert(filter);
+        wanted = true;
+      }
+      if (wanted) cases.push_back(spec_of(family, combination, level));
+    }
+  }
+  return cases;
+}
+
+/// The families that an unfiltered run of the command would have more of.
+std::vector<std::string> left_out(const std::vector<Family>& all, Selection selection,
+                                  const std::vector<CaseSpec>& selected) {
+  if (selection.filters.empty() && selection.excludes.empty() && !selection.passive) return {};
+  selection.passive = false;
+  std::map<std::string_view, std::set<std::string_view>> ids;
+  for (const auto& spec : selected) ids[family_of(spec.id)].insert(spec.id);
+  std::vector<std::string> names;
+  for (const auto& family : all) {
+    if (family.by_name_only || family.level > selection.level || !is_selectable(family, selection))
+      continue;
+    const auto own = ids.find(family.name);
+    const auto is_selected = [&](const auto& entry) {
+      return own->second.contains(id_of(family, entry.first));
+    };
+    if (own == ids.end() || !std::ranges::all_of(sample(family, selection.level), is_selected))
+      names.push_back(family.name);
+  }
+  return names;
+}
+
+std::string explain_no_match(const std::vector<Family>& all, const std::string& filter,
+                             const Selection& selection) {
+  std::set<std::string> used;
+  const auto deeper =
+      filtered(all, {Level::kDeep, {filter}, {}, selection.command, selection.passive}, used);
+  if (!deeper.empty()) {
+    return fmt::format("--filter \"{}\" matches no case at level {}; it does at --level {}", filter,
+                       name_of(selection.level),
+                       name_of(std::ranges::min(deeper, {}, &CaseSpec::level).level));
+  }
+  for (const auto command : {Program::kRun, Program::kBench, Program::kBurn}) {
+    if (!filtered(all, {Level::kSmoke, {filter}, {}, command}, used).empty())
+      return fmt::format("--filter \"{}\" matches no case here; it does under `assay {}`{}", filter,
+                         name_of(command), selection.passive ? " without --passive" : "");
+  }
+  std::vector<std::string> candidates;
+  for (const auto& family : all) {
+    if (family.by_name_only || !is_selectable(family, selection)) continue;
+    candidates.push_back(std::string(suite_of(family.name)) + ".*");
+    candidates.push_back(family.name);
+    if (family.name != family_of(filter)) continue;
+    for (const auto& [combination, lowest] : sample(family, Level::kDeep))
+      candidates.push_back(id_of(family, combination));
+  }
+  return fmt::format("--filter \"{}\" matches no case{}", filter, did_you_mean(filter, candidates));
+}
+
+}  // namespace
+
+bool is_legal_name(std::string_view name) {
+  return !name.empty() &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") == std::string::npos;
+}
+
+std::optional<Instance> find_case(const std::vector<Family>& all, const std::string& id) {
+  const auto family = std::ranges::find(all, family_of(id), &Family::name);
+  if (family == all.end()) return std::nullopt;
+  const auto tokens = split(id, '/');
+  auto token = tokens.begin() + 1;
+  Combination combination;
+  for (const auto& axis : family->axes) {
+    const auto point = token == tokens.end() ? axis.points.end()
+                                             : std::ranges::find(axis.points, *token, token_of);
+    const bool given = point != axis.points.end();
+    combination.push_back(given ? static_cast<size_t>(point - axis.points.begin()) : 0);
+    if (given) ++token;
+  }
+  if (id_of(*family, combination) != id || (family->is_valid && !family->is_valid(combination)))
+    return std::nullopt;
+  return Instance{&*family, combination};
+}
+
+Catalog select_cases(const std::vector<Family>& all, const Selection& selection) {
+  check_declarations(all);
+  std::set<std::string> used;
+  auto cases = filtered(all, selection, used);
+  for (const auto& filter : selection.filters) {
+    if (!used.contains(filter)) return {.error = explain_no_match(all, filter, selection)};
+  }
+  std::erase_if(cases, [&](const CaseSpec& spec) {
+    return std::ranges::any_of(selection.excludes,
+                               [&](const auto& pattern) { return id_matches(pattern, spec.id); });
+  });
+  if (cases.empty())
+    return {.error = selection.excludes.empty() ? "this worker has no such cases"
+                                                : "no case is left after --exclude"};
+  auto others = left_out(all, selection, cases);
+  return {.cases = std::move(cases), .left_out = std::move(others)};
+}
+
+}  // namespace assay

@@ -1,0 +1,131 @@
+#include "harness/worker/server/execute.h"
+
+#include <ATen/Parallel.h>
+#include <gtest/gtest.h>
+#include <torch/version.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <future>
+#include <thread>
+
+#include "harness/torch/backends/math_settings.h"
+#include "harness/torch/dispatch/host_fallbacks.h"
+#include "harness/torch/distributed/activity.h"
+#include "harness/worker/api/context.h"
+#include "harness/worker/api/faults.h"
+#include "harness/worker/server/catalog.h"
+
+namespace assay {
+namespace {
+
+/// Streams each test's results to the conductor.
+class Listener final : public testing::EmptyTestEventListener {
+ public:
+  Listener(Rank& rank, const Conductor& conductor) : rank_(rank), conductor_(conductor) {}
+
+  Context& context() { return *context_; }
+
+  [[nodiscard]] const Assignment& assignment() const { return assignment_; }
+
+  void OnTestStart(const testing::TestInfo& /*test*/) override {
+    assignment_ = conductor_.next_case();
+    current_collective = nullptr;
+    set_math_settings();
+    if (!assignment_.devices.empty()) rank_.use_only(assignment_.devices);
+    context_ = std::make_unique<Context>(rank_, assignment_.id, assignment_.is_repeat);
+  }
+
+  void OnTestPartResult(const testing::TestPartResult& result) override {
+    if (context_) context_->observe(result);
+  }
+
+  void OnTestEnd(const testing::TestInfo& /*test*/) override {
+    std::fflush(nullptr);
+    conductor_.after_case(assignment_.id, context_->outcome());
+    context_.reset();
+  }
+
+ private:
+  Rank& rank_;
+  const Conductor& conductor_;
+  Assignment assignment_;
+  std::unique_ptr<Context> context_;
+};
+
+void make_context(Backend& backend, int index) {
+  backend.set_device(backend.device(index));
+  backend.synchronize(backend.device(index));
+}
+
+/// In LibTorch 2.11, the first copy between two GPUs makes a context on every visible GPU, one
+/// after another, for a pool of events. Nobody waits for these, lest a bad GPU fail a group that
+/// lacks it.
+void make_contexts_for_peer_copies(const Context& ctx) {
+  constexpr bool kFillsEventPools = TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR == 11;
+  const auto own = ctx.indices();
+  if (!kFillsEventPools || own.size() < 2 || ctx.backend().device_type() != at::kCUDA) return;
+  for (int index = 0; index < std::ssize(ctx.backend_info().devices); ++index) {
+    if (std::ranges::count(own, index) > 0) continue;
+    std::packaged_task<void(Backend&, int)> task(make_context);
+    std::thread(std::move(task), std::ref(ctx.backend()), index).detach();
+  }
+}
+
+/// A context takes seconds, so those of several devices are made side by side.
+void get_ready(Context& ctx, bool connects) {
+  make_contexts_for_peer_copies(ctx);
+  std::vector<std::future<void>> contexts;
+  for (const int index : ctx.indices())
+    contexts.push_back(
+        std::async(std::launch::async, make_context, std::ref(ctx.backend()), index));
+  for (auto& context : contexts) context.get();
+  if (connects) ctx.communicator();
+  Context::skip("it only gets the devices ready");
+}
+
+/// The one test, which is repeated for each assignment.
+class CaseTest final : public testing::Test {
+ public:
+  explicit CaseTest(Listener& listener) : listener_(listener) {}
+
+ private:
+  void TestBody() override {
+    listener_.context().run([&](Context& ctx) {
+      if (ctx.id().empty()) return get_ready(ctx, listener_.assignment().connects);
+      const auto instance = find_case(families(), ctx.id());
+      // A worker with no built-in readings has nothing to begin.
+      if (!instance && ctx.id() == kBaselineReading)
+        return Context::skip("there is nothing to watch");
+      if (!instance) throw std::logic_error("this worker has no such case");
+      instance->family->run(ctx, instance->combination);
+    });
+  }
+
+  Listener& listener_;
+};
+
+}  // namespace
+
+void execute_batch(const Batch& batch, const std::string& store_path, const Conductor& conductor) {
+  at::set_num_threads(batch.threads);
+  Rank rank(batch, store_path);
+  rank.backend().claim(rank.backend_info().device(rank.indices().front()));
+  rank.backend().prepare();
+  if (rank.backend_info().external) watch_host_fallbacks();
+  if (!batch.inject.empty()) inject_fault(batch.inject, rank.backend().device_type());
+
+  testing::InitGoogleTest();
+  GTEST_FLAG_SET(repeat, batch.ids.empty() ? -1 : static_cast<int>(batch.ids.size()));
+  // GoogleTest owns its listeners and tests, and takes them as raw pointers.
+  auto& listeners = testing::UnitTest::GetInstance()->listeners();
+  delete listeners.Release(listeners.default_result_printer());
+  auto* listener = new Listener(rank, conductor);
+  listeners.Append(listener);
+  testing::RegisterTest("assay", "case", nullptr, nullptr, __FILE__, __LINE__,
+                        [listener]() -> testing::Test* { return new CaseTest(*listener); });
+  // The verdicts have gone through the listener.
+  static_cast<void>(RUN_ALL_TESTS() == 0);
+}
+
+}  // namespace assay

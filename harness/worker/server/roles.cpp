@@ -1,0 +1,146 @@
+#include "harness/worker/server/roles.h"
+
+#include <ATen/Parallel.h>
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <cstdio>
+
+#include "harness/protocol/fork.h"
+#include "harness/torch/backends/backend.h"
+#include "harness/torch/backends/plugin/generic_backend.h"
+#include "harness/torch/compat/torch_info.h"
+#include "harness/torch/distributed/relay.h"
+#include "harness/worker/api/faults.h"
+#include "harness/worker/api/shared_references.h"
+#include "harness/worker/server/catalog.h"
+#include "harness/worker/server/execute.h"
+#include "harness/worker/server/fork_server.h"
+#include "harness/worker/server/plugins.h"
+#include "harness/worker/server/stack_trace.h"
+#include "reports/base/errors.h"
+#include "reports/base/files.h"
+#include "reports/base/text.h"
+#include "reports/base/version.h"
+
+namespace assay {
+namespace {
+
+/// LibTorch loads its BLAS kernels, and generates others, on first use. Every fork would do so
+/// again. On one thread, this starts no thread pool.
+void load_host_kernels() {
+  at::set_num_threads(1);
+  for (const auto dtype : {at::kFloat, at::kDouble}) {
+    const auto square = at::ones({32, 32}, dtype);
+    square.mm(square).exp();
+  }
+  const auto images = at::ones({2, 2, 4, 4});
+  const auto filters = at::ones({2, 2, 3, 3});
+  at::convolution_backward(at::conv2d(images, filters), images, filters, {}, {1, 1}, {0, 0}, {1, 1},
+                           false, {0, 0}, 1, {true, true, false});
+}
+
+Description describe_worker(const std::vector<std::string>& plugins) {
+  Description description{loaded_torch(), compiled_torch_version()};
+  try {
+    description.replaced_operators = inspect_plugins(plugins);
+  } catch (const BadInput& error) {
+    description.plugin_error = error.what();
+  }
+  description.torch.libraries = loaded_libraries();
+  description.backends = backend_names(false);
+  description.simulated_backends = backend_names(true);
+  description.known_defects = built_in_defects();
+  description.faults = faults();
+  return description;
+}
+
+void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugins) {
+  dup2(fds.output.get(), STDOUT_FILENO);
+  dup2(fds.output.get(), STDERR_FILENO);
+  // What a case printed just before it crashed is the most telling.
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+  write_stack_traces_to(fds.trace.get());
+
+  LineBuffer inbox;
+  const auto listen = [&] {
+    auto line = inbox.read_line(fds.control.get());
+    if (!line) _exit(0);
+    return *line;
+  };
+  const auto answer = [&](const auto& message) {
+    write_all(fds.control.get(), encode_message(message) + '\n');
+  };
+
+  const auto request = decode_message<Request>(listen());
+  if (request.run || request.probe || request.select) load_plugins(plugins);
+  if (request.run) {
+    execute_batch(*request.run, fds.store.path(),
+                  {[&] { return decode_message<Assignment>(listen()); },
+                   [&](const std::string& /*id*/, const Outcome& outcome) { answer(outcome); }});
+  } else if (request.relay) {
+    return serve_relay(*request.relay, fds.control.get(), inbox);
+  } else if (request.probe) {
+    answer(probe_backend(*request.probe));
+  } else if (request.select) {
+    answer(select_cases(families(), *request.select));
+  } else {
+    answer(describe_worker(plugins));
+  }
+  // Only the supervisor ends a process, so that any other ending is a crash.
+  listen();
+}
+
+/// This process is rank 0. Any others are forked from it, and die with it.
+int run_in_process(Batch batch, const std::vector<std::string>& plugins) {
+  const auto store = memory_file("assay store");
+  std::vector<pid_t> peers;
+  for (int rank = 1; rank < batch.ranks && batch.rank == 0; ++rank) {
+    peers.push_back(fork_tied());
+    if (peers.back() == 0) batch.rank = rank;
+  }
+  load_device_libraries();
+  load_plugins(plugins);
+  int code = kExitPass;
+  const auto report = [&](const std::string& id, const Outcome& outcome) {
+    fmt::print("{} {} (rank {}, {})\n{}", name_of(outcome.status), id, batch.rank,
+               counted(static_cast<size_t>(outcome.checks), "check"),
+               outcome.message.empty() ? "" : indented(printable(outcome.message), "  "));
+    std::fflush(stdout);
+    if (outcome.status == Status::kSkip && code == kExitPass) code = kExitIncomplete;
+    if (is_failure(outcome.status)) code = kExitFail;
+    if (outcome.retire) _exit(code);
+  };
+  // A case that calls exit(0) has not passed.
+  on_exit([](int /*status*/, void* /*argument*/) { _exit(kExitFail); }, nullptr);
+  auto next = batch.ids.begin();
+  execute_batch(batch, store.path(), {[&] { return Assignment{*next++}; }, report});
+  if (batch.rank > 0) return code;
+  for (const pid_t peer : peers) {
+    int status = 0;
+    if (waitpid(peer, &status, 0) != peer || (status != 0 && code == kExitPass)) code = kExitFail;
+  }
+  return code;
+}
+
+}  // namespace
+
+int worker_main(const std::vector<std::string>& arguments) {
+  if (!arguments.empty() && arguments[0] == "--serve") {
+    load_device_libraries();
+    // With another release, any call may crash, and the supervisor is about to say so.
+    if (Version(loaded_torch().version) == Version(compiled_torch_version())) load_host_kernels();
+    open_shared_references();
+    if (const auto fds = serve_forks(UniqueFd(kServeFd)))
+      serve_request(*fds, {arguments.begin() + 1, arguments.end()});
+    return kExitPass;
+  }
+  if (arguments.size() >= 2 && arguments[0] == "--in-process") {
+    if (const auto batch = decode_message<Request>(arguments[1]).run)
+      return run_in_process(*batch, {arguments.begin() + 2, arguments.end()});
+  }
+  fmt::print(stderr, "assay-worker is started by `assay`; run that instead.\n");
+  return kExitBadInput;
+}
+
+}  // namespace assay

@@ -1,0 +1,132 @@
+#include "reports/analysis/causes.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "harness/supervisor/process/ranks.h"
+
+namespace assay {
+namespace {
+
+using Peers = std::vector<CaseResult*>;
+
+/// Overlapping sets may all fail because of the one device that they share.
+bool share_a_device(const Peers& peers) {
+  return std::ranges::any_of(peers.front()->devices, [&](const std::string& device) {
+    return std::ranges::all_of(peers, [&](const auto* peer) {
+      return peer->host == peers.front()->host && std::ranges::count(peer->devices, device) > 0;
+    });
+  });
+}
+
+Cause cause_among(const CaseResult& result, const Peers& peers) {
+  Peers alike;
+  std::map<std::optional<std::vector<std::string>>, size_t> votes;
+  for (auto* peer : peers) {
+    if (peer->status == Status::kPass) return Cause::kDevice;
+    ++votes[peer->signature];
+    if (peer->signature == result.signature) alike.push_back(peer);
+  }
+  if (2 * alike.size() > peers.size())
+    return share_a_device(alike) ? Cause::kUnknown : Cause::kStack;
+  const bool outvoted =
+      std::ranges::any_of(votes, [&](const auto& vote) { return 2 * vote.second > peers.size(); });
+  return outvoted ? Cause::kDevice : Cause::kUnknown;
+}
+
+/// cuDNN then picks an algorithm by timing, so one process may get another than the next.
+bool is_autotuned(const CaseResult& result) {
+  const auto settings = result.params.find("settings");
+  return settings != result.params.end() && settings->second == "fast" &&
+         result.id.find("conv") != std::string::npos;
+}
+
+/// A failure that like devices do not share is no defect of LibTorch's.
+void withdraw_excuse(CaseResult& result, Cause cause) {
+  if (!result.defect) {
+    result.message += "\nLike devices do not share it, so no defect could excuse it.";
+  } else if (result.defect == kBaselineDefect) {
+    result.message += "\nLike devices do not share it, so the baseline does not excuse it.";
+  } else {
+    result.message += "\nIt looks like the listed defect " + *result.defect +
+                      ", but like devices do not share it.";
+  }
+  result.status = Status::kFail;
+  result.cause = cause;
+  result.repeatable = result.repeatable.value_or(false) && cause == Cause::kDevice;
+  result.defect.reset();
+}
+
+void compare_peers(const Peers& peers) {
+  const auto has_failed = [](const CaseResult* result) {
+    return result->cause || result->defect || result->is_unconfirmed();
+  };
+  std::map<std::optional<std::vector<std::string>>, Cause> by_signature;
+  for (const auto* result : peers) {
+    if (has_failed(result) && !by_signature.contains(result->signature))
+      by_signature[result->signature] = cause_among(*result, peers);
+  }
+  for (auto* result : peers) {
+    if (!has_failed(result)) continue;
+    const auto shown = by_signature.at(result->signature);
+    const bool recurred = result->recurred.value_or(false);
+    const auto cause = shown == Cause::kDevice && !recurred ? Cause::kUnknown : shown;
+    if (result->cause == Cause::kUnknown && (result->status != Status::kFlaky || recurred))
+      result->cause = cause;
+    if ((result->defect || result->is_unconfirmed()) && shown == Cause::kDevice)
+      withdraw_excuse(*result, cause);
+  }
+}
+
+/// A host that is short of something also makes processes crash and hang without saying why.
+void doubt_beside_shortages(std::vector<CaseResult>& results) {
+  std::set<std::optional<std::string>> troubled;
+  for (const auto& result : results) {
+    const auto signature = result.signature.value_or(std::vector<std::string>());
+    if (std::ranges::count(signature, kShortage) >
+        std::ranges::count(signature, kNoTemporaryFolder))
+      troubled.insert(result.host);
+  }
+  for (auto& result : results) {
+    if (result.cause != Cause::kDevice || !troubled.contains(result.host) || !result.signature ||
+        !only_broke_off(*result.signature))
+      continue;
+    result.cause = Cause::kUnknown;
+    result.message += "\nThe host ran short in other cases, so the device is not blamed.";
+  }
+}
+
+}  // namespace
+
+void assign_causes(Report& report) {
+  auto& results = report.cases;
+  std::map<std::string, std::string> models;
+  const auto add_models = [&](const Report& part, const std::optional<std::string>& host) {
+    const auto& backend = backend_under_test(part);
+    for (const auto& device : backend.devices)
+      models[qualified(host, backend.label(device.index))] = device.name;
+  };
+  add_models(report, std::nullopt);
+  for (const auto& host : report.hosts) add_models(host, host.machine.host);
+
+  std::map<std::string, Peers> like_results;
+  for (auto& result : results) {
+    if (!result.was_tried()) continue;
+    if (result.cause == Cause::kEnvironment) continue;
+    if (result.devices.empty() || (!report.hosts.empty() && !result.host)) continue;
+    // A job has said all that it knows of a host's part in it.
+    if (suite_of(result.id) == "cluster") continue;
+    auto key = result.id;
+    for (const auto& device : result.devices) key += '\n' + models[qualified(result.host, device)];
+    like_results[key].push_back(&result);
+  }
+
+  for (const auto& [key, peers] : like_results) compare_peers(peers);
+  for (auto& result : results) {
+    if (result.cause == Cause::kDevice && is_autotuned(result)) result.cause = Cause::kUnknown;
+  }
+  doubt_beside_shortages(results);
+}
+
+}  // namespace assay

@@ -1,0 +1,238 @@
+#include "reports/formats/run_document.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+#include "reports/base/text.h"
+
+namespace assay {
+namespace {
+
+constexpr size_t kFailuresShown = 20;
+constexpr size_t kLinesPerFailure = 8;
+
+std::string clipped(const std::string& message) {
+  auto lines = split(message, '\n');
+  if (lines.size() > kLinesPerFailure) {
+    lines.resize(kLinesPerFailure);
+    lines.emplace_back("...");
+  }
+  return fmt::format("{}", fmt::join(lines, "\n"));
+}
+
+std::vector<std::string> failure_lines(const Report& report) {
+  std::vector<std::string> lines;
+  for (const auto& result : report.cases) {
+    if (!is_failure(result.status)) continue;
+    lines.push_back(fmt::format("{} (cause: {})\n{}  $ {}", result_heading(result),
+                                name_of(result.cause.value_or(Cause::kUnknown)),
+                                indented(clipped(result.message), "  "), result.reproduce));
+  }
+  return lines;
+}
+
+std::vector<std::string> tally_lines(const std::map<std::string, int>& counts) {
+  std::vector<std::string> lines;
+  lines.reserve(counts.size());
+  for (const auto& [what, count] : counts) lines.push_back(fmt::format("{:>5}  {}", count, what));
+  return lines;
+}
+
+std::vector<std::string> grouped_by_reason(const Report& report, Status status) {
+  std::map<std::string, int> counts;
+  for (const auto& result : report.cases) {
+    if (result.status == status) ++counts[first_line(result.message)];
+  }
+  return tally_lines(counts);
+}
+
+std::vector<std::string> warning_lines(const Report& report) {
+  std::vector<std::string> lines;
+  if (const auto& torch = report.run.other_torch) {
+    lines.push_back(fmt::format(
+        "LibTorch {} in {} was checked, but the active Python has torch {} in {}; to check that, "
+        "use an assay that was built for it, and set ASSAY_LIBTORCH to that folder",
+        torch->checked, report.machine.torch.root, torch->active, torch->active_root));
+  }
+  for (const auto& result : report.cases) {
+    if (result.is_warning())
+      lines.push_back(fmt::format("{} on {}: {}", result.id, place_of(result.host, result.devices),
+                                  result.message));
+  }
+  return lines;
+}
+
+std::vector<std::string> defect_lines(const Report& report) {
+  std::map<std::string, size_t> cases;
+  for (const auto& result : report.cases) {
+    if (result.defect) ++cases[*result.defect];
+  }
+  std::vector<std::string> lines;
+  lines.reserve(report.defects.size());
+  for (const auto& defect : report.defects) {
+    lines.push_back(
+        defect.present
+            ? std::string(trimmed(fmt::format("{} ({}): {} {}", defect.id,
+                                              counted(cases[defect.id], "case"), defect.affects,
+                                              defect.link)))
+            : fmt::format("{}: listed for this build, but does not fail here", defect.id));
+  }
+  return lines;
+}
+
+Section answer_section(const Answers& answers) {
+  return {"answers",
+          "Answers",
+          {fmt::format("hardware: {} ({})", name_of(answers.hardware), answers.hardware_reason),
+           fmt::format("software: {} ({})", name_of(answers.software), answers.software_reason)}};
+}
+
+Section suite_section(const Summary& summary) {
+  Section section{"suites", "Suites", {}, {"suite", "results"}};
+  for (const auto& [suite, counts] : summary.suites)
+    section.rows.push_back({suite, describe(counts)});
+  return section;
+}
+
+Section host_section(const Report& report, const Summary& summary) {
+  Section section{"hosts", "Hosts", {}, {"host", "verdict", "devices", "results", "why"}};
+  for (size_t i = 0; i < report.hosts.size(); ++i) {
+    const auto& own = summary.hosts.at(i);
+    const auto& host = report.hosts[i];
+    const auto& peers = host.run.blocked_by;
+    section.rows.push_back(
+        {host.machine.host, std::string(name_of(own.verdict)),
+         std::to_string(host.run.devices.size()), describe(own.counts),
+         own.reasons.empty() && peers ? "blocked by " + some_of(*peers) : some_of(own.reasons, 1)});
+  }
+  std::ranges::stable_partition(section.rows, [](const Row& row) { return row[1] != "pass"; });
+  return section;
+}
+
+Section benchmark_section(const Report& report) {
+  Section section{"benchmarks", "Benchmarks", {}, {"id", "on", "median", "spread", "also"}};
+  for (const auto& benchmark : report.benchmarks) {
+    std::vector<std::string> also;
+    for (const auto& [name, value] : benchmark.figures.value_or(std::map<std::string, double>())) {
+      if (name != "bytes") also.push_back(fmt::format("{} {:.4g}", name, value));
+    }
+    if (const auto transport = benchmark.transport.value_or(""); !transport.empty())
+      also.push_back("via " + transport);
+    section.rows.push_back({benchmark.id, place_of(benchmark.host, benchmark.devices),
+                            fmt::format("{:.4g} {}", benchmark.value, benchmark.unit),
+                            fmt::format("{:.1f}%", 100 * benchmark.spread.value_or(0)),
+                            some_of(also)});
+  }
+  return section;
+}
+
+Section sensor_section(const Report& report) {
+  Section section{"sensors", "Sensors", {}, {"id", "on", "first", "last", "highest"}};
+  for (const auto& series : report.series) {
+    if (series.values.empty() || series.unit.ends_with("/s")) continue;
+    const auto shown = [&](double value) { return fmt::format("{:.0f} {}", value, series.unit); };
+    section.rows.push_back({series.id, qualified(series.host, series.device),
+                            shown(series.values.front()), shown(series.values.back()),
+                            shown(std::ranges::max(series.values))});
+  }
+  return section;
+}
+
+}  // namespace
+
+std::string run_heading(const Report& report) {
+  const auto& run = report.run;
+  const auto devices =
+      run.devices.empty() ? run.backend : fmt::format("{}", fmt::join(run.devices, " "));
+  const auto& torch = report.machine.torch.version;
+  return fmt::format("{}: {}, LibTorch {}, level {}, seed {}", host_label(report), devices,
+                     torch.empty() ? "unknown" : torch, name_of(run.level), run.seed);
+}
+
+std::string caveats(const RunInfo& run) {
+  std::string text;
+  if (run.simulated) text += " (SIMULATED devices)";
+  if (!run.injected.empty()) text += " (INJECTED fault " + run.injected + ")";
+  if (run.processor_only) text += " (only the processor was checked)";
+  if (const auto& torch = run.other_torch) {
+    text += fmt::format(" (LibTorch {}; WARNING: not the active Python's torch {})", torch->checked,
+                        torch->active);
+  }
+  return text;
+}
+
+std::string partial_note(size_t reports) {
+  return reports == 0 ? "" : fmt::format("; {} covered only a selection of the cases", reports);
+}
+
+std::string result_heading(const CaseResult& result) {
+  return fmt::format("{} {} on {}{}", name_of(result.status), result.id,
+                     place_of(result.host, result.devices),
+                     result.shared_device ? " (shared)" : "");
+}
+
+std::vector<std::string> policy_lines(const Report& report) {
+  std::map<std::string, size_t> waived;
+  for (const auto& result : report.cases) {
+    if (result.excuse) ++waived[result.excuse->reason];
+  }
+  auto lines = report.policy ? report.policy->notes : std::vector<std::string>();
+  for (const auto& [reason, count] : waived)
+    lines.push_back(fmt::format("{} waived: {}", counted(count, "failure"), reason));
+  return lines;
+}
+
+std::vector<std::string> baseline_lines(const Report& report) {
+  std::vector<std::string> lines;
+  const auto add = [&](const Report& part) {
+    if (!part.baseline || part.baseline->differences.empty()) return;
+    lines.push_back(
+        fmt::format("{} is for another stack than {} has, and excuses nothing on it: {}",
+                    part.baseline->file, part.machine.host, some_of(part.baseline->differences)));
+  };
+  add(report);
+  std::ranges::for_each(report.hosts, add);
+  const auto expected = std::ranges::count_if(
+      report.cases, [](const CaseResult& result) { return result.defect == kBaselineDefect; });
+  if (report.baseline && (expected > 0 || lines.empty()))
+    lines.push_back(fmt::format("{} expects {} that occurred", report.baseline->file,
+                                counted(static_cast<size_t>(expected), "failure")));
+  return lines;
+}
+
+Document document_of(const Report& report, const Summary& summary) {
+  auto totals = fmt::format("{} in {:.1f} s", describe(summary.counts), report.run.seconds);
+  if (!summary.configuration.empty())
+    totals += fmt::format(" (of these, configuration only: {})", describe(summary.configuration));
+  totals += fmt::format("; hardware {}, software {}", name_of(summary.answers.hardware),
+                        name_of(summary.answers.software));
+  auto reasons = summary.reasons;
+  if (!summary.suspects.empty())
+    reasons.insert(reasons.begin(), "at fault: " + some_of(summary.suspects));
+  return {summary.verdict,
+          verdict_word(summary.verdict) + caveats(report.run),
+          run_heading(report),
+          totals,
+          reasons,
+          {answer_section(summary.answers),
+           host_section(report, summary),
+           {"failures", "Failures", failure_lines(report), {}, {}, kFailuresShown},
+           {"defects", "Known LibTorch defects", defect_lines(report)},
+           {"baseline", "Baseline", baseline_lines(report)},
+           {"policy", "Policy", policy_lines(report)},
+           {"warnings", "Warnings", warning_lines(report)},
+           {"replaced", "Operators that plug-ins replaced",
+            report.run.replaced_operators.value_or(std::vector<std::string>())},
+           suite_section(summary),
+           benchmark_section(report),
+           sensor_section(report),
+           {"fallbacks", "Ran on the host, not the device", tally_lines(summary.host_fallbacks)},
+           {"skipped", "Skipped", grouped_by_reason(report, Status::kSkip)},
+           {"not-run", "Not run", grouped_by_reason(report, Status::kNotRun)},
+           {"not-tested", "Not tested", summary.not_tested}}};
+}
+
+}  // namespace assay

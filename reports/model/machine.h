@@ -1,0 +1,189 @@
+// What the probe found: the `machine` object of a report.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reports/base/names.h"
+
+namespace assay {
+
+/// In the reason of a backend whose probe gave no answer.
+constexpr std::string_view kHung = "hung: no answer";
+
+/// What a device claims about a number format. The cases decide whether it computes correctly.
+enum class Support : uint8_t { kNone, kEmulated, kNative, kUnknown };
+constexpr std::array<std::string_view, 4> spellings(Support /*tag*/) {
+  return {"none", "emulated", "native", "unknown"};
+}
+
+struct DeviceInfo {
+  int index = 0;
+  std::string name;
+  std::string uuid;
+  std::string bus_id;
+  int64_t memory_bytes = 0;
+  Support fp16 = Support::kNone;
+  Support bf16 = Support::kNone;
+  Support fp64 = Support::kNone;
+  Support tf32 = Support::kNone;
+  std::vector<int> peers;  ///< The devices whose memory it can reach directly.
+  std::map<std::string, std::string> details;
+  /// Why no case can run on it although it is sound, with the remedy.
+  std::optional<std::string> unusable;
+  std::optional<std::vector<std::string>> attention_kernels;  ///< The fused ones that it supports.
+
+  static void fields(auto& self, auto&& field) {
+    field("index", self.index);
+    field("name", self.name);
+    field("uuid", self.uuid);
+    field("bus_id", self.bus_id);
+    field("memory_bytes", self.memory_bytes);
+    field("fp16", self.fp16);
+    field("bf16", self.bf16);
+    field("fp64", self.fp64);
+    field("tf32", self.tf32);
+    field("peers", self.peers);
+    field("details", self.details);
+    field("unusable", self.unusable);
+    field("attention_kernels", self.attention_kernels);
+  }
+};
+
+struct BackendInfo {
+  std::string name;
+  bool available = false;
+  std::string reason;            ///< Why it is unusable.
+  bool probe_failed = false;     ///< Its probe hung or crashed, so the hardware is unknown.
+  int on_bus = 0;                ///< Its devices on the PCI bus, usable or not.
+  std::optional<int> in_driver;  ///< Those that its driver shows, if that is known.
+  /// Hardware that is lost or out of reach, each with its remedy. Any rules out a pass.
+  std::vector<std::string> findings;
+  /// Those of the findings that software or a setting is to blame for, and no device.
+  std::optional<std::vector<std::string>> misconfigured;
+  bool requested = false;  ///< It came with --plugin, so `auto` does not pass it over.
+  /// Its kernels come from outside LibTorch, and some may be missing or run on the host.
+  bool external = false;
+  std::string device_type;  ///< LibTorch's name for it.
+  bool simulated = false;
+  /// A real backend with stand-ins for its driver. It is simulated too.
+  std::optional<bool> rehearsed;
+  bool logical_devices = false;  ///< Its devices are one processor, and there can be any number.
+  bool one_device_per_process = false;
+  /// How many processes may hold a device while they wait for their turn. One if it is absent.
+  std::optional<int> processes_per_device;
+  std::optional<bool> exclusive;  ///< The driver admits one process to a device.
+  bool amp = false;
+  bool streams = false;  ///< It has streams, events and pinned memory.
+  std::vector<std::string> collectives;
+  std::map<std::string, std::string> versions;
+  std::map<std::string, std::string> settings;   ///< The switches that every case starts from.
+  std::map<std::string, std::string> libraries;  ///< What its probe loaded beside LibTorch's.
+  std::vector<DeviceInfo> devices;
+
+  static void fields(auto& self, auto&& field) {
+    field("name", self.name);
+    field("available", self.available);
+    field("reason", self.reason);
+    field("probe_failed", self.probe_failed);
+    field("on_bus", self.on_bus);
+    field("in_driver", self.in_driver);
+    field("findings", self.findings);
+    field("misconfigured", self.misconfigured);
+    field("requested", self.requested);
+    field("external", self.external);
+    field("device_type", self.device_type);
+    field("simulated", self.simulated);
+    field("rehearsed", self.rehearsed);
+    field("logical_devices", self.logical_devices);
+    field("one_device_per_process", self.one_device_per_process);
+    field("processes_per_device", self.processes_per_device);
+    field("exclusive", self.exclusive);
+    field("amp", self.amp);
+    field("streams", self.streams);
+    field("collectives", self.collectives);
+    field("versions", self.versions);
+    field("settings", self.settings);
+    field("libraries", self.libraries);
+    field("devices", self.devices);
+  }
+
+  void add_misconfiguration(const std::string& finding) {
+    findings.push_back(finding);
+    (misconfigured ? *misconfigured : misconfigured.emplace()).push_back(finding);
+  }
+
+  /// Whether anything says that the machine has such hardware, usable or not.
+  [[nodiscard]] bool is_present() const {
+    return probe_failed || requested || on_bus > 0 || in_driver > 0 || !findings.empty();
+  }
+
+  /// Neither the processor nor a simulation.
+  [[nodiscard]] bool is_accelerator() const { return !logical_devices && !simulated; }
+
+  /// How reports name a device: `cuda:1`.
+  [[nodiscard]] std::string label(int index) const { return name + ":" + std::to_string(index); }
+
+  /// Logical devices are all alike, whatever their index.
+  [[nodiscard]] const DeviceInfo& device(int index) const {
+    return devices.at(logical_devices ? 0 : static_cast<size_t>(index));
+  }
+};
+
+struct TorchInfo {
+  std::string version;
+  std::string root;
+  std::string cpu_capability;  ///< The instruction set whose kernels ATen chose.
+  std::map<std::string, std::string> build;
+  std::map<std::string, std::string> libraries;  ///< Each loaded library, and its real file.
+
+  static void fields(auto& self, auto&& field) {
+    field("version", self.version);
+    field("root", self.root);
+    field("cpu_capability", self.cpu_capability);
+    field("build", self.build);
+    field("libraries", self.libraries);
+  }
+};
+
+struct CpuInfo {
+  std::string model;
+  std::string architecture;
+  std::vector<std::string> instruction_sets;
+  int cores = 0;  ///< The ones that this process may use.
+  int64_t memory_bytes = 0;
+
+  static void fields(auto& self, auto&& field) {
+    field("model", self.model);
+    field("architecture", self.architecture);
+    field("instruction_sets", self.instruction_sets);
+    field("cores", self.cores);
+    field("memory_bytes", self.memory_bytes);
+  }
+};
+
+struct Machine {
+  std::string host;
+  std::string kernel;
+  std::string launcher;
+  CpuInfo cpu;
+  TorchInfo torch;
+  std::vector<BackendInfo> backends;
+  std::map<std::string, std::string> environment;
+
+  static void fields(auto& self, auto&& field) {
+    field("host", self.host);
+    field("kernel", self.kernel);
+    field("launcher", self.launcher);
+    field("cpu", self.cpu);
+    field("torch", self.torch);
+    field("backends", self.backends);
+    field("environment", self.environment);
+  }
+};
+
+}  // namespace assay

@@ -1,0 +1,396 @@
+// The result model. schema/report.schema.json describes its saved form.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reports/base/boxed.h"
+#include "reports/base/names.h"
+#include "reports/model/machine.h"
+#include "reports/model/measurements.h"
+
+namespace assay {
+
+/// How the message of a skip begins when the backend lacks an operator. Its name follows.
+constexpr const char* kNotImplemented = "Not implemented: ";
+
+/// How the message of a pass begins when a reading deserves a look.
+constexpr const char* kWarning = "Warning: ";
+
+enum class Level : uint8_t { kSmoke, kStandard, kDeep };
+constexpr std::array<std::string_view, 3> spellings(Level /*tag*/) {
+  return {"smoke", "standard", "deep"};
+}
+
+/// The command that made a report. `bench` and `burn` each own the suite of their name.
+enum class Program : uint8_t { kRun, kBench, kBurn };
+constexpr std::array<std::string_view, 3> spellings(Program /*tag*/) {
+  return {"run", "bench", "burn"};
+}
+
+enum class Verdict : uint8_t { kPass, kFail, kIncomplete };
+constexpr std::array<std::string_view, 3> spellings(Verdict /*tag*/) {
+  return {"pass", "fail", "incomplete"};
+}
+
+enum class Status : uint8_t {
+  kPass,
+  kSkip,
+  kKnown,
+  kWaived,
+  kFail,
+  kFlaky,
+  kCrash,
+  kTimeout,
+  kNotRun
+};
+constexpr std::array<std::string_view, 9> spellings(Status /*tag*/) {
+  return {"pass", "skip", "known", "waived", "fail", "flaky", "crash", "timeout", "not_run"};
+}
+
+/// Whether the status turns the verdict to `fail`.
+constexpr bool is_failure(Status status) {
+  return status == Status::kFail || status == Status::kFlaky || status == Status::kCrash ||
+         status == Status::kTimeout;
+}
+
+enum class Cause : uint8_t { kDevice, kStack, kEnvironment, kUnknown };
+constexpr std::array<std::string_view, 4> spellings(Cause /*tag*/) {
+  return {"device", "stack", "environment", "unknown"};
+}
+
+/// A configuration case checks assay's own logic, and says nothing about the hardware. A reading
+/// asks a device how it is, and does not show that it computes.
+enum class CaseKind : uint8_t { kCompute, kConfiguration, kReading };
+constexpr std::array<std::string_view, 3> spellings(CaseKind /*tag*/) {
+  return {"compute", "configuration", "reading"};
+}
+
+using Params = std::map<std::string, std::string>;
+
+/// What one rank of a failed case left behind.
+struct RankLog {
+  int rank = 0;
+  std::string signal;  ///< The signal that killed it, if one did.
+  std::string output;  ///< The end of what it printed.
+  std::string stack;
+
+  static void fields(auto& self, auto&& field) {
+    field("rank", self.rank);
+    field("signal", self.signal);
+    field("output", self.output);
+    field("stack", self.stack);
+  }
+};
+
+/// Why a policy lets a failure pass.
+struct Excuse {
+  Status status = Status::kFail;  ///< What the result is without the policy.
+  std::string reason;
+
+  static void fields(auto& self, auto&& field) {
+    field("status", self.status);
+    field("reason", self.reason);
+  }
+};
+
+struct CaseResult {
+  std::string id;
+  /// Only in the report of a job. A result across hosts has none, and devices such as `n1/cuda:0`.
+  std::optional<std::string> host;
+  Params params;
+  std::vector<std::string> devices;
+  Status status = Status::kNotRun;
+  CaseKind kind = CaseKind::kCompute;
+  double seconds = 0;
+  int64_t checks = 0;
+  double margin = 0;  ///< The worst error divided by its bound.
+  std::string message;
+  std::string reproduce;
+  std::optional<Cause> cause;
+  std::optional<std::string> defect;  ///< For `known`: the entry that it matched.
+  /// How it failed: the names of the failed checks, a signal, `exception` or `timeout`.
+  std::optional<std::vector<std::string>> signature;
+  std::optional<bool> repeatable;  ///< It was run again, and failed in the same way.
+  std::optional<bool> recurred;    ///< It failed again in a fresh process, in whatever way.
+  Boxed<std::vector<RankLog>> ranks;
+  Boxed<std::vector<std::string>> tensors;         ///< Files that --dump-tensors wrote.
+  std::optional<bool> injected;                    ///< The fault of --inject struck in this case.
+  Boxed<std::vector<std::string>> host_fallbacks;  ///< Operators that ran on the host.
+  Boxed<std::vector<std::string>> attention_kernels;  ///< Those that it ran.
+  std::optional<bool> shared_device;  ///< Its ranks shared a device, under --share-devices.
+  Boxed<Excuse> excuse;               ///< For `waived`.
+
+  static void fields(auto& self, auto&& field) {
+    field("id", self.id);
+    field("host", self.host);
+    field("params", self.params);
+    field("devices", self.devices);
+    field("status", self.status);
+    field("kind", self.kind);
+    field("seconds", self.seconds);
+    field("checks", self.checks);
+    field("margin", self.margin);
+    field("message", self.message);
+    field("reproduce", self.reproduce);
+    field("cause", self.cause);
+    field("defect", self.defect);
+    field("signature", self.signature);
+    field("repeatable", self.repeatable);
+    field("recurred", self.recurred);
+    field("ranks", self.ranks);
+    field("tensors", self.tensors);
+    field("injected", self.injected);
+    field("host_fallbacks", self.host_fallbacks);
+    field("attention_kernels", self.attention_kernels);
+    field("shared_device", self.shared_device);
+    field("excuse", self.excuse);
+  }
+
+  /// Whether it is a failure, or would be without the policy.
+  [[nodiscard]] bool went_wrong() const { return is_failure(excuse ? excuse->status : status); }
+
+  /// It failed as a known defect does, and that could not be confirmed.
+  [[nodiscard]] bool is_unconfirmed() const { return status == Status::kNotRun && signature; }
+  /// It was neither skipped nor left out.
+  [[nodiscard]] bool was_tried() const {
+    return status != Status::kSkip && (status != Status::kNotRun || is_unconfirmed());
+  }
+  [[nodiscard]] bool is_warning() const {
+    return status == Status::kPass && message.starts_with(kWarning);
+  }
+};
+
+/// What a run set out to do. It is fixed before any case runs.
+struct Plan {
+  std::map<std::string, int> suites;  ///< How many case ids it selected of each.
+  /// Each `suite.case` of its command and level that it did not select in full.
+  std::vector<std::string> left_out;
+  std::optional<double> duration;  ///< Of a burn-in.
+
+  static void fields(auto& self, auto&& field) {
+    field("suites", self.suites);
+    field("left_out", self.left_out);
+    field("duration", self.duration);
+  }
+};
+
+/// The LibTorch that was checked is not the one that the active Python would import.
+struct OtherTorch {
+  std::string checked;  ///< The two versions.
+  std::string active;
+  std::string active_root;
+
+  static void fields(auto& self, auto&& field) {
+    field("checked", self.checked);
+    field("active", self.active);
+    field("active_root", self.active_root);
+  }
+};
+
+struct RunInfo {
+  std::string assay_version;
+  std::string started;  ///< UTC, ISO 8601.
+  Program command = Program::kRun;
+  bool passive = false;  ///< It only took readings.
+  Level level = Level::kStandard;
+  uint64_t seed = 0;
+  std::string backend;
+  bool simulated = false;
+  std::vector<std::string> devices;
+  std::vector<std::string> filters;
+  std::vector<std::string> excludes;
+  std::vector<std::string> plugins;
+  std::string injected;  ///< The fault that --inject named.
+  int threads = 1;
+  double seconds = 0;
+  /// What kept the run from finishing. Any entry rules out a pass, unless a policy allows it.
+  std::vector<std::string> problems;
+  /// Bad peers that kept this host from its cases across hosts.
+  std::optional<std::vector<std::string>> blocked_by;
+  std::optional<int> group_starts;  ///< How many groups of ranks it started.
+  std::optional<Plan> plan;
+  std::optional<bool> processor_only;  ///< `--backend auto` found no accelerator.
+  std::optional<OtherTorch> other_torch;
+  std::optional<std::vector<std::string>> replaced_operators;  ///< By plug-ins: `aten::mm (CPU)`.
+
+  static void fields(auto& self, auto&& field) {
+    field("assay_version", self.assay_version);
+    field("started", self.started);
+    field("command", self.command);
+    field("passive", self.passive);
+    field("level", self.level);
+    field("seed", self.seed);
+    field("backend", self.backend);
+    field("simulated", self.simulated);
+    field("devices", self.devices);
+    field("filters", self.filters);
+    field("excludes", self.excludes);
+    field("plugins", self.plugins);
+    field("injected", self.injected);
+    field("threads", self.threads);
+    field("seconds", self.seconds);
+    field("problems", self.problems);
+    field("blocked_by", self.blocked_by);
+    field("group_starts", self.group_starts);
+    field("plan", self.plan);
+    field("processor_only", self.processor_only);
+    field("other_torch", self.other_torch);
+    field("replaced_operators", self.replaced_operators);
+  }
+
+  [[nodiscard]] bool is_partial() const { return passive || !filters.empty() || !excludes.empty(); }
+
+  /// What qualifies the verdict of a part, such as simulated devices, qualifies that of the whole.
+  void take_caveats_of(const RunInfo& part) {
+    simulated = simulated || part.simulated;
+    if (injected.empty()) injected = part.injected;
+    if (!processor_only) processor_only = part.processor_only;
+    if (!other_torch) other_torch = part.other_torch;
+  }
+};
+
+/// A listed LibTorch defect whose reproduction was run.
+struct DefectFinding {
+  std::string id;
+  bool present = false;
+  std::string affects;
+  std::string link;
+
+  static void fields(auto& self, auto&& field) {
+    field("id", self.id);
+    field("present", self.present);
+    field("affects", self.affects);
+    field("link", self.link);
+  }
+};
+
+/// A rule of a policy that a report does not meet.
+struct Breach {
+  std::string rule;  ///< Such as `expect.devices`.
+  std::string message;
+  bool hardware = false;  ///< A device is missing or faulty.
+
+  static void fields(auto& self, auto&& field) {
+    field("rule", self.rule);
+    field("message", self.message);
+    field("hardware", self.hardware);
+  }
+
+  bool operator==(const Breach&) const = default;
+};
+
+/// What a policy made of a report.
+struct Ruling {
+  std::string file;
+  std::vector<Breach> breaches;
+  std::vector<std::string> notes;  ///< Expired and unused waivers.
+  bool allows_incomplete = false;
+  /// Rules that are neither met nor breached, for want of a report. Any rules out a pass.
+  std::optional<std::vector<std::string>> unanswered;
+
+  static void fields(auto& self, auto&& field) {
+    field("file", self.file);
+    field("breaches", self.breaches);
+    field("notes", self.notes);
+    field("allows_incomplete", self.allows_incomplete);
+    field("unanswered", self.unanswered);
+  }
+};
+
+/// The `defect` of a failure that a baseline expects.
+constexpr const char* kBaselineDefect = "baseline";
+
+/// The baseline that a report was held to.
+struct BaselineUse {
+  std::string file;
+  /// How this stack differs from the baseline's, which then excuses nothing on it.
+  std::vector<std::string> differences;
+
+  static void fields(auto& self, auto&& field) {
+    field("file", self.file);
+    field("differences", self.differences);
+  }
+};
+
+using StatusCounts = std::map<std::string, int>;
+
+size_t failures_in(const StatusCounts& counts);
+int count_of(const StatusCounts& counts, Status status);
+
+/// `12 pass, 1 skip`, leaving out the zeros.
+std::string describe(const StatusCounts& counts);
+
+/// The results that a host of a large job only counted.
+struct Omitted {
+  std::map<std::string, StatusCounts> suites;
+  std::vector<std::string> kept_for;  ///< Required patterns that what is left can still answer.
+
+  static void fields(auto& self, auto&& field) {
+    field("suites", self.suites);
+    field("kept_for", self.kept_for);
+  }
+};
+
+/// The facts of a run. The verdict and the summary are derived from them.
+struct Report {
+  RunInfo run;
+  Machine machine;
+  std::vector<DefectFinding> defects;
+  std::vector<Benchmark> benchmarks;
+  std::vector<Series> series;
+  std::vector<Fingerprint> fingerprints;
+  std::optional<Ruling> policy;
+  std::optional<Omitted> omitted;
+  std::optional<BaselineUse> baseline;
+  /// The hosts of a job. Their results and measurements are in this report's lists (see hosts.h).
+  std::vector<Report> hosts;
+  std::vector<CaseResult> cases;
+  /// It was read with a worse verdict than its content explains. No policy allows that.
+  bool is_unexplained = false;
+};
+
+/// The command that runs the cases whose ids begin so.
+Program program_of(std::string_view id);
+
+/// Whether a pattern is an id's `suite.case`, or a glob that matches it. A benchmark also goes by
+/// its id without `bench.`.
+bool id_matches(const std::string& pattern, const std::string& id);
+
+/// The same for the id of a benchmark.
+bool benchmark_matches(const std::string& pattern, const std::string& id);
+
+/// The host's name, or `4 hosts` for a job.
+std::string host_label(const Report& report);
+
+/// The backend that the run used; an empty one if it was not probed.
+const BackendInfo& backend_under_test(const Report& report);
+
+/// `n1/cuda:0`, or the device alone without a host.
+std::string qualified(const std::optional<std::string>& host, const std::string& device);
+
+/// `cuda:0,cuda:1`, `n1/cuda:0`, or `n1/cuda:0 and 63 more`.
+std::string place_of(const std::optional<std::string>& host,
+                     const std::vector<std::string>& devices);
+
+/// `clipping` of `clipping.by_norm/dp`.
+std::string_view suite_of(std::string_view id);
+
+/// `gemm/fp32` of `bench.gemm/fp32`.
+std::string without_suite(const std::string& id);
+
+/// `clipping.by_norm` of `clipping.by_norm/dp`.
+std::string_view family_of(std::string_view id);
+
+/// Puts a failure down to a listed defect or to kBaselineDefect. Unless `strict`, it becomes
+/// `known`.
+void attribute_to(const std::string& defect, bool strict, CaseResult& failure);
+
+/// The message, followed by each rank's stack trace and last output.
+std::string failure_details(const CaseResult& result);
+
+}  // namespace assay

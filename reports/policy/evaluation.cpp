@@ -1,0 +1,253 @@
+#include "reports/policy/evaluation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "reports/analysis/abridge.h"
+#include "reports/analysis/coverage.h"
+#include "reports/base/text.h"
+#include "reports/model/hosts.h"
+#include "reports/policy/expectations.h"
+#include "reports/policy/waivers.h"
+
+namespace assay {
+namespace {
+
+void charge(Report& report, Breach breach) {
+  if (!report.policy) return;
+  auto& breaches = report.policy->breaches;
+  if (std::ranges::count(breaches, breach) == 0) breaches.push_back(std::move(breach));
+}
+
+bool is_across_hosts(const Floor& floor) {
+  return floor.pattern.starts_with("cluster/") || floor.pattern.starts_with("link/");
+}
+
+/// The pattern of the cases that measure what the floor names.
+std::string cases_of(const Floor& floor) {
+  const auto& pattern = floor.pattern;
+  const auto rest = pattern.substr(pattern.find('/') + 1);
+  if (pattern == "burn" || pattern == "burn*") return "burn.*";
+  if (pattern.starts_with("burn/")) return "burn." + rest;
+  return "bench." + (pattern.starts_with("cluster/") ? rest : pattern);
+}
+
+bool left_some_out(const Report& report, const std::string& pattern) {
+  return scope_of(report.run).may_leave_out(pattern) ||
+         std::ranges::any_of(report.cases, [&](const CaseResult& result) {
+           return (result.status == Status::kSkip || result.status == Status::kNotRun) &&
+                  result.kind != CaseKind::kReading && id_matches(pattern, result.id);
+         });
+}
+
+/// The reports of one host, or what the jobs ran across their hosts.
+class Evidence {
+ public:
+  Evidence(const Policy& policy, Waivers& waivers, std::vector<Report*> reports)
+      : policy_(policy), waivers_(waivers), reports_(std::move(reports)) {}
+
+  void check_level() const {
+    if (!policy_.level || !is_due(Program::kRun)) return;
+    std::string found = "there is no report of `assay run`";
+    for (const auto* report : reports_) {
+      const auto& run = report->run;
+      if (run.command != Program::kRun) continue;
+      if (run.level >= *policy_.level && (!run.is_partial() || policy_.allows_filtered)) return;
+      found = run.level < *policy_.level ? fmt::format("the run was {}", name_of(run.level))
+                                         : "the run was filtered or passive";
+    }
+    charge(*reports_.front(),
+           {"level", fmt::format("{} is required, but {}", name_of(*policy_.level), found)});
+  }
+
+  /// Returns whether some report has all the cases that match.
+  bool check_passed(const std::string& pattern) const {
+    bool whole = false;
+    for (auto* report : reports_) {
+      std::vector<std::string> others;
+      bool any = false;
+      for (const auto& result : report->cases) {
+        if (!id_matches(pattern, result.id)) continue;
+        any = true;
+        if (result.host_fallbacks ||
+            (result.status != Status::kPass && result.status != Status::kWaived))
+          others.push_back(
+              fmt::format("{} on {} is {}", result.id, place_of({}, result.devices),
+                          result.host_fallbacks ? "a host fallback" : name_of(result.status)));
+      }
+      if (!others.empty())
+        charge(*report,
+               {"require", fmt::format("{} must pass, but {}", pattern, some_of(others, 1))});
+      const bool abridged =
+          report->omitted && std::ranges::count(report->omitted->kept_for, pattern) == 0;
+      whole = whole || (any && !abridged && !scope_of(report->run).may_leave_out(pattern));
+    }
+    return whole;
+  }
+
+  void check_required(const std::string& pattern) const {
+    const auto command = program_of(pattern);
+    if (check_passed(pattern) || !is_due(command)) return;
+    if (is_measured_by_the_other(command)) return leave_unanswered(pattern, command);
+    const bool abridged =
+        std::ranges::any_of(reports_, [](const Report* r) { return is_abridged(*r); });
+    charge(*reports_.front(),
+           {"require",
+            fmt::format(
+                "{} must pass, but is missing or filtered out{}", pattern,
+                abridged ? ", or the job's report is abridged; give the job the policy" : "")});
+  }
+
+  void check_floor(const Floor& floor) const {
+    const auto cases = cases_of(floor);
+    bool whole = false;
+    for (auto* report : reports_) {
+      std::map<std::string, std::set<std::string>> measured_on;
+      for (const auto& benchmark : report->benchmarks) {
+        if (!benchmark_matches(floor.pattern, benchmark.id)) continue;
+        measured_on[benchmark.id].insert(benchmark.devices.begin(), benchmark.devices.end());
+        check_value(floor, benchmark, *report);
+      }
+      const size_t devices =
+          backend_under_test(*report).logical_devices ? 1 : report->run.devices.size();
+      const bool on_all = std::ranges::all_of(
+          measured_on, [&](const auto& entry) { return entry.second.size() >= devices; });
+      // Links are measured with one case, whichever the run selected.
+      const bool in_full = floor.pattern.starts_with("link/") ||
+                           ((on_all || is_across_hosts(floor)) && !left_some_out(*report, cases));
+      whole = whole || (!measured_on.empty() && in_full);
+    }
+    const auto command = program_of(cases);
+    if (whole || !is_due(command)) return;
+    if (is_measured_by_the_other(command)) return leave_unanswered("its floors", command);
+    charge(*reports_.front(),
+           {"floors",
+            has_report_of(command)
+                ? fmt::format("{} has a floor, but was not measured in full", floor.pattern)
+                : fmt::format("there is no report of `assay {}`; give one, or set per_command",
+                              name_of(command))});
+  }
+
+  /// A misspelt reading must not go unnoticed.
+  void check_reading(const std::string& id, bool fails) const {
+    bool any = std::ranges::count(kReadingNames, without_suite(id)) > 0;
+    for (auto* report : reports_) {
+      for (const auto& result : report->cases) {
+        if (result.id != id) continue;
+        any = true;
+        if (!fails || !result.is_warning() || waivers_.find(id, result.devices, *report) != nullptr)
+          continue;
+        charge(*report, {"readings",
+                         fmt::format("{} on {}: {}", id, place_of({}, result.devices),
+                                     result.message.substr(std::string_view(kWarning).size())),
+                         id != "health.processes" && id != "health.xid_application"});
+      }
+    }
+    if (!any && is_due(Program::kRun))
+      charge(*reports_.front(), {"readings", "there is no reading " + id});
+  }
+
+ private:
+  [[nodiscard]] bool has_report_of(Program command) const {
+    return std::ranges::any_of(reports_,
+                               [&](const Report* r) { return r->run.command == command; });
+  }
+
+  [[nodiscard]] bool is_due(Program command) const {
+    return !policy_.per_command || has_report_of(command);
+  }
+
+  /// A report of `bench` says nothing for or against a rule for `burn`, nor the other way round.
+  [[nodiscard]] bool is_measured_by_the_other(Program command) const {
+    return command != Program::kRun && !has_report_of(command) &&
+           has_report_of(command == Program::kBurn ? Program::kBench : Program::kBurn);
+  }
+
+  void leave_unanswered(const std::string& rule, Program command) const {
+    auto& ruling = reports_.front()->policy;
+    if (!ruling) return;
+    add_new(ruling->unanswered ? *ruling->unanswered : ruling->unanswered.emplace(),
+            {fmt::format("the policy needs a report of `assay {}` for {}; give one, or set "
+                         "per_command",
+                         name_of(command), rule)});
+  }
+
+  void check_value(const Floor& floor, const Benchmark& benchmark, Report& report) const {
+    if (floor.unit && lowercase(*floor.unit) != lowercase(benchmark.unit)) {
+      return charge(report, {"floors", fmt::format("{} is in {}, but its floor in {}", benchmark.id,
+                                                   benchmark.unit, *floor.unit)});
+    }
+    if (benchmark.value >= floor.least ||
+        waivers_.find("bench." + benchmark.id, benchmark.devices, report) != nullptr)
+      return;
+    charge(report, {"floors", fmt::format("{} on {} is {:.4g} {}, under {:.4g}{}", benchmark.id,
+                                          place_of({}, benchmark.devices), benchmark.value,
+                                          benchmark.unit, floor.least,
+                                          floor.origin.empty() ? "" : " (" + floor.origin + ")")});
+  }
+
+  const Policy& policy_;
+  Waivers& waivers_;
+  std::vector<Report*> reports_;
+};
+
+void judge_host(const Policy& policy, Waivers& waivers, const std::vector<Report*>& reports,
+                std::time_t now) {
+  for (auto* report : reports) {
+    for (auto& breach : check_expectation(policy.expect, *report))
+      charge(*report, std::move(breach));
+    for (auto& breach : check_standing(policy, *report, now)) charge(*report, std::move(breach));
+  }
+  const Evidence evidence(policy, waivers, reports);
+  evidence.check_level();
+  for (const auto& pattern : policy.require) evidence.check_required(pattern);
+  for (const auto& floor : policy.floors) {
+    if (!is_across_hosts(floor)) evidence.check_floor(floor);
+  }
+  for (const auto& [id, fails] : policy.reading_fails) evidence.check_reading(id, fails);
+}
+
+}  // namespace
+
+void apply_policy(const Policy& policy, std::span<Report> reports, std::time_t now) {
+  if (reports.empty()) return;
+  Waivers waivers(policy, now);
+  const auto begin = [&](Report& report) {
+    report.policy = {.file = policy.file, .allows_incomplete = policy.allows_incomplete};
+    waivers.apply(report);
+  };
+  std::map<Report*, std::vector<Report>> jobs;
+  std::map<std::string, std::vector<Report*>> hosts;
+  std::vector<Report*> all;
+  for (auto& report : reports) {
+    all.push_back(&report);
+    if (report.hosts.empty()) {
+      hosts[report.machine.host].push_back(&report);
+    } else {
+      for (auto& host : jobs[&report] = take_hosts(report)) {
+        begin(host);
+        hosts[host.machine.host].push_back(&host);
+      }
+    }
+    begin(report);
+  }
+  for (const auto& [name, own] : hosts) judge_host(policy, waivers, own, now);
+  for (const auto& floor : policy.floors) {
+    if (is_across_hosts(floor)) Evidence(policy, waivers, all).check_floor(floor);
+  }
+  for (auto& [job, parts] : jobs) {
+    for (const auto& pattern : policy.require)
+      Evidence(policy, waivers, {job}).check_passed(pattern);
+    job->cases.reserve(
+        std::accumulate(parts.begin(), parts.end(), job->cases.size(),
+                        [](size_t sum, const Report& host) { return sum + host.cases.size(); }));
+    for (auto& host : parts) add_host(*job, std::move(host));
+    for (auto& breach : check_standing(policy, *job, now)) charge(*job, std::move(breach));
+  }
+  if (auto& ruling = reports.front().policy) ruling->notes = waivers.notes();
+}
+
+}  // namespace assay
