@@ -29,7 +29,7 @@ struct Envelope {
 int stack_request_signal() { return SIGRTMIN + 4; }
 
 bool send_fds(int socket, const ProcessFds& fds) {
-  const RawFds raw = {fds.leash.get(), fds.control.get(), fds.output.get(), fds.trace.get(),
+  const RawFds raw = {fds.lifecycle.get(), fds.control.get(), fds.output.get(), fds.trace.get(),
                       fds.store.get()};
   Envelope envelope;
   cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);

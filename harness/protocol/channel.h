@@ -18,7 +18,7 @@ int stack_request_signal();
 struct ProcessFds {
   /// Stays with the worker that forked it. Each byte in is a signal to deliver, closing it kills
   /// the process, and its wait status comes back as an int.
-  UniqueFd leash;
+  UniqueFd lifecycle;
   UniqueFd control;  ///< Messages, one per line.
   UniqueFd output;   ///< Its stdout and stderr.
   UniqueFd trace;    ///< Its stack trace.

@@ -31,7 +31,7 @@ struct Selection {
 };
 
 /// A place in the TCPStore of a job.
-struct Meeting {
+struct StoreLocation {
   std::string address;
   int port = 0;
   std::string prefix;
@@ -45,10 +45,10 @@ struct Meeting {
   }
 };
 
-/// Makes a process carry one task's letters through the store. Each line in is `TASK TEXT`, to
+/// Makes a process carry one task's messages through the store. Each line in is `TASK TEXT`, to
 /// deliver; each line out is a TEXT that has arrived.
 struct Relay {
-  Meeting meeting;
+  StoreLocation meeting;
   int task = 0;
   bool hosts_store = false;
   bool loopback_only = false;
@@ -95,8 +95,8 @@ struct Batch {
   bool shares_devices = false;
   bool shares_references = false;  ///< Other groups run the same cases on like devices.
   bool notes_transport = false;
-  std::optional<double> slice;     ///< For a burn-in: how long each load lasts.
-  std::optional<Meeting> meeting;  ///< For a group across tasks. Others meet in a file.
+  std::optional<double> slice;           ///< For a burn-in: how long each load lasts.
+  std::optional<StoreLocation> meeting;  ///< For a group across tasks. Others meet in a file.
 
   static void fields(auto& self, auto&& field) {
     field("backend", self.backend);

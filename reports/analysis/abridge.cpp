@@ -13,32 +13,32 @@ void abridge(Report& host, const Abridgement& terms) {
   if (host.cases.size() <= terms.budget) return;
   auto& omitted = host.omitted.emplace(Omitted{.kept_for = terms.required});
   const auto& backend = backend_under_test(host);
-  std::set<std::string> witnesses;
+  std::set<std::string> sorts_seen;
   size_t failures = 0;
   std::erase_if(host.cases, [&](const CaseResult& result) {
     // One result of each sort is enough for the rules of the verdict and of a policy.
     const auto status = name_of(result.status);
-    const auto witness = [&](std::string_view of) {
-      return witnesses
+    const auto is_first_of = [&](std::string_view of) {
+      return sorts_seen
           .insert(fmt::format("{} {} {} {} {}", of, status, name_of(result.kind),
                               result.host_fallbacks.has_value(),
                               result.message.starts_with(kNotImplemented)))
           .second;
     };
-    bool kept = witness(suite_of(result.id));
+    bool kept = is_first_of(suite_of(result.id));
     if (proves_its_devices(result, backend) || result.cause == Cause::kDevice) {
-      for (const auto& device : result.devices) kept = witness(device) || kept;
+      for (const auto& device : result.devices) kept = is_first_of(device) || kept;
     }
     for (const auto& kernel : result.attention_kernels.value_or(std::vector<std::string>()))
-      kept = witness(kernel + place_of({}, result.devices)) || kept;
+      kept = is_first_of(kernel + place_of({}, result.devices)) || kept;
     for (const auto& pattern : terms.required)
-      kept = (id_matches(pattern, result.id) && witness("required " + pattern)) || kept;
+      kept = (id_matches(pattern, result.id) && is_first_of("required " + pattern)) || kept;
     if (result.kind == CaseKind::kReading)
       kept = kept || result.status == Status::kFail || result.is_warning() ||
              (host.run.passive && result.status == Status::kPass);
-    const auto excuses = [&](const std::string& pattern) { return id_matches(pattern, result.id); };
+    const auto waives = [&](const std::string& pattern) { return id_matches(pattern, result.id); };
     if (is_failure(result.status) &&
-        (std::ranges::any_of(terms.excusable, excuses) || ++failures <= terms.budget / 4))
+        (std::ranges::any_of(terms.waivable, waives) || ++failures <= terms.budget / 4))
       kept = true;
     if (!kept) ++omitted.suites[std::string(suite_of(result.id))][std::string(status)];
     return !kept;

@@ -9,18 +9,18 @@
 namespace assay {
 
 struct Abridgement {
-  size_t budget = 0;                   ///< A report with no more results stays whole.
-  std::vector<std::string> required;   ///< Patterns of which a policy asks whether they passed.
-  std::vector<std::string> excusable;  ///< Patterns whose failures a policy may waive.
+  size_t budget = 0;                  ///< A report with no more results stays whole.
+  std::vector<std::string> required;  ///< Patterns of which a policy asks whether they passed.
+  std::vector<std::string> waivable;  ///< Patterns whose failures a policy may waive.
 
   static void fields(auto& self, auto&& field) {
     field("budget", self.budget);
     field("required", self.required);
-    field("excusable", self.excusable);
+    field("excusable", self.waivable);
   }
 };
 
-/// Keeps one result of each sort, the excusable failures, and other failures up to a quarter of the
+/// Keeps one result of each sort, the waivable failures, and other failures up to a quarter of the
 /// budget, and counts the rest. The verdict stays what it was, under that policy too.
 void abridge(Report& host, const Abridgement& terms);
 

@@ -63,9 +63,9 @@ std::string hardware_fault(const Report& report, const Summary& summary, const F
 
 /// A rate under its floor, or a link that is slow, may be the hardware's doing.
 std::string missed_floor(const Report& report) {
-  const auto breaches = report.policy.value_or(Ruling()).breaches;
-  const auto found = std::ranges::find(breaches, "floors", &Breach::rule);
-  return found == breaches.end() ? "" : found->message;
+  const auto violations = report.policy.value_or(PolicyResult()).violations;
+  const auto found = std::ranges::find(violations, "floors", &Violation::rule);
+  return found == violations.end() ? "" : found->message;
 }
 
 template <class Answer>

@@ -43,7 +43,7 @@ bool is_autotuned(const CaseResult& result) {
 }
 
 /// A failure that like devices do not share is no defect of LibTorch's.
-void withdraw_excuse(CaseResult& result, Cause cause) {
+void withdraw_defect(CaseResult& result, Cause cause) {
   if (!result.defect) {
     result.message += "\nLike devices do not share it, so no defect could excuse it.";
   } else if (result.defect == kBaselineDefect) {
@@ -75,12 +75,12 @@ void compare_peers(const Peers& peers) {
     if (result->cause == Cause::kUnknown && (result->status != Status::kFlaky || recurred))
       result->cause = cause;
     if ((result->defect || result->is_unconfirmed()) && shown == Cause::kDevice)
-      withdraw_excuse(*result, cause);
+      withdraw_defect(*result, cause);
   }
 }
 
 /// A host that is short of something also makes processes crash and hang without saying why.
-void doubt_beside_shortages(std::vector<CaseResult>& results) {
+void discount_crashes_beside_shortages(std::vector<CaseResult>& results) {
   std::set<std::optional<std::string>> troubled;
   for (const auto& result : results) {
     const auto signature = result.signature.value_or(std::vector<std::string>());
@@ -126,7 +126,7 @@ void assign_causes(Report& report) {
   for (auto& result : results) {
     if (result.cause == Cause::kDevice && is_autotuned(result)) result.cause = Cause::kUnknown;
   }
-  doubt_beside_shortages(results);
+  discount_crashes_beside_shortages(results);
 }
 
 }  // namespace assay

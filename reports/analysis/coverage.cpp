@@ -170,7 +170,7 @@ std::vector<std::string> gaps_with_hosts(const Report& report) {
   return reasons;
 }
 
-std::string first_spoilt_case(const Report& report) {
+std::string first_environment_failure(const Report& report) {
   const auto first = std::ranges::find(report.cases, Cause::kEnvironment, &CaseResult::cause);
   return first == report.cases.end() ? "" : first->id + ": " + first_line(first->message);
 }

@@ -41,7 +41,7 @@ std::vector<std::string> gaps_of(const Report& report);
 std::vector<std::string> gaps_with_hosts(const Report& report);
 
 /// The first case that failed because of the environment, with its message; empty if none did.
-std::string first_spoilt_case(const Report& report);
+std::string first_environment_failure(const Report& report);
 
 /// How many case ids of each suite have a result.
 std::map<std::string, int> ids_by_suite(const std::vector<CaseResult>& results);

@@ -24,22 +24,22 @@ std::string first_difference(const Fingerprint& odd, const Fingerprint& usual) {
 }  // namespace
 
 std::vector<Divergence> find_divergences(const std::vector<Fingerprint>& fingerprints) {
-  using Camp = std::vector<size_t>;
-  std::map<std::string, std::map<std::vector<std::string>, Camp>> stacks;
+  using Indices = std::vector<size_t>;
+  std::map<std::string, std::map<std::vector<std::string>, Indices>> stacks;
   for (size_t i = 0; i < fingerprints.size(); ++i)
     stacks[fingerprints[i].stack][fingerprints[i].steps].push_back(i);
 
   std::vector<Divergence> found;
   for (const auto& [stack, by_steps] : stacks) {
     if (by_steps.size() == 1) continue;
-    std::vector<Camp> camps;
+    std::vector<Indices> groups;
     size_t total = 0;
-    for (const auto& [steps, camp] : by_steps) total += camps.emplace_back(camp).size();
-    std::ranges::stable_sort(camps, std::greater(), &Camp::size);
-    const bool has_majority = 2 * camps.front().size() > total;
-    for (size_t camp = has_majority ? 1 : 0; camp < camps.size(); ++camp) {
-      const auto& others = camps[camp == 0 ? 1 : 0];
-      for (const size_t index : camps[camp]) {
+    for (const auto& [steps, group] : by_steps) total += groups.emplace_back(group).size();
+    std::ranges::stable_sort(groups, std::greater(), &Indices::size);
+    const bool has_majority = 2 * groups.front().size() > total;
+    for (size_t group = has_majority ? 1 : 0; group < groups.size(); ++group) {
+      const auto& others = groups[group == 0 ? 1 : 0];
+      for (const size_t index : groups[group]) {
         found.push_back(
             {index, has_majority,
              fmt::format("its training first differs from that of {} at {}{}",

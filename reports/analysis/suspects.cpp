@@ -13,18 +13,18 @@ namespace {
 
 using DeviceSet = std::set<std::string>;
 
-/// Those that fail wherever the most often accused device does.
-DeviceSet most_accused(const std::set<DeviceSet>& accused) {
-  const auto smallest = std::ranges::min_element(accused, {}, &DeviceSet::size);
+/// Those that fail wherever the most often failing device does.
+DeviceSet most_often_failing(const std::set<DeviceSet>& failing) {
+  const auto smallest = std::ranges::min_element(failing, {}, &DeviceSet::size);
   if (smallest->size() == 1) return *smallest;
   std::map<std::string, size_t> counts;
-  for (const auto& devices : accused) {
+  for (const auto& devices : failing) {
     for (const auto& device : devices) ++counts[device];
   }
   const auto worst =
       std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; })->first;
   std::optional<DeviceSet> common;
-  for (const auto& devices : accused) {
+  for (const auto& devices : failing) {
     if (!devices.contains(worst)) continue;
     if (!common) common = devices;
     std::erase_if(*common, [&](const auto& device) { return !devices.contains(device); });
@@ -38,8 +38,8 @@ std::string hardware_trouble(const Report& report, const Summary& summary) {
       return report.hosts[i].machine.host + ": " + reason;
   }
   if (report.policy) {
-    for (const auto& breach : report.policy->breaches) {
-      if (breach.hardware) return breach.message;
+    for (const auto& violation : report.policy->violations) {
+      if (violation.hardware) return violation.message;
     }
   }
   if (!report.hosts.empty()) return "";
@@ -54,18 +54,18 @@ std::string hardware_trouble(const Report& report, const Summary& summary) {
 }  // namespace
 
 std::vector<std::string> find_suspects(const std::vector<FailureBrief>& failures) {
-  std::set<DeviceSet> accused;
+  std::set<DeviceSet> failing;
   for (const auto& failure : failures) {
     DeviceSet devices;
     for (const auto& device : failure.devices) devices.insert(qualified(failure.host, device));
     if (devices.empty() && failure.host) devices.insert(failure.host.value_or(""));
-    if (failure.cause == Cause::kDevice && !devices.empty()) accused.insert(std::move(devices));
+    if (failure.cause == Cause::kDevice && !devices.empty()) failing.insert(std::move(devices));
   }
   DeviceSet suspects;
-  while (!accused.empty()) {
-    const auto named = most_accused(accused);
+  while (!failing.empty()) {
+    const auto named = most_often_failing(failing);
     suspects.insert(named.begin(), named.end());
-    std::erase_if(accused,
+    std::erase_if(failing,
                   [&](const DeviceSet& devices) { return devices.contains(*named.begin()); });
   }
   return {suspects.begin(), suspects.end()};

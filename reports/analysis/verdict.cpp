@@ -150,8 +150,8 @@ Summary summarize(const Report& report) {
   if (const size_t failures = failures_in(summary.counts); failures > 0)
     reasons.push_back(counted(failures, "case") + " failed");
   if (report.policy) {
-    for (const auto& breach : report.policy->breaches)
-      reasons.push_back(fmt::format("policy {}: {}", breach.rule, breach.message));
+    for (const auto& violation : report.policy->violations)
+      reasons.push_back(fmt::format("policy {}: {}", violation.rule, violation.message));
   }
   bool failed = !reasons.empty();
   if (!report.policy || !report.policy->allows_incomplete || checked_nothing(summary.counts))

@@ -64,7 +64,7 @@ struct Summary {
   }
 };
 
-/// A pass needs no failure, no breach of the policy and no gap in the coverage.
+/// A pass needs no failure, no violation of the policy and no gap in the coverage.
 Summary summarize(const Report& report);
 
 /// For Summary::lengths.

@@ -105,7 +105,7 @@ std::optional<Params> exact_stack_of(const Report& report, const CaseResult& res
 }
 
 std::string why_unfit_for_a_baseline(const CaseResult& failure) {
-  if ((failure.excuse ? failure.excuse->status : failure.status) == Status::kFlaky)
+  if ((failure.waiver ? failure.waiver->status : failure.status) == Status::kFlaky)
     return "it is flaky";
   if (failure.cause == Cause::kDevice || failure.cause == Cause::kEnvironment)
     return fmt::format("its cause is {}", name_of(*failure.cause));

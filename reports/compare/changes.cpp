@@ -16,18 +16,18 @@
 namespace assay {
 namespace {
 
-Standing standing_of(const CaseResult& result) {
+CaseState state_of(const CaseResult& result) {
   switch (result.status) {
     case Status::kPass:
-      return result.host_fallbacks ? Standing::kOnHost : Standing::kPass;
+      return result.host_fallbacks ? CaseState::kOnHost : CaseState::kPass;
     case Status::kSkip:
-      return Standing::kSkip;
+      return CaseState::kSkip;
     case Status::kKnown:
-      return Standing::kKnown;
+      return CaseState::kKnown;
     case Status::kNotRun:
-      return Standing::kNotRun;
+      return CaseState::kNotRun;
     default:
-      return Standing::kWrong;
+      return CaseState::kWrong;
   }
 }
 
@@ -68,40 +68,40 @@ size_t device_count(const Report& report) {
 }
 
 /// What two reports have in common, and so how closely a case can be held to its past.
-struct Likeness {
+struct Similarity {
   bool backend = false;
   bool devices = false;
   bool selection = false;
   std::set<std::string> old_defects;  ///< With other seeds, these may show in any case.
 
-  [[nodiscard]] bool newly_fails(const CaseStanding& a, const CaseStanding& b) const {
-    using enum Standing;
-    if (b.standing == kKnown)
-      return a.standing != kMissing && a.standing < kNotRun && !old_defects.contains(b.defect);
-    if (a.standing == kWrong) return devices && b.failures > a.failures;
+  [[nodiscard]] bool newly_fails(const CaseSummary& a, const CaseSummary& b) const {
+    using enum CaseState;
+    if (b.state == kKnown)
+      return a.state != kMissing && a.state < kNotRun && !old_defects.contains(b.defect);
+    if (a.state == kWrong) return devices && b.failures > a.failures;
     // Between backends, `known` is as wrong as any failure. On one, more has gone wrong.
-    return b.standing == kWrong && (a.standing != kKnown || backend);
+    return b.state == kWrong && (a.state != kKnown || backend);
   }
 
-  [[nodiscard]] bool goes_missing(const CaseStanding& a, const CaseStanding& b) const {
-    using enum Standing;
-    if (a.passes == 0 || (b.standing == kKnown && old_defects.contains(b.defect))) return false;
-    if (b.standing == kMissing) return selection;
-    if (b.passes == 0 || (a.standing == kPass && b.standing != kPass)) return true;
+  [[nodiscard]] bool goes_missing(const CaseSummary& a, const CaseSummary& b) const {
+    using enum CaseState;
+    if (a.passes == 0 || (b.state == kKnown && old_defects.contains(b.defect))) return false;
+    if (b.state == kMissing) return selection;
+    if (b.passes == 0 || (a.state == kPass && b.state != kPass)) return true;
     return devices && selection && b.passes < a.passes;
   }
 };
 
 /// Both have an entry for every id.
-void measure_overlap(const Standings& old_ones, const Standings& new_ones, bool was_asked_for_all,
-                     Changes& changes) {
+void measure_overlap(const CaseSummaries& old_ones, const CaseSummaries& new_ones,
+                     bool was_asked_for_all, Changes& changes) {
   bool first_computed = false;
   bool both_computed = false;
   for (const auto& [id, a] : old_ones) {
     if (!a.has_run) continue;
     const auto& b = new_ones.at(id);
     changes.compared += b.has_run ? 1 : 0;
-    changes.passed_over += b.standing == Standing::kMissing && !was_asked_for_all ? 1 : 0;
+    changes.passed_over += b.state == CaseState::kMissing && !was_asked_for_all ? 1 : 0;
     if (a.kind != CaseKind::kCompute) continue;
     first_computed = true;
     both_computed = both_computed || b.has_run;
@@ -115,30 +115,30 @@ void measure_overlap(const Standings& old_ones, const Standings& new_ones, bool 
 
 /// Returns whether `after` was asked for all that `before` has.
 bool compare_cases(const Report& before, const Report& after, Changes& changes) {
-  using enum Standing;
-  Likeness alike{
+  using enum CaseState;
+  Similarity alike{
       before.run.backend == after.run.backend,
       hardware_of(before) == hardware_of(after) && device_count(before) == device_count(after),
       was_asked_for_all(before, after, changes.limits)};
   for (const auto& defect : before.defects) {
     if (defect.present && before.run.seed != after.run.seed) alike.old_defects.insert(defect.id);
   }
-  auto old_ones = standings_of(before);
-  auto new_ones = standings_of(after);
+  auto old_ones = summarize_cases(before);
+  auto new_ones = summarize_cases(after);
   for (const auto& [id, unused] : new_ones) old_ones[id];
   std::map<std::pair<std::string, std::string>, std::pair<double, double>> margins;
   for (const auto& [id, a] : old_ones) {
     const auto& b = new_ones[id];
-    const CaseChange change{id, a.standing, b.standing};
+    const CaseChange change{id, a.state, b.state};
     if (alike.newly_fails(a, b)) {
       changes.newly_failing.push_back(change);
     } else if (alike.goes_missing(a, b)) {
       changes.went_missing.push_back(change);
-    } else if (a.standing == kPass && b.standing == kPass) {
+    } else if (a.state == kPass && b.state == kPass) {
       auto& [worst_a, worst_b] = margins[{std::string(family_of(id)), a.dtype}];
       worst_a = std::max(worst_a, a.margin);
       worst_b = std::max(worst_b, b.margin);
-    } else if (b.standing == kPass && a.standing != kMissing) {
+    } else if (b.state == kPass && a.state != kMissing) {
       changes.newly_passing.push_back(change);
     }
   }
@@ -225,14 +225,14 @@ std::vector<std::string> no_longer_measured(const Report& before, const Report& 
 
 }  // namespace
 
-Standings standings_of(const Report& report) {
-  Standings standings;
+CaseSummaries summarize_cases(const Report& report) {
+  CaseSummaries summaries;
   for (const auto& result : report.cases) {
-    auto& entry = standings[result.id];
-    entry.standing = std::max(entry.standing, standing_of(result));
+    auto& entry = summaries[result.id];
+    entry.state = std::max(entry.state, state_of(result));
     entry.margin = std::max(entry.margin, result.margin);
-    entry.passes += standing_of(result) == Standing::kPass ? 1 : 0;
-    entry.failures += standing_of(result) == Standing::kWrong ? 1 : 0;
+    entry.passes += state_of(result) == CaseState::kPass ? 1 : 0;
+    entry.failures += state_of(result) == CaseState::kWrong ? 1 : 0;
     entry.kind = result.kind;
     entry.has_run =
         entry.has_run || (result.status != Status::kSkip && result.status != Status::kNotRun &&
@@ -242,7 +242,7 @@ Standings standings_of(const Report& report) {
       if (result.params.contains(axis)) entry.dtype = result.params.at(axis);
     }
   }
-  return standings;
+  return summaries;
 }
 
 Changes compare_reports(const Report& before, const Report& after) {
@@ -258,7 +258,7 @@ Changes compare_reports(const Report& before, const Report& after) {
   if (!old_gaps.empty()) changes.gaps.push_back("A is incomplete: " + old_gaps.front());
   if (const auto gaps = gaps_with_hosts(after); !gaps.empty())
     (old_gaps.empty() ? lines : changes.gaps).push_back("it is incomplete: " + gaps.front());
-  if (const auto spoilt = first_spoilt_case(after); !spoilt.empty())
+  if (const auto spoilt = first_environment_failure(after); !spoilt.empty())
     changes.gaps.push_back("the environment spoilt " + spoilt);
 
   // Other hardware is not worse for being slower or smaller.

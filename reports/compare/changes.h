@@ -10,13 +10,13 @@
 namespace assay {
 
 /// What became of a case id on all devices together: the last of these that holds for any.
-enum class Standing : uint8_t { kMissing, kPass, kSkip, kOnHost, kNotRun, kKnown, kWrong };
-constexpr std::array<std::string_view, 7> spellings(Standing /*tag*/) {
+enum class CaseState : uint8_t { kMissing, kPass, kSkip, kOnHost, kNotRun, kKnown, kWrong };
+constexpr std::array<std::string_view, 7> spellings(CaseState /*tag*/) {
   return {"missing", "pass", "skip", "host fallback", "not run", "known", "fail"};
 }
 
-struct CaseStanding {
-  Standing standing = Standing::kMissing;
+struct CaseSummary {
+  CaseState state = CaseState::kMissing;
   double margin = 0;
   std::string dtype;
   std::string defect;
@@ -26,14 +26,14 @@ struct CaseStanding {
   bool has_run = false;  ///< To an outcome that was not the environment's doing.
 };
 
-using Standings = std::map<std::string, CaseStanding>;
+using CaseSummaries = std::map<std::string, CaseSummary>;
 
-Standings standings_of(const Report& report);
+CaseSummaries summarize_cases(const Report& report);
 
 struct CaseChange {
   std::string id;
-  Standing before = Standing::kMissing;
-  Standing after = Standing::kMissing;
+  CaseState before = CaseState::kMissing;
+  CaseState after = CaseState::kMissing;
 
   static void fields(auto& self, auto&& field) {
     field("id", self.id);

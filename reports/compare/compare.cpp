@@ -41,18 +41,18 @@ Section side_by_side(Section section, const std::vector<Params>& columns, bool d
 
 /// By suite and dtype: `410 of 420 pass, 10 known`.
 Params support_of(const Report& report) {
-  std::map<std::string, std::map<Standing, size_t>> counts;
-  for (const auto& [id, entry] : standings_of(report))
-    ++counts[std::string(trimmed(fmt::format("{} {}", suite_of(id), entry.dtype)))][entry.standing];
+  std::map<std::string, std::map<CaseState, size_t>> counts;
+  for (const auto& [id, entry] : summarize_cases(report))
+    ++counts[std::string(trimmed(fmt::format("{} {}", suite_of(id), entry.dtype)))][entry.state];
   Params cells;
-  for (auto& [key, by_standing] : counts) {
+  for (auto& [key, by_state] : counts) {
     size_t total = 0;
     std::string others;
-    for (const auto& [standing, count] : by_standing) {
+    for (const auto& [state, count] : by_state) {
       total += count;
-      if (standing != Standing::kPass) others += fmt::format(", {} {}", count, name_of(standing));
+      if (state != CaseState::kPass) others += fmt::format(", {} {}", count, name_of(state));
     }
-    cells[key] = fmt::format("{} of {} pass{}", by_standing[Standing::kPass], total, others);
+    cells[key] = fmt::format("{} of {} pass{}", by_state[CaseState::kPass], total, others);
   }
   return cells;
 }

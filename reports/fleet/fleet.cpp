@@ -10,7 +10,7 @@
 namespace assay {
 namespace {
 
-Section group_section(const Survey& found) {
+Section group_section(const FleetAnalysis& found) {
   Section section{
       "groups", "Like hardware", {}, {"hardware", "hosts", "devices each", "usual versions"}};
   for (const auto& group : found.groups) {
@@ -31,7 +31,7 @@ Section group_section(const Survey& found) {
 Decision judge_fleet(const std::filesystem::path& folder, const std::filesystem::path& out,
                      const std::vector<std::string>& expected_hosts, double least_effect) {
   auto pool = read_pool(folder, out, expected_hosts);
-  const auto found = survey(pool, expected_hosts, least_effect);
+  const auto found = analyze_fleet(pool, expected_hosts, least_effect);
 
   Section outliers{"outliers", "Outliers", {}, {"host", "devices", "kind", "why"}};
   std::map<std::string, std::set<std::string>> by_kind;

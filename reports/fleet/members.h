@@ -13,8 +13,8 @@ namespace assay {
 
 using Members = std::vector<const Member*>;
 
-inline void accuse(Survey& found, const Member& member, const char* kind, std::string message,
-                   std::vector<std::string> devices = {}) {
+inline void add_outlier(FleetAnalysis& found, const Member& member, const char* kind,
+                        std::string message, std::vector<std::string> devices = {}) {
   found.outliers.push_back(
       {member.host, std::move(devices), kind, std::move(message), member.file});
 }

@@ -15,7 +15,7 @@
 namespace assay {
 namespace {
 
-void compare_group(const std::string& hardware, const Members& members, Survey& found) {
+void compare_group(const std::string& hardware, const Members& members, FleetAnalysis& found) {
   HardwareGroup group{.hardware = hardware, .devices = usual(members, [](const Member& member) {
                                               return member.devices;
                                             })};
@@ -33,15 +33,15 @@ void compare_group(const std::string& hardware, const Members& members, Survey& 
         usual(members, [&](const Member& member) { return version_in(member, entry.first); });
   for (const auto* member : members) {
     if (member->devices < group.devices)
-      accuse(found, *member, "missing_devices",
-             fmt::format("{} where its like have {}", counted(member->devices, "device"),
-                         group.devices));
+      add_outlier(found, *member, "missing_devices",
+                  fmt::format("{} where its like have {}", counted(member->devices, "device"),
+                              group.devices));
     std::vector<std::string> drift;
     for (const auto& [part, version] : group.versions) {
       if (const auto own = version_in(*member, part); own != version)
         drift.push_back(fmt::format("{} {} where its like have {}", part, own, version));
     }
-    if (!drift.empty()) accuse(found, *member, "version_drift", some_of(drift));
+    if (!drift.empty()) add_outlier(found, *member, "version_drift", some_of(drift));
   }
   find_untested(members, found);
   found.groups.push_back(std::move(group));
@@ -49,7 +49,7 @@ void compare_group(const std::string& hardware, const Members& members, Survey& 
 
 /// A node that has lost all its accelerators runs on the processor, and would be a group of its
 /// own.
-void find_bare_nodes(const Pool& pool, Survey& found) {
+void find_bare_nodes(const Pool& pool, FleetAnalysis& found) {
   std::set<std::string> accelerated;
   for (const auto& member : pool.members) {
     if (member.has_accelerator) accelerated.insert(member.host);
@@ -61,14 +61,14 @@ void find_bare_nodes(const Pool& pool, Survey& found) {
       continue;
     for (const auto* member : members) {
       if (!accelerated.contains(member->host))
-        accuse(found, *member, "missing_devices",
-               "no accelerator, where most nodes with its processor have some");
+        add_outlier(found, *member, "missing_devices",
+                    "no accelerator, where most nodes with its processor have some");
     }
   }
 }
 
 /// Domains count only where both names have one.
-void find_silent(const Pool& pool, const std::vector<std::string>& expected, Survey& found) {
+void find_silent(const Pool& pool, const std::vector<std::string>& expected, FleetAnalysis& found) {
   std::set<std::string> heard;
   for (const auto& outlier : pool.outliers) heard.insert(lowercase(outlier.host));
   for (const auto& member : pool.members) heard.insert(lowercase(member.host));
@@ -83,22 +83,23 @@ void find_silent(const Pool& pool, const std::vector<std::string>& expected, Sur
 
 }  // namespace
 
-Survey survey(const Pool& pool, const std::vector<std::string>& expected, double least_effect) {
-  Survey found{.outliers = pool.outliers};
+FleetAnalysis analyze_fleet(const Pool& pool, const std::vector<std::string>& expected,
+                            double least_effect) {
+  FleetAnalysis found{.outliers = pool.outliers};
   std::map<std::string, Members> groups;
   const bool any_real = !std::ranges::all_of(pool.members, &Member::simulated);
   for (const auto& member : pool.members) {
     if (!member.hardware.empty()) groups[member.hardware].push_back(&member);
     if (member.simulated && any_real)
-      accuse(found, member, "untested", "its devices were simulated");
+      add_outlier(found, member, "untested", "its devices were simulated");
   }
   for (const auto& [hardware, members] : groups) compare_group(hardware, members, found);
   find_bare_nodes(pool, found);
   find_missing_results(pool, found);
   find_slow(pool, least_effect, found);
   for (const auto& divergence : find_divergences(pool.fingerprints)) {
-    accuse(found, pool.members[pool.fingerprint_members[divergence.index]], "fingerprint",
-           divergence.message, {pool.fingerprints[divergence.index].device});
+    add_outlier(found, pool.members[pool.fingerprint_members[divergence.index]], "fingerprint",
+                divergence.message, {pool.fingerprints[divergence.index].device});
   }
   find_silent(pool, expected, found);
   // A node's reports of run, bench and burn would each say the same of its versions.

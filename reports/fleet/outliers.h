@@ -59,7 +59,7 @@ struct HardwareGroup {
   }
 };
 
-struct Survey {
+struct FleetAnalysis {
   std::vector<HardwareGroup> groups;
   std::vector<Distribution> distributions;
   std::vector<Outlier> outliers;  ///< Sorted by host.
@@ -67,6 +67,7 @@ struct Survey {
 
 /// A benchmark is slow if it is below its group's median both by `least_effect`, as a share, and by
 /// several robust deviations or a factor of 2.
-Survey survey(const Pool& pool, const std::vector<std::string>& expected, double least_effect);
+FleetAnalysis analyze_fleet(const Pool& pool, const std::vector<std::string>& expected,
+                            double least_effect);
 
 }  // namespace assay

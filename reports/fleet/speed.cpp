@@ -89,7 +89,7 @@ Distribution distribution_of(const RateKey& key, const std::vector<Rate>& rates,
 
 }  // namespace
 
-void find_slow(const Pool& pool, double least_effect, Survey& found) {
+void find_slow(const Pool& pool, double least_effect, FleetAnalysis& found) {
   constexpr size_t kMostMarked = 100;
   std::map<std::pair<size_t, Devices>, std::vector<std::string>> slow;
   for (const auto& [key, rates] : pool.rates) {
@@ -106,7 +106,7 @@ void find_slow(const Pool& pool, double least_effect, Survey& found) {
     }
   }
   for (const auto& [place, lines] : slow)
-    accuse(found, pool.members[place.first], "slow", some_of(lines, 2), place.second);
+    add_outlier(found, pool.members[place.first], "slow", some_of(lines, 2), place.second);
 }
 
 }  // namespace assay

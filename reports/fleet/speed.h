@@ -6,6 +6,6 @@
 namespace assay {
 
 /// Adds each benchmark's distribution and the hosts that are `slow`.
-void find_slow(const Pool& pool, double least_effect, Survey& found);
+void find_slow(const Pool& pool, double least_effect, FleetAnalysis& found);
 
 }  // namespace assay

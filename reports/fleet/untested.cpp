@@ -8,7 +8,7 @@ namespace assay {
 namespace {
 
 /// A host that was checked less than most of its group has not been compared with it.
-void compare_coverage(const Members& members, Survey& found) {
+void compare_coverage(const Members& members, FleetAnalysis& found) {
   const size_t tested = usual(members, [](const Member& member) { return member.tested; });
   for (const auto command : {Program::kRun, Program::kBench, Program::kBurn}) {
     Members reports;
@@ -23,22 +23,23 @@ void compare_coverage(const Members& members, Survey& found) {
                           }) == 0;
     for (const auto* member : members) {
       if (is_usual && !hosts.contains(member->host))
-        accuse(found, *member, "untested",
-               fmt::format("no report of `assay {}`, where its like have one", name_of(command)));
+        add_outlier(
+            found, *member, "untested",
+            fmt::format("no report of `assay {}`, where its like have one", name_of(command)));
     }
     const int waived = usual(reports, [](const Member& member) { return member.waived; });
     for (const auto* member : reports) {
       if (member->waived > waived)
-        accuse(found, *member, "failure",
-               fmt::format("{} waived, where its like have {}",
-                           counted(static_cast<size_t>(member->waived), "failure"), waived));
+        add_outlier(found, *member, "failure",
+                    fmt::format("{} waived, where its like have {}",
+                                counted(static_cast<size_t>(member->waived), "failure"), waived));
     }
   }
   for (const auto* member : members) {
     if (member->tested < std::min(tested, member->devices))
-      accuse(found, *member, "untested",
-             fmt::format("{} tested, where its like test {}", counted(member->tested, "device"),
-                         tested));
+      add_outlier(found, *member, "untested",
+                  fmt::format("{} tested, where its like test {}",
+                              counted(member->tested, "device"), tested));
   }
 }
 
@@ -54,14 +55,14 @@ const Scope* first_beyond(const Scopes& theirs, const Scopes& own, Program comma
 }
 
 /// A host is untested if at least half of its group were asked for more than it was.
-void compare_scopes(const Members& members, Survey& found) {
+void compare_scopes(const Members& members, FleetAnalysis& found) {
   std::map<std::string, Members> by_host;
   for (const auto* member : members) by_host[member->host].push_back(member);
   // Few hosts differ in what they were asked for.
   std::map<Scopes, Members> alike;
   for (const auto& [host, own] : by_host) {
     if (std::ranges::none_of(own, &Member::touched_hardware) && !own.front()->suites.empty()) {
-      accuse(found, *own.front(), "untested", "it ran only cases of assay's own logic");
+      add_outlier(found, *own.front(), "untested", "it ran only cases of assay's own logic");
       continue;
     }
     Scopes scopes;
@@ -81,21 +82,21 @@ void compare_scopes(const Members& members, Survey& found) {
       }
       if (ran == own.end() || example == nullptr || 2 * ahead < by_host.size()) continue;
       for (const auto* host : hosts)
-        accuse(found, *host, "untested",
-               fmt::format("it ran `{}`, where its like ran `{}`", ran->as_command(),
-                           example->as_command()));
+        add_outlier(found, *host, "untested",
+                    fmt::format("it ran `{}`, where its like ran `{}`", ran->as_command(),
+                                example->as_command()));
     }
   }
 }
 
 }  // namespace
 
-void find_untested(const Members& members, Survey& found) {
+void find_untested(const Members& members, FleetAnalysis& found) {
   compare_coverage(members, found);
   compare_scopes(members, found);
 }
 
-void find_missing_results(const Pool& pool, Survey& found) {
+void find_missing_results(const Pool& pool, FleetAnalysis& found) {
   std::set<std::string> named;
   for (const auto& outlier : found.outliers) named.insert(outlier.host);
   std::map<std::string, std::map<std::string, const Member*>> hosts;
@@ -119,8 +120,8 @@ void find_missing_results(const Pool& pool, Survey& found) {
     }
   }
   for (const auto& [member, what] : lacks)
-    accuse(found, *member, "untested",
-           "it has no result of " + some_of(what, 4) + ", where its like do");
+    add_outlier(found, *member, "untested",
+                "it has no result of " + some_of(what, 4) + ", where its like do");
 }
 
 }  // namespace assay

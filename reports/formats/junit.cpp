@@ -143,9 +143,9 @@ class JunitWriter {
               fmt::format("hardware: {}\nsoftware: {}", name_of(summary.answers.hardware),
                           name_of(summary.answers.software))});
     if (!report.policy) return;
-    for (const auto& breach : report.policy->breaches) {
-      add_case("policy." + breach.rule, fmt::format("{} [{}]", breach.rule, host), 0,
-               {"failure", "breach", breach.message, breach.message});
+    for (const auto& violation : report.policy->violations) {
+      add_case("policy." + violation.rule, fmt::format("{} [{}]", violation.rule, host), 0,
+               {"failure", "breach", violation.message, violation.message});
     }
   }
 
@@ -154,7 +154,7 @@ class JunitWriter {
         fmt::format("{} [{} {}]", result.id, result.host.value_or(report_->machine.host),
                     place_of({}, result.devices));
     const auto outcome = outcome_of(result.status);
-    auto message = result.excuse ? result.excuse->reason : first_line(result.message);
+    auto message = result.waiver ? result.waiver->reason : first_line(result.message);
     if (outcome == "skipped" && result.status != Status::kSkip) {
       message = fmt::format("{}: {}", name_of(result.status), message);
     }

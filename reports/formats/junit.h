@@ -9,8 +9,8 @@
 
 namespace assay {
 
-/// One test case per result and per breach of a policy, and `assay.verdict`, which fails whenever
-/// the verdict is not `pass`: a CI page must not be green for a run that checked nothing.
+/// One test case per result and per violation of a policy, and `assay.verdict`, which fails
+/// whenever the verdict is not `pass`: a CI page must not be green for a run that checked nothing.
 std::string to_junit(const Report& report, const Summary& summary);
 
 /// The same for several reports, whose summaries line up with them.

@@ -46,7 +46,7 @@ class Gauges {
         static_cast<double>(parse_time(run.started).value_or(0)));
     add("assay_duration_seconds", "How long the run took.", run.seconds);
     add("assay_policy_breaches", "Rules of the policy that are not met.",
-        report.policy ? static_cast<double>(report.policy->breaches.size()) : 0);
+        report.policy ? static_cast<double>(report.policy->violations.size()) : 0);
     for (const auto& [suite, counts] : summary.suites) {
       for (const auto& [status, count] : counts)
         add("assay_cases", "Results by suite and status.", count,

@@ -177,7 +177,7 @@ std::string result_heading(const CaseResult& result) {
 std::vector<std::string> policy_lines(const Report& report) {
   std::map<std::string, size_t> waived;
   for (const auto& result : report.cases) {
-    if (result.excuse) ++waived[result.excuse->reason];
+    if (result.waiver) ++waived[result.waiver->reason];
   }
   auto lines = report.policy ? report.policy->notes : std::vector<std::string>();
   for (const auto& [reason, count] : waived)

@@ -88,7 +88,7 @@ void attribute_to(const std::string& defect, bool strict, CaseResult& failure) {
   failure.cause = Cause::kStack;
   if (strict) return;
   failure.status = Status::kKnown;
-  failure.excuse.reset();
+  failure.waiver.reset();
   failure.ranks.reset();
 }
 

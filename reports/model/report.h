@@ -88,7 +88,7 @@ struct RankLog {
 };
 
 /// Why a policy lets a failure pass.
-struct Excuse {
+struct AppliedWaiver {
   Status status = Status::kFail;  ///< What the result is without the policy.
   std::string reason;
 
@@ -123,7 +123,7 @@ struct CaseResult {
   Boxed<std::vector<std::string>> host_fallbacks;  ///< Operators that ran on the host.
   Boxed<std::vector<std::string>> attention_kernels;  ///< Those that it ran.
   std::optional<bool> shared_device;  ///< Its ranks shared a device, under --share-devices.
-  Boxed<Excuse> excuse;               ///< For `waived`.
+  Boxed<AppliedWaiver> waiver;        ///< For `waived`.
 
   static void fields(auto& self, auto&& field) {
     field("id", self.id);
@@ -148,11 +148,11 @@ struct CaseResult {
     field("host_fallbacks", self.host_fallbacks);
     field("attention_kernels", self.attention_kernels);
     field("shared_device", self.shared_device);
-    field("excuse", self.excuse);
+    field("excuse", self.waiver);
   }
 
   /// Whether it is a failure, or would be without the policy.
-  [[nodiscard]] bool went_wrong() const { return is_failure(excuse ? excuse->status : status); }
+  [[nodiscard]] bool went_wrong() const { return is_failure(waiver ? waiver->status : status); }
 
   /// It failed as a known defect does, and that could not be confirmed.
   [[nodiscard]] bool is_unconfirmed() const { return status == Status::kNotRun && signature; }
@@ -270,7 +270,7 @@ struct DefectFinding {
 };
 
 /// A rule of a policy that a report does not meet.
-struct Breach {
+struct Violation {
   std::string rule;  ///< Such as `expect.devices`.
   std::string message;
   bool hardware = false;  ///< A device is missing or faulty.
@@ -281,13 +281,13 @@ struct Breach {
     field("hardware", self.hardware);
   }
 
-  bool operator==(const Breach&) const = default;
+  bool operator==(const Violation&) const = default;
 };
 
 /// What a policy made of a report.
-struct Ruling {
+struct PolicyResult {
   std::string file;
-  std::vector<Breach> breaches;
+  std::vector<Violation> violations;
   std::vector<std::string> notes;  ///< Expired and unused waivers.
   bool allows_incomplete = false;
   /// Rules that are neither met nor breached, for want of a report. Any rules out a pass.
@@ -295,7 +295,7 @@ struct Ruling {
 
   static void fields(auto& self, auto&& field) {
     field("file", self.file);
-    field("breaches", self.breaches);
+    field("breaches", self.violations);
     field("notes", self.notes);
     field("allows_incomplete", self.allows_incomplete);
     field("unanswered", self.unanswered);
@@ -344,7 +344,7 @@ struct Report {
   std::vector<Benchmark> benchmarks;
   std::vector<Series> series;
   std::vector<Fingerprint> fingerprints;
-  std::optional<Ruling> policy;
+  std::optional<PolicyResult> policy;
   std::optional<Omitted> omitted;
   std::optional<BaselineUse> baseline;
   /// The hosts of a job. Their results and measurements are in this report's lists (see hosts.h).

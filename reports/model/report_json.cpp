@@ -65,7 +65,7 @@ json::Shape shape_of_a_part() {
            {"machine", json::shape_of<Machine>()},
            {"summary", json::shape_of<Summary>()},
            {"defects", json::shape_of<std::vector<DefectFinding>>()},
-           {"policy", json::shape_of<Ruling>()},
+           {"policy", json::shape_of<PolicyResult>()},
            {"omitted", json::shape_of<Omitted>()},
            {"baseline", json::shape_of<BaselineUse>()}}};
 }

@@ -16,10 +16,10 @@
 namespace assay {
 namespace {
 
-void charge(Report& report, Breach breach) {
+void add_violation(Report& report, Violation violation) {
   if (!report.policy) return;
-  auto& breaches = report.policy->breaches;
-  if (std::ranges::count(breaches, breach) == 0) breaches.push_back(std::move(breach));
+  auto& violations = report.policy->violations;
+  if (std::ranges::count(violations, violation) == 0) violations.push_back(std::move(violation));
 }
 
 bool is_across_hosts(const Floor& floor) {
@@ -44,9 +44,9 @@ bool left_some_out(const Report& report, const std::string& pattern) {
 }
 
 /// The reports of one host, or what the jobs ran across their hosts.
-class Evidence {
+class HostReports {
  public:
-  Evidence(const Policy& policy, Waivers& waivers, std::vector<Report*> reports)
+  HostReports(const Policy& policy, Waivers& waivers, std::vector<Report*> reports)
       : policy_(policy), waivers_(waivers), reports_(std::move(reports)) {}
 
   void check_level() const {
@@ -59,8 +59,8 @@ class Evidence {
       found = run.level < *policy_.level ? fmt::format("the run was {}", name_of(run.level))
                                          : "the run was filtered or passive";
     }
-    charge(*reports_.front(),
-           {"level", fmt::format("{} is required, but {}", name_of(*policy_.level), found)});
+    add_violation(*reports_.front(),
+                  {"level", fmt::format("{} is required, but {}", name_of(*policy_.level), found)});
   }
 
   /// Returns whether some report has all the cases that match.
@@ -79,8 +79,8 @@ class Evidence {
                           result.host_fallbacks ? "a host fallback" : name_of(result.status)));
       }
       if (!others.empty())
-        charge(*report,
-               {"require", fmt::format("{} must pass, but {}", pattern, some_of(others, 1))});
+        add_violation(
+            *report, {"require", fmt::format("{} must pass, but {}", pattern, some_of(others, 1))});
       const bool abridged =
           report->omitted && std::ranges::count(report->omitted->kept_for, pattern) == 0;
       whole = whole || (any && !abridged && !scope_of(report->run).may_leave_out(pattern));
@@ -94,11 +94,12 @@ class Evidence {
     if (is_measured_by_the_other(command)) return leave_unanswered(pattern, command);
     const bool abridged =
         std::ranges::any_of(reports_, [](const Report* r) { return is_abridged(*r); });
-    charge(*reports_.front(),
-           {"require",
-            fmt::format(
-                "{} must pass, but is missing or filtered out{}", pattern,
-                abridged ? ", or the job's report is abridged; give the job the policy" : "")});
+    add_violation(
+        *reports_.front(),
+        {"require",
+         fmt::format(
+             "{} must pass, but is missing or filtered out{}", pattern,
+             abridged ? ", or the job's report is abridged; give the job the policy" : "")});
   }
 
   void check_floor(const Floor& floor) const {
@@ -123,12 +124,13 @@ class Evidence {
     const auto command = program_of(cases);
     if (whole || !is_due(command)) return;
     if (is_measured_by_the_other(command)) return leave_unanswered("its floors", command);
-    charge(*reports_.front(),
-           {"floors",
-            has_report_of(command)
-                ? fmt::format("{} has a floor, but was not measured in full", floor.pattern)
-                : fmt::format("there is no report of `assay {}`; give one, or set per_command",
-                              name_of(command))});
+    add_violation(
+        *reports_.front(),
+        {"floors",
+         has_report_of(command)
+             ? fmt::format("{} has a floor, but was not measured in full", floor.pattern)
+             : fmt::format("there is no report of `assay {}`; give one, or set per_command",
+                           name_of(command))});
   }
 
   /// A misspelt reading must not go unnoticed.
@@ -140,14 +142,15 @@ class Evidence {
         any = true;
         if (!fails || !result.is_warning() || waivers_.find(id, result.devices, *report) != nullptr)
           continue;
-        charge(*report, {"readings",
-                         fmt::format("{} on {}: {}", id, place_of({}, result.devices),
-                                     result.message.substr(std::string_view(kWarning).size())),
-                         id != "health.processes" && id != "health.xid_application"});
+        add_violation(*report,
+                      {"readings",
+                       fmt::format("{} on {}: {}", id, place_of({}, result.devices),
+                                   result.message.substr(std::string_view(kWarning).size())),
+                       id != "health.processes" && id != "health.xid_application"});
       }
     }
     if (!any && is_due(Program::kRun))
-      charge(*reports_.front(), {"readings", "there is no reading " + id});
+      add_violation(*reports_.front(), {"readings", "there is no reading " + id});
   }
 
  private:
@@ -167,9 +170,9 @@ class Evidence {
   }
 
   void leave_unanswered(const std::string& rule, Program command) const {
-    auto& ruling = reports_.front()->policy;
-    if (!ruling) return;
-    add_new(ruling->unanswered ? *ruling->unanswered : ruling->unanswered.emplace(),
+    auto& result = reports_.front()->policy;
+    if (!result) return;
+    add_new(result->unanswered ? *result->unanswered : result->unanswered.emplace(),
             {fmt::format("the policy needs a report of `assay {}` for {}; give one, or set "
                          "per_command",
                          name_of(command), rule)});
@@ -177,16 +180,18 @@ class Evidence {
 
   void check_value(const Floor& floor, const Benchmark& benchmark, Report& report) const {
     if (floor.unit && lowercase(*floor.unit) != lowercase(benchmark.unit)) {
-      return charge(report, {"floors", fmt::format("{} is in {}, but its floor in {}", benchmark.id,
-                                                   benchmark.unit, *floor.unit)});
+      return add_violation(report,
+                           {"floors", fmt::format("{} is in {}, but its floor in {}", benchmark.id,
+                                                  benchmark.unit, *floor.unit)});
     }
     if (benchmark.value >= floor.least ||
         waivers_.find("bench." + benchmark.id, benchmark.devices, report) != nullptr)
       return;
-    charge(report, {"floors", fmt::format("{} on {} is {:.4g} {}, under {:.4g}{}", benchmark.id,
-                                          place_of({}, benchmark.devices), benchmark.value,
-                                          benchmark.unit, floor.least,
-                                          floor.origin.empty() ? "" : " (" + floor.origin + ")")});
+    add_violation(
+        report, {"floors",
+                 fmt::format("{} on {} is {:.4g} {}, under {:.4g}{}", benchmark.id,
+                             place_of({}, benchmark.devices), benchmark.value, benchmark.unit,
+                             floor.least, floor.origin.empty() ? "" : " (" + floor.origin + ")")});
   }
 
   const Policy& policy_;
@@ -197,17 +202,18 @@ class Evidence {
 void judge_host(const Policy& policy, Waivers& waivers, const std::vector<Report*>& reports,
                 std::time_t now) {
   for (auto* report : reports) {
-    for (auto& breach : check_expectation(policy.expect, *report))
-      charge(*report, std::move(breach));
-    for (auto& breach : check_standing(policy, *report, now)) charge(*report, std::move(breach));
+    for (auto& violation : check_expectation(policy.expect, *report))
+      add_violation(*report, std::move(violation));
+    for (auto& violation : check_validity(policy, *report, now))
+      add_violation(*report, std::move(violation));
   }
-  const Evidence evidence(policy, waivers, reports);
-  evidence.check_level();
-  for (const auto& pattern : policy.require) evidence.check_required(pattern);
+  const HostReports own_reports(policy, waivers, reports);
+  own_reports.check_level();
+  for (const auto& pattern : policy.require) own_reports.check_required(pattern);
   for (const auto& floor : policy.floors) {
-    if (!is_across_hosts(floor)) evidence.check_floor(floor);
+    if (!is_across_hosts(floor)) own_reports.check_floor(floor);
   }
-  for (const auto& [id, fails] : policy.reading_fails) evidence.check_reading(id, fails);
+  for (const auto& [id, fails] : policy.reading_fails) own_reports.check_reading(id, fails);
 }
 
 }  // namespace
@@ -236,18 +242,19 @@ void apply_policy(const Policy& policy, std::span<Report> reports, std::time_t n
   }
   for (const auto& [name, own] : hosts) judge_host(policy, waivers, own, now);
   for (const auto& floor : policy.floors) {
-    if (is_across_hosts(floor)) Evidence(policy, waivers, all).check_floor(floor);
+    if (is_across_hosts(floor)) HostReports(policy, waivers, all).check_floor(floor);
   }
   for (auto& [job, parts] : jobs) {
     for (const auto& pattern : policy.require)
-      Evidence(policy, waivers, {job}).check_passed(pattern);
+      HostReports(policy, waivers, {job}).check_passed(pattern);
     job->cases.reserve(
         std::accumulate(parts.begin(), parts.end(), job->cases.size(),
                         [](size_t sum, const Report& host) { return sum + host.cases.size(); }));
     for (auto& host : parts) add_host(*job, std::move(host));
-    for (auto& breach : check_standing(policy, *job, now)) charge(*job, std::move(breach));
+    for (auto& violation : check_validity(policy, *job, now))
+      add_violation(*job, std::move(violation));
   }
-  if (auto& ruling = reports.front().policy) ruling->notes = waivers.notes();
+  if (auto& result = reports.front().policy) result->notes = waivers.notes();
 }
 
 }  // namespace assay

@@ -8,8 +8,8 @@
 
 namespace assay {
 
-/// Gives each report, and each host of a job, its Ruling in place of any earlier one. The reports
-/// of one host together must show the level, the required cases and the floors.
+/// ResultType each report, and each host of a job, its PolicyResult in place of any earlier one.
+/// The reports of one host together must show the level, the required cases and the floors.
 void apply_policy(const Policy& policy, std::span<Report> reports, std::time_t now);
 
 }  // namespace assay

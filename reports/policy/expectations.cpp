@@ -13,29 +13,30 @@
 namespace assay {
 namespace {
 
-std::optional<Breach> check_count(int wanted, const std::string& backend_name,
-                                  const Report& report) {
+std::optional<Violation> check_count(int wanted, const std::string& backend_name,
+                                     const Report& report) {
   const auto tested = report.run.backend == backend_name ? report.run.devices.size() : 0;
   if (tested == static_cast<size_t>(wanted)) return std::nullopt;
   const auto& all = report.machine.backends;
   const auto backend = std::ranges::find(all, backend_name, &BackendInfo::name);
   if (backend != all.end() && !backend->logical_devices) {
     if (backend->probe_failed)
-      return Breach{"expect.devices", fmt::format("{}: {}", backend_name, backend->reason),
-                    backend->reason.find(kHung) != std::string::npos};
+      return Violation{"expect.devices", fmt::format("{}: {}", backend_name, backend->reason),
+                       backend->reason.find(kHung) != std::string::npos};
     // Devices that are there, and were not granted or selected, are not missing.
     const auto present = std::max<ptrdiff_t>(backend->on_bus, std::ssize(backend->devices));
     if (present < wanted)
-      return Breach{"expect.devices",
-                    fmt::format("{} of {} {} devices are there", present, wanted, backend_name),
-                    true};
+      return Violation{"expect.devices",
+                       fmt::format("{} of {} {} devices are there", present, wanted, backend_name),
+                       true};
   }
-  return Breach{"expect.devices",
-                fmt::format("{} expected, {} tested",
-                            counted(static_cast<size_t>(wanted), "device"), tested)};
+  return Violation{"expect.devices",
+                   fmt::format("{} expected, {} tested",
+                               counted(static_cast<size_t>(wanted), "device"), tested)};
 }
 
-void check_devices(const Expectation& expect, const Report& report, std::vector<Breach>& breaches) {
+void check_devices(const Expectation& expect, const Report& report,
+                   std::vector<Violation>& violations) {
   const auto& backend = backend_under_test(report);
   const auto devices = tested_devices(report);
   const auto each = [&](const char* rule, const std::string& wanted, const auto& shortfall) {
@@ -46,7 +47,7 @@ void check_devices(const Expectation& expect, const Report& report, std::vector<
     }
     if (devices.empty()) found.emplace_back("no device was tested");
     if (!found.empty())
-      breaches.push_back({rule, fmt::format("{} expected, but {}", wanted, some_of(found, 3))});
+      violations.push_back({rule, fmt::format("{} expected, but {}", wanted, some_of(found, 3))});
   };
   if (const auto& model = expect.model) {
     each("expect.model", *model, [&](const DeviceInfo& device) {
@@ -95,50 +96,50 @@ std::vector<DeviceInfo> tested_devices(const Report& report) {
   return devices;
 }
 
-std::vector<Breach> check_expectation(const Expectation& expect, const Report& report) {
-  std::vector<Breach> breaches;
+std::vector<Violation> check_expectation(const Expectation& expect, const Report& report) {
+  std::vector<Violation> violations;
   const auto backend = expect.backend.value_or(report.run.backend);
   if (backend != report.run.backend) {
     std::vector<std::string> known;
     std::ranges::transform(report.machine.backends, std::back_inserter(known), &BackendInfo::name);
     const bool is_unknown = !known.empty() && std::ranges::count(known, backend) == 0;
-    breaches.push_back(
+    violations.push_back(
         {"expect.backend",
          fmt::format("{} expected, {} tested{}", backend, report.run.backend,
                      is_unknown ? "; " + unknown_name("backend", backend, known) : "")});
   }
   if (expect.devices) {
-    if (auto breach = check_count(*expect.devices, backend, report))
-      breaches.push_back(std::move(*breach));
+    if (auto violation = check_count(*expect.devices, backend, report))
+      violations.push_back(std::move(*violation));
   }
-  check_devices(expect, report, breaches);
+  check_devices(expect, report, violations);
   for (const auto& [part, range] : expect.versions) {
     const auto found = versions_of(report)[part];
     if (!range.admits(found))
-      breaches.push_back({"expect." + part, fmt::format("{} expected, {} found", range.text(),
-                                                        found.empty() ? "none" : found)});
+      violations.push_back({"expect." + part, fmt::format("{} expected, {} found", range.text(),
+                                                          found.empty() ? "none" : found)});
   }
-  return breaches;
+  return violations;
 }
 
-std::vector<Breach> check_standing(const Policy& policy, const Report& report, std::time_t now) {
-  std::vector<Breach> breaches;
+std::vector<Violation> check_validity(const Policy& policy, const Report& report, std::time_t now) {
+  std::vector<Violation> violations;
   const auto& run = report.run;
   if (run.simulated && !policy.allows_simulated)
-    breaches.push_back({"allow.simulated", "the devices were simulated"});
+    violations.push_back({"allow.simulated", "the devices were simulated"});
   if (!run.injected.empty() && !policy.allows_injected)
-    breaches.push_back({"allow.injected", "the fault " + run.injected + " was injected"});
+    violations.push_back({"allow.injected", "the fault " + run.injected + " was injected"});
   if (const auto gaps = gaps_of(report);
       !gaps.empty() && (!policy.allows_incomplete || report.is_unexplained))
-    breaches.push_back({"allow.incomplete", "the report is incomplete: " + gaps.front()});
+    violations.push_back({"allow.incomplete", "the report is incomplete: " + gaps.front()});
   if (const auto lost = lost_hardware(report);
       !lost.empty() && report.hosts.empty() && policy.allows_incomplete)
-    breaches.push_back({"allow.incomplete", "it does not cover lost hardware: " + lost, true});
+    violations.push_back({"allow.incomplete", "it does not cover lost hardware: " + lost, true});
   if (policy.max_age) {
     if (auto trouble = age_trouble(*policy.max_age, run, now))
-      breaches.push_back({"max_age", std::move(*trouble)});
+      violations.push_back({"max_age", std::move(*trouble)});
   }
-  return breaches;
+  return violations;
 }
 
 }  // namespace assay

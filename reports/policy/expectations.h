@@ -9,10 +9,10 @@
 namespace assay {
 
 /// What the node must have.
-std::vector<Breach> check_expectation(const Expectation& expect, const Report& report);
+std::vector<Violation> check_expectation(const Expectation& expect, const Report& report);
 
 /// Whether the report counts at all: its age, and whether it is real and whole.
-std::vector<Breach> check_standing(const Policy& policy, const Report& report, std::time_t now);
+std::vector<Violation> check_validity(const Policy& policy, const Report& report, std::time_t now);
 
 /// The devices that the run selected.
 std::vector<DeviceInfo> tested_devices(const Report& report);

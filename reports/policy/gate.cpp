@@ -21,7 +21,7 @@ json::Value gate_entry(const Report& report, const Summary& summary) {
           {"hardware", name_of(summary.answers.hardware)},
           {"software", name_of(summary.answers.software)},
           {"reasons", summary.reasons},
-          {"breaches", json::encode(report.policy.value_or(Ruling()).breaches)},
+          {"breaches", json::encode(report.policy.value_or(PolicyResult()).violations)},
           {"failures", json::encode(summary.failures)},
           {"suspects", summary.suspects},
           {"drain_reason", summary.drain_reason}};

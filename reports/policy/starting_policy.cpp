@@ -116,8 +116,8 @@ StartingPolicy starting_policy(const std::vector<Report>& reports, std::time_t n
       if (!report.omitted) add_required(report, required);
     }
     add_floors(report, policy, notes);
-    const auto breaches = check_standing({.max_age = 7 * 86400}, report, now);
-    recent = recent && std::ranges::count(breaches, "max_age", &Breach::rule) == 0;
+    const auto violations = check_validity({.max_age = 7 * 86400}, report, now);
+    recent = recent && std::ranges::count(violations, "max_age", &Violation::rule) == 0;
   }
   if (recent) policy["max_age"] = "7d";
   policy["require"] = required;

@@ -38,19 +38,20 @@ bool is_in_scope(const Waiver& waiver, const std::vector<std::string>& devices,
 
 void Waivers::apply(Report& report) {
   for (auto& result : report.cases) {
-    if (result.status == Status::kWaived) result.status = result.excuse.value_or(Excuse()).status;
-    result.excuse.reset();
+    if (result.status == Status::kWaived)
+      result.status = result.waiver.value_or(AppliedWaiver()).status;
+    result.waiver.reset();
     if (!is_failure(result.status)) continue;
     const auto reading = policy_.reading_fails.find(result.id);
     // A reading that hangs or crashes has found nothing that could be a mere warning.
     if (reading != policy_.reading_fails.end() && !reading->second &&
         result.status == Status::kFail) {
-      result.excuse = Excuse{result.status, "the policy makes " + result.id + " a warning"};
+      result.waiver = AppliedWaiver{result.status, "the policy makes " + result.id + " a warning"};
     } else if (const auto* waiver = find(result.id, result.devices, report)) {
-      result.excuse =
-          Excuse{result.status, fmt::format("{} (until {})", waiver->reason, waiver->expires)};
+      result.waiver = AppliedWaiver{result.status,
+                                    fmt::format("{} (until {})", waiver->reason, waiver->expires)};
     }
-    if (result.excuse) result.status = Status::kWaived;
+    if (result.waiver) result.status = Status::kWaived;
   }
 }
 

@@ -40,12 +40,12 @@ void expect_a_keen_comparison(Context& ctx) {
 }
 
 std::map<std::string, double> read_sensors(Context& ctx) {
-  const auto vitals = ctx.lasting<ReadVitals>(
-      "sensors", [&] { return std::make_shared<ReadVitals>(ctx.open_vitals()); })();
+  const auto telemetry = ctx.lasting<ReadTelemetry>(
+      "sensors", [&] { return std::make_shared<ReadTelemetry>(ctx.open_telemetry()); })();
   std::map<std::string, double> sensors;
-  if (vitals.temperature) sensors["temperature"] = *vitals.temperature;
-  if (vitals.power) sensors["power"] = *vitals.power;
-  if (vitals.clock) sensors["clock"] = *vitals.clock;
+  if (telemetry.temperature) sensors["temperature"] = *telemetry.temperature;
+  if (telemetry.power) sensors["power"] = *telemetry.power;
+  if (telemetry.clock) sensors["clock"] = *telemetry.clock;
   return sensors;
 }
 

@@ -118,7 +118,7 @@ void after_unscaling(Context& outer, StrategyKind kind, Precision precision) {
   constexpr int64_t kBatch = 3;
   on_every_rank(outer, kind, [&](Context& ctx) {
     const auto problem = mlp_problem(ctx.random(), 4 * kBatch * ctx.world_size());
-    fit_watched(ctx, make_strategy(ctx, kind, precision), problem, kBatch,
+    fit_checked(ctx, make_strategy(ctx, kind, precision), problem, kBatch,
                 {.accumulate_grad_batches = 2, .clipping = Clipping{.max_norm = 0.01}},
                 {.single_device = true});
   });

@@ -86,7 +86,7 @@ void non_finite(Context& ctx, double poison, int64_t position, bool foreach, at:
                    NonFinite::kExpected);
 }
 ASSAY_CASE(clipping, non_finite)
-    .over(poisons(), positions(), forms(), training_dtypes())
+    .over(non_finite_values(), positions(), forms(), training_dtypes())
     .sampled(4);
 
 Axis<std::vector<int64_t>> size_lists() {

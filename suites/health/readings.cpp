@@ -18,12 +18,12 @@ Reading warning(std::string text) { return {Health::kWarning, std::move(text)}; 
 Reading fault(std::string text) { return {Health::kFault, std::move(text)}; }
 
 /// How much a counter has risen during the run.
-int64_t rise(const Observation& seen, std::optional<int64_t> Vitals::* counter) {
+int64_t rise(const TelemetryHistory& seen, std::optional<int64_t> Telemetry::* counter) {
   const auto& [first, last] = std::tie(seen.first.*counter, seen.last.*counter);
   return first && last ? *last - *first : 0;
 }
 
-Reading ecc(const Observation& seen) {
+Reading ecc(const TelemetryHistory& seen) {
   if (!seen.last.lost.empty()) return fault(seen.last.lost);
   const auto errors = seen.last.uncorrected;
   if (!errors)
@@ -31,24 +31,24 @@ Reading ecc(const Observation& seen) {
   if (*errors == 0) return good("no uncorrected error");
   return fault(fmt::format(
       "{} uncorrected ECC errors since the driver was loaded, {} of them during the run", *errors,
-      rise(seen, &Vitals::uncorrected)));
+      rise(seen, &Telemetry::uncorrected)));
 }
 
-Reading ecc_corrected(const Observation& seen) {
+Reading ecc_corrected(const TelemetryHistory& seen) {
   if (!seen.last.corrected) return {};
-  const int64_t errors = rise(seen, &Vitals::corrected);
+  const int64_t errors = rise(seen, &Telemetry::corrected);
   return errors > 0 ? warning(fmt::format("{} corrected ECC errors during the run", errors))
                     : good("none during the run");
 }
 
-Reading ecc_lifetime(const Observation& seen) {
+Reading ecc_lifetime(const TelemetryHistory& seen) {
   const auto errors = seen.first.lifetime_uncorrected;
   if (!errors) return {};
   return *errors > 0 ? warning(fmt::format("{} uncorrected ECC errors in its lifetime", *errors))
                      : good("none in its lifetime");
 }
 
-Reading row_remaps(const Observation& seen) {
+Reading row_remaps(const TelemetryHistory& seen) {
   if (seen.last.remap_failed.value_or(false))
     return fault("a row of its memory could not be remapped; replace the device");
   if (!seen.last.remap_pending) return {};
@@ -58,7 +58,7 @@ Reading row_remaps(const Observation& seen) {
 }
 
 /// Those that a program causes with a bad address or instruction, or by being killed.
-std::vector<int64_t> xids_of(const Observation& seen, bool applications) {
+std::vector<int64_t> xids_of(const TelemetryHistory& seen, bool applications) {
   constexpr std::array<int64_t, 6> kOfApplications = {13, 31, 43, 45, 68, 109};
   std::vector<int64_t> found;
   std::ranges::copy_if(seen.xids, std::back_inserter(found), [&](int64_t xid) {
@@ -67,21 +67,21 @@ std::vector<int64_t> xids_of(const Observation& seen, bool applications) {
   return found;
 }
 
-Reading xid(const Observation& seen) {
+Reading xid(const TelemetryHistory& seen) {
   if (const auto found = xids_of(seen, false); !found.empty())
     return fault(
         fmt::format("Xid {} during the run; see the kernel's log", fmt::join(found, ", ")));
   return seen.last.xids ? good("none during the run") : Reading();
 }
 
-Reading xid_application(const Observation& seen) {
+Reading xid_application(const TelemetryHistory& seen) {
   if (const auto found = xids_of(seen, true); !found.empty())
     return warning(
         fmt::format("Xid {} during the run, which a program can cause", fmt::join(found, ", ")));
   return seen.last.xids ? good("none during the run") : Reading();
 }
 
-Reading slowdown(const Observation& seen) {
+Reading slowdown(const TelemetryHistory& seen) {
   if (seen.sustained.thermal) return fault("its clocks were held down by heat");
   if (seen.sustained.hardware)
     return fault("its clocks were held down by the hardware; check its power supply and cooling");
@@ -90,13 +90,13 @@ Reading slowdown(const Observation& seen) {
   return seen.last.slowdown ? good("not slowed") : Reading();
 }
 
-Reading power_cap(const Observation& seen) {
+Reading power_cap(const TelemetryHistory& seen) {
   if (seen.sustained.power_cap) return warning("its clocks were held down by its power limit");
   return seen.last.slowdown ? good("not capped") : Reading();
 }
 
 /// A resting GPU narrows and slows its link, so only what the link does under load can be a fault.
-Reading judge_link(const Observation& seen, std::string_view unit, std::optional<int64_t> best,
+Reading judge_link(const TelemetryHistory& seen, std::string_view unit, std::optional<int64_t> best,
                    std::optional<int64_t> most) {
   // One sample may fall between the GPU's waking and its link's.
   constexpr int kLeastWorkingSamples = 2;
@@ -108,19 +108,19 @@ Reading judge_link(const Observation& seen, std::string_view unit, std::optional
   return {Health::kUnknown, "its PCIe link is " + text + ", but it was not seen under load"};
 }
 
-Reading pcie_width(const Observation& seen) {
+Reading pcie_width(const TelemetryHistory& seen) {
   return judge_link(seen, "x", seen.link.width, seen.last.pcie_max_width);
 }
 
-Reading pcie_generation(const Observation& seen) {
+Reading pcie_generation(const TelemetryHistory& seen) {
   return judge_link(seen, "generation ", seen.link.generation, seen.last.pcie_max_generation);
 }
 
-Reading pcie_replays(const Observation& seen) {
+Reading pcie_replays(const TelemetryHistory& seen) {
   // A sound link replays a packet now and then.
   constexpr double kMostPerMinute = 80;
   if (!seen.last.pcie_replays) return {};
-  const int64_t replays = rise(seen, &Vitals::pcie_replays);
+  const int64_t replays = rise(seen, &Telemetry::pcie_replays);
   const auto text = fmt::format("{} PCIe replays during the run, and {} before", replays,
                                 *seen.last.pcie_replays - replays);
   if (static_cast<double>(replays) > kMostPerMinute * std::max(1.0, seen.minutes))
@@ -128,23 +128,25 @@ Reading pcie_replays(const Observation& seen) {
   return *seen.last.pcie_replays > 0 ? warning(text) : good(text);
 }
 
-Reading fabric(const Observation& seen) {
+Reading fabric(const TelemetryHistory& seen) {
   const auto& trouble = seen.last.fabric_trouble;
   if (!trouble) return {};
   return trouble->empty() ? good("joined") : fault(*trouble);
 }
 
 /// Counted before assay's own have started.
-Reading processes(const Observation& seen) {
+Reading processes(const TelemetryHistory& seen) {
   const auto count = seen.first.processes;
   if (!count) return {};
   return *count > 0 ? warning(fmt::format("other processes were using it: {}", *count))
                     : good("none");
 }
 
-template <Reading (*kJudge)(const Observation&)>
+template <Reading (*kJudge)(const TelemetryHistory&)>
 CaseRegistration reading(const char* id) {
-  return CaseBuilder(id, +[](Context& ctx) { ctx.judge(kJudge(Observer::of(ctx))); }).reading();
+  return CaseBuilder(
+             id, +[](Context& ctx) { ctx.judge(kJudge(TelemetrySampler::of(ctx))); })
+      .reading();
 }
 
 const std::vector<CaseRegistration> kReadings = {reading<ecc>("health.ecc"),
@@ -163,24 +165,24 @@ const std::vector<CaseRegistration> kReadings = {reading<ecc>("health.ecc"),
 
 // The runner begins with this, so that the readings can tell what changed during the run.
 void baseline(Context& ctx) {
-  Observer::of(ctx);
+  TelemetrySampler::of(ctx);
   Context::skip("it only begins the watch");
 }
 ASSAY_CASE(health, baseline).reading().by_name_only();
 
 // Boards leave links unused by design, so a device is held to most of its like, and to itself.
 void links(Context& ctx) {
-  const auto seen = Observer::of(ctx);
+  const auto seen = TelemetrySampler::of(ctx);
   if (!seen.last.active_links) return ctx.judge({});
   const int64_t active = *seen.last.active_links;
-  if (rise(seen, &Vitals::active_links) < 0)
+  if (rise(seen, &Telemetry::active_links) < 0)
     return ctx.judge(fault(fmt::format("{} of its links to other devices went down during the run",
-                                       -rise(seen, &Vitals::active_links))));
+                                       -rise(seen, &Telemetry::active_links))));
   const auto& backend = ctx.backend_info();
   std::vector<int64_t> counts;
   for (const auto& device : backend.devices) {
     if (device.name == backend.device(ctx.indices().front()).name)
-      counts.push_back(ctx.backend().open_vitals(device)().active_links.value_or(0));
+      counts.push_back(ctx.backend().open_telemetry(device)().active_links.value_or(0));
   }
   std::ranges::sort(counts);
   const int64_t usual = counts.at(counts.size() / 2);

@@ -8,18 +8,18 @@ namespace {
 
 using namespace std::chrono_literals;
 
-bool is_slowed(const Vitals& vitals) {
-  const auto slowdown = vitals.slowdown.value_or(Slowdown());
+bool is_slowed(const Telemetry& telemetry) {
+  const auto slowdown = telemetry.slowdown.value_or(Slowdown());
   return slowdown.hardware || slowdown.thermal || slowdown.power_cap || slowdown.temperature_target;
 }
 
-bool has_short_link(const Vitals& vitals) {
-  return !vitals.saves_power && (vitals.pcie_width < vitals.pcie_max_width ||
-                                 vitals.pcie_generation < vitals.pcie_max_generation);
+bool has_short_link(const Telemetry& telemetry) {
+  return !telemetry.saves_power && (telemetry.pcie_width < telemetry.pcie_max_width ||
+                                    telemetry.pcie_generation < telemetry.pcie_max_generation);
 }
 
 /// What builds up over the samples, however close together they are.
-void accumulate(const Vitals& now, Observation& seen) {
+void accumulate(const Telemetry& now, TelemetryHistory& seen) {
   for (const int64_t xid : now.xids.value_or(std::vector<int64_t>())) seen.xids.insert(xid);
   auto& link = seen.link;
   link.width = std::max(link.width, now.pcie_width);
@@ -28,7 +28,7 @@ void accumulate(const Vitals& now, Observation& seen) {
 
 }  // namespace
 
-Observer::Observer(ReadVitals read) : read_(std::move(read)) {
+TelemetrySampler::TelemetrySampler(ReadTelemetry read) : read_(std::move(read)) {
   sample();
   seen_.first = seen_.last;
   if (is_slowed(seen_.first) || has_short_link(seen_.first)) {
@@ -44,7 +44,7 @@ Observer::Observer(ReadVitals read) : read_(std::move(read)) {
   });
 }
 
-void Observer::sample() {
+void TelemetrySampler::sample() {
   const std::scoped_lock lock(mutex_);
   const auto before = seen_.last.slowdown.value_or(Slowdown());
   seen_.last = read_();
@@ -56,9 +56,9 @@ void Observer::sample() {
   seen_.link.working_samples += seen_.last.saves_power ? 0 : 1;
 }
 
-Observation Observer::of(Context& ctx) {
-  auto& observer = ctx.lasting<Observer>(
-      "observer", [&] { return std::make_shared<Observer>(ctx.open_vitals()); });
+TelemetryHistory TelemetrySampler::of(Context& ctx) {
+  auto& observer = ctx.lasting<TelemetrySampler>(
+      "observer", [&] { return std::make_shared<TelemetrySampler>(ctx.open_telemetry()); });
   const std::scoped_lock lock(observer.mutex_);
   // Readings follow each other too closely to count as two samples running.
   auto& seen = observer.seen_;

@@ -17,29 +17,29 @@ struct BestLink {
   int working_samples = 0;  ///< Those in which the device was not saving power.
 };
 
-struct Observation {
-  Vitals first;
-  Vitals last;
+struct TelemetryHistory {
+  Telemetry first;
+  Telemetry last;
   std::set<int64_t> xids;
   Slowdown sustained;  ///< What held in two samples running. One alone may be a change of clocks.
   BestLink link;
   double minutes = 0;
 };
 
-class Observer {
+class TelemetrySampler {
  public:
-  explicit Observer(ReadVitals read);
+  explicit TelemetrySampler(ReadTelemetry read);
 
   /// What has been seen of the case's device, up to now. The first call begins the watch.
-  static Observation of(Context& ctx);
+  static TelemetryHistory of(Context& ctx);
 
  private:
   void sample();
 
-  ReadVitals read_;
+  ReadTelemetry read_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::mutex mutex_;
-  Observation seen_;
+  TelemetryHistory seen_;
   std::jthread sampler_;
 };
 

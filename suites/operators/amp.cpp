@@ -62,7 +62,7 @@ ASSAY_CASE(operators, amp_unscale)
     .over(floating_dtypes(),
           named_values<Layout>("layout", {Layout::kContiguous, Layout::kTransposed, Layout::kGapped,
                                           Layout::kStrided, Layout::kOffset}),
-          gradient_lists(), poisons())
+          gradient_lists(), non_finite_values())
     .sampled();
 
 // The scale backs off after an overflow, and grows after a run of good steps unless it would

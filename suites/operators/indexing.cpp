@@ -6,7 +6,8 @@ namespace assay::ops {
 namespace {
 
 constexpr int64_t kTableRows = 5;
-const Hops kScattered = {Hops::kEveryTerm, {Hops::kEveryTerm, Hops::kEveryTerm}};
+const PartialRoundings kScattered = {PartialRoundings::kEveryTerm,
+                                     {PartialRoundings::kEveryTerm, PartialRoundings::kEveryTerm}};
 
 Problem embedding(const Setup& s) {
   const int64_t rows = s.b > 2000 ? 1 : kTableRows;
@@ -67,7 +68,7 @@ Problem embedding_bag(const Setup& s) {
       {s.a, s.c},
       // A mean's sum, and each share of its gradient, may be rounded first.
       sum_of([=](Terms& terms) { list_bags(terms, s); },
-             {s.is("mean") ? 1 : 0, {s.is("max") ? Hops::kEveryTerm : 0}, true})};
+             {s.is("mean") ? 1 : 0, {s.is("max") ? PartialRoundings::kEveryTerm : 0}, true})};
   if (s.is("weighted")) problem.operands.push_back({"per_sample_weights", {s.a * s.b}});
   return problem;
 }

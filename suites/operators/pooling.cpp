@@ -37,7 +37,7 @@ void list_maxima(Terms& terms, const Windows& windows, int64_t planes) {
 /// the gradient is rounded, and added in on its own.
 Problem windowed(std::string operation, const Setup& s, const Shape& image, Options options,
                  const std::function<Windows(size_t, int64_t)>& along,
-                 const Hops& hops = {0, {Hops::kEveryTermTwice}}) {
+                 const PartialRoundings& hops = {0, {PartialRoundings::kEveryTermTwice}}) {
   std::vector<Windows> dimensions;
   Shape output;
   for (size_t i = 0; i < image.size(); ++i)
@@ -96,7 +96,8 @@ Problem adaptive_pool(const Setup& s, const std::string& kind) {
       },
       // The sum may be divided by the height and by the width in turn. For channels-last gradients,
       // CUDA multiplies by the product of their reciprocals, all in the tensor's dtype.
-      kind == "avg" ? Hops{2, {Hops::kEveryTermFourTimes}} : Hops{0, {Hops::kEveryTermTwice}});
+      kind == "avg" ? PartialRoundings{2, {PartialRoundings::kEveryTermFourTimes}}
+                    : PartialRoundings{0, {PartialRoundings::kEveryTermTwice}});
 }
 
 /// Doubling puts every source position on a quarter, which any format holds.

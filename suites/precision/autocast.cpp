@@ -14,7 +14,7 @@ namespace {
 using at::Tensor;
 
 /// What a module saw in one forward.
-struct Sighting {
+struct ForwardRecord {
   at::ScalarType input;
   at::ScalarType output;
   std::optional<at::ScalarType> autocast;
@@ -25,7 +25,7 @@ void expect_contract(Context& ctx, Strategy& strategy, at::ScalarType inside,
                      at::ScalarType weights) {
   const auto problem = boring_problem(ctx.random(), 4);
   std::mutex mutex;
-  std::vector<Sighting> sightings;
+  std::vector<ForwardRecord> sightings;
   problem.model.network->set_hook([&](const Tensor& input, const Tensor& output) {
     const std::scoped_lock lock(mutex);
     sightings.push_back(
@@ -61,7 +61,7 @@ void dtype_contract(Context& outer, StrategyKind kind, Precision precision) {
   on_every_rank(outer, kind, [&](Context& ctx) {
     expect_contract(ctx, *make_strategy(ctx, kind, precision), compute_dtype(precision),
                     parameter_dtype(precision));
-    fit_watched(ctx, make_strategy(ctx, kind, precision),
+    fit_checked(ctx, make_strategy(ctx, kind, precision),
                 boring_problem(ctx.random(), int64_t{4} * ctx.world_size()), 4);
   });
 }
@@ -76,17 +76,17 @@ void cpu_16_is_bf16(Context& ctx) {
 }
 ASSAY_CASE(precision, cpu_16_is_bf16).configuration_only();
 
-enum class Gives : uint8_t { kLow, kFloat, kDouble, kLong };
+enum class ResultType : uint8_t { kLow, kFloat, kDouble, kLong };
 
 /// `wide` is fp32, and `low` has the autocast dtype. Both are 4 by 4.
 struct Expression {
-  Gives gives;
+  ResultType gives;
   Tensor (*of)(const Tensor& wide, const Tensor& low);
 };
 
 /// Operators that every backend's lists treat alike.
 Axis<Expression> expressions() {
-  using enum Gives;
+  using enum ResultType;
   using In = const Tensor&;
   return {
       "operator",

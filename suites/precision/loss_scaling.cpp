@@ -20,7 +20,7 @@ void gradients_unscaled(Context& outer, StrategyKind kind, int accumulation) {
   on_every_rank(outer, kind, [&](Context& ctx) {
     const auto problem =
         boring_problem(ctx.random(), kSteps * accumulation * ctx.world_size() * batch);
-    fit_watched(ctx, make_strategy(ctx, kind, Precision::k16Mixed), problem, batch,
+    fit_checked(ctx, make_strategy(ctx, kind, Precision::k16Mixed), problem, batch,
                 {.accumulate_grad_batches = accumulation, .track_grad_norm = 2});
   });
 }
@@ -90,7 +90,7 @@ void scale_schedule(Context& ctx, double poison, double position) {
     ctx.expect_close("parameters", flattened(parameters), Expected({2 * kSize}, -taken));
   }
 }
-ASSAY_CASE(precision, scale_schedule).over(poisons(), positions()).run_if({.amp = true});
+ASSAY_CASE(precision, scale_schedule).over(non_finite_values(), positions()).run_if({.amp = true});
 
 // The scale stops growing where it would become infinite.
 void scale_stays_finite(Context& ctx) {

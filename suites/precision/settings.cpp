@@ -13,7 +13,7 @@ void trains_with_settings(Context& ctx, Settings settings, Precision precision, 
   constexpr int64_t kSteps = 2;
   constexpr int64_t kBatch = 8;
   const auto in_effect = switch_to(ctx, MathSettings::of(settings));
-  fit_watched(ctx, make_strategy(ctx, StrategyKind::kSingle, precision),
+  fit_checked(ctx, make_strategy(ctx, StrategyKind::kSingle, precision),
               make(ctx.random(), kSteps * kBatch), kBatch, {}, {.settings = in_effect});
 }
 ASSAY_CASE(precision, trains_with_settings)

@@ -75,7 +75,7 @@ ASSAY_CASE(strategies, dp_device_order).run_if(placement(StrategyKind::kDp, 3));
 
 // A batch that does not divide among three devices, or leaves some idle, trains as a whole one.
 void dp_uneven_chunks(Context& ctx, int rows) {
-  fit_watched(ctx, make_strategy(ctx, StrategyKind::kDp), mlp_problem(ctx.random(), rows), rows);
+  fit_checked(ctx, make_strategy(ctx, StrategyKind::kDp), mlp_problem(ctx.random(), rows), rows);
 }
 ASSAY_CASE(strategies, dp_uneven_chunks)
     .over(numbers("rows", {1, 2, 7}))

@@ -31,7 +31,7 @@ void ddp_options(Context& ctx, const DdpOptions& options, StrategyKind kind, int
   if (options.static_graph || options.find_unused_parameters) add_unused_parameter(problem);
   const auto strategy = make_strategy(ctx, kind, Precision::k32True, options);
 
-  fit_watched(ctx, strategy, problem, kBatch, {.accumulate_grad_batches = accumulation});
+  fit_checked(ctx, strategy, problem, kBatch, {.accumulate_grad_batches = accumulation});
 
   const auto buckets = dynamic_cast<const Ddp&>(*strategy).gradient_sync().buckets();
   ctx.expect_equal("several buckets", buckets.size() > 1, options.bucket_cap_mb.has_value());
@@ -51,7 +51,7 @@ void ddp_on_all_devices(Context& ctx, Precision precision) {
   constexpr int64_t kSteps = 2;
   constexpr int64_t kBatch = 2;
   const auto problem = mlp_problem(ctx.random(), kSteps * ctx.world_size() * kBatch);
-  fit_watched(ctx, make_strategy(ctx, StrategyKind::kDdp, precision), problem, kBatch);
+  fit_checked(ctx, make_strategy(ctx, StrategyKind::kDdp, precision), problem, kBatch);
 }
 ASSAY_CASE(strategies, ddp_on_all_devices)
     .over(precisions({Precision::k32True, Precision::kBf16Mixed}))

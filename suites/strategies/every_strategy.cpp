@@ -54,7 +54,7 @@ void follows_single_device(Context& outer, StrategyKind kind, Precision precisio
   constexpr int64_t kBatch = 5;
   on_every_rank(outer, kind, [&](Context& ctx) {
     const auto problem = make(ctx.random(), kSteps * accumulation * ctx.world_size() * kBatch);
-    fit_watched(ctx, make_strategy(ctx, kind, precision), problem, kBatch,
+    fit_checked(ctx, make_strategy(ctx, kind, precision), problem, kBatch,
                 {.accumulate_grad_batches = accumulation}, {.single_device = true});
   });
 }

@@ -30,7 +30,7 @@ void converges(Context& ctx, Precision precision, Nonlinearity nonlinearity) {
   problem.samples = data.fit.samples;
   const auto strategy = make_strategy(ctx, StrategyKind::kSingle, precision);
 
-  fit_watched(ctx, strategy, problem, data.fit.batch_size, {},
+  fit_checked(ctx, strategy, problem, data.fit.batch_size, {},
               {.gradients = nonlinearity == gelu, .loss = true});
 
   Trainer trainer(strategy, problem.model);
@@ -136,7 +136,7 @@ void multiple_optimizers(Context& outer, StrategyKind kind) {
     problem.model.optimizers = {{.algorithm = Algorithm::kAdam, .lr = 0.01}, {.lr = 0.01}};
     EpochRecorder recorder;
 
-    fit_watched(ctx, make_strategy(ctx, kind), problem, 2, {.callbacks = {&recorder}});
+    fit_checked(ctx, make_strategy(ctx, kind), problem, 2, {.callbacks = {&recorder}});
 
     ctx.expect_equal("outputs per optimizer", recorder.lengths, {3, 3});
   });

@@ -179,10 +179,10 @@ ASSAY_CASE(bad, has_own_process).run_if({.own_process = true});
 void zz_after(Context& ctx) { passes(ctx); }
 ASSAY_CASE(bad, zz_after);
 
-using Mischief = void (*)(Context&);
+using FaultAction = void (*)(Context&);
 
-Axis<Mischief> mischiefs() {
-  return {"mischief",
+Axis<FaultAction> mischiefs() {
+  return {"action",
           {{"none", passes},
            {"crash", crashes},
            {"hang", hangs},
@@ -191,9 +191,9 @@ Axis<Mischief> mischiefs() {
 }
 
 // Rank 0 waits in a collective while rank 1 misbehaves.
-void one_rank(Context& ctx, Mischief mischief) {
+void one_rank(Context& ctx, FaultAction action) {
   const auto& communicator = ctx.communicator();
-  if (ctx.rank() == 1) mischief(ctx);
+  if (ctx.rank() == 1) action(ctx);
   const auto tensor = at::ones({2}, ctx.device());
   communicator.all_reduce(tensor).wait();
   ctx.expect_close("sum", tensor, Expected({2}, 2));
@@ -206,11 +206,11 @@ struct SlowToEnd {
   ~SlowToEnd() { std::this_thread::sleep_for(300ms); }
 };
 
-void spawned(Context& outer, Mischief mischief) {
+void spawned(Context& outer, FaultAction action) {
   outer.spawn(2, [&](Context& ctx) {
     if (ctx.rank() == 1)
       ctx.lasting<SlowToEnd>("slow", [] { return std::make_shared<SlowToEnd>(); });
-    one_rank(ctx, mischief);
+    one_rank(ctx, action);
   });
 }
 ASSAY_CASE(ranks, spawned)

@@ -12,7 +12,7 @@ namespace {
 
 class SensedBackend final : public Backend {
  public:
-  explicit SensedBackend(ReadVitals (*open)(const DeviceInfo&)) : open_(open) {}
+  explicit SensedBackend(ReadTelemetry (*open)(const DeviceInfo&)) : open_(open) {}
 
   [[nodiscard]] at::DeviceType device_type() const override { return at::kCPU; }
   [[nodiscard]] at::Device device(int /*index*/) const override { return at::kCPU; }
@@ -33,15 +33,15 @@ class SensedBackend final : public Backend {
     return connect_gloo(rendezvous);
   }
   MemoryStats memory_stats(at::Device /*device*/) override { return {}; }
-  ReadVitals open_vitals(const DeviceInfo& device) override { return open_(device); }
+  ReadTelemetry open_telemetry(const DeviceInfo& device) override { return open_(device); }
 
  private:
-  ReadVitals (*open_)(const DeviceInfo&);
+  ReadTelemetry (*open_)(const DeviceInfo&);
 };
 
-const BackendRegistration kNvml("nvml", std::make_unique<SensedBackend>(open_nvml_vitals),
+const BackendRegistration kNvml("nvml", std::make_unique<SensedBackend>(open_nvml_telemetry),
                                 /*simulated=*/true);
-const BackendRegistration kHlml("hlml", std::make_unique<SensedBackend>(open_hlml_vitals),
+const BackendRegistration kHlml("hlml", std::make_unique<SensedBackend>(open_hlml_telemetry),
                                 /*simulated=*/true);
 
 }  // namespace

@@ -60,8 +60,8 @@ TEST(Launch, TheRendezvousCanBeNamed) {
 }
 
 /// A simulated cluster, which also checks that each round's pairs are disjoint.
-Located locate_in(size_t nodes, const std::function<double(size_t, size_t)>& score,
-                  int least_sweeps = 1) {
+FaultLocation locate_in(size_t nodes, const std::function<double(size_t, size_t)>& score,
+                        int least_sweeps = 1) {
   const auto test = [&](const std::vector<NodePair>& pairs) {
     std::set<size_t> busy;
     std::vector<double> scores;
@@ -134,10 +134,10 @@ TEST(Abridging, KeepsTheCountsTheVerdictAndWhatAPolicyRequires) {
   const auto after = summarize(host = parse_report(to_json(host, summarize(host))));
   EXPECT_EQ(std::tie(after.counts, after.reasons, after.suspects),
             std::tie(before.counts, before.reasons, before.suspects));
-  for (const auto& [pattern, breaches] : std::map<std::string, size_t>{
+  for (const auto& [pattern, violations] : std::map<std::string, size_t>{
            {"suite.case/3*", 1}, {"suite.case/4*", 0}, {"suite.case/0*", 1}}) {
     apply_policy({.require = {pattern}}, {&host, 1}, 0);
-    EXPECT_EQ(host.policy.value_or(Ruling()).breaches.size(), breaches) << pattern;
+    EXPECT_EQ(host.policy.value_or(PolicyResult()).violations.size(), violations) << pattern;
   }
 }
 
@@ -152,7 +152,7 @@ TEST(Abridging, KeepsASuiteThatIsLostToAMissingOperator) {
 TEST(Abridging, LeavesEveryFailureThatAWaiverMayExcuse) {
   auto host = busy_host("n", 500);
   host.cases.resize(1300, {.id = "suite.bad", .devices = {"g:1"}, .status = Status::kFail});
-  abridge(host, {.budget = 100, .excusable = {"suite.bad"}});
+  abridge(host, {.budget = 100, .waivable = {"suite.bad"}});
   apply_policy({.waivers = {{.cases = {"suite.bad"}, .end = 1}}}, {&host, 1}, 0);
   EXPECT_EQ(summarize(host).verdict, Verdict::kPass);
 }

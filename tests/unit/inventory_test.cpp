@@ -1,4 +1,4 @@
-// What the census makes of GPUs that LibTorch does see, which no machine without one can show.
+// What the inventory makes of GPUs that LibTorch does see, which no machine without one can show.
 #include <gtest/gtest.h>
 
 #include "harness/torch/backends/cuda/nvidia_inventory.h"
@@ -19,7 +19,7 @@ BackendInfo census_of(const std::vector<std::string>& seen, const NvmlInventory&
   if (visible != nullptr) environment["CUDA_VISIBLE_DEVICES"] = visible;
   BackendInfo info;
   for (const auto& uuid : seen) info.devices.push_back({.uuid = uuid});
-  return with_nvidia_census(info, nvml, environment);
+  return with_nvidia_inventory(info, nvml, environment);
 }
 
 TEST(Census, MatchesByUuidWhateverTheOrder) {

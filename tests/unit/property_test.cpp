@@ -25,9 +25,9 @@
 namespace assay {
 namespace {
 
-class Chance {
+class RandomInputs {
  public:
-  explicit Chance(unsigned seed) : bits_(seed) {}
+  explicit RandomInputs(unsigned seed) : bits_(seed) {}
 
   size_t below(size_t count) { return bits_() % count; }
   double number() {
@@ -91,7 +91,7 @@ class Chance {
                     .seconds = {number()},
                     .values = {number()}}},
         .fingerprints = {{.device = word(), .steps = {word()}}},
-        .policy = Ruling{word(), {{word(), word()}}, {word()}}};
+        .policy = PolicyResult{word(), {{word(), word()}}, {word()}}};
     for (size_t left = below(8); left > 0; --left) {
       made.cases.push_back({.id = word(),
                             .params = {{word(), word()}},
@@ -157,7 +157,7 @@ size_t occurrences(const std::string& text, const std::string& part) {
 
 TEST(Property, AReportSurvivesTheRoundTrip) {
   for (unsigned seed = 0; seed < rounds(); ++seed) {
-    const auto report = Chance(seed).report(true);
+    const auto report = RandomInputs(seed).report(true);
     const auto text = to_json(report, summarize(report));
     const auto again = parse_report(text);
     ASSERT_EQ(to_json(again, summarize(again)), text) << seed;
@@ -191,7 +191,7 @@ void expect_whole_samples(const std::string& metrics) {
 TEST(Property, TextFromAReportStaysText) {
   for (unsigned seed = 0; seed < rounds() && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
-    const auto report = Chance(seed).report(false);
+    const auto report = RandomInputs(seed).report(false);
     const auto summary = summarize(report);
     const auto document = document_of(report, summary);
     const auto html = to_html(document, viewer_data(report));
@@ -220,11 +220,11 @@ constexpr const char* kFullPolicy = R"({"schema": "assay.policy/1", // all of it
   "readings": {"xid": "warn"}, "allow": {"simulated": true}, "per_command": false})";
 
 /// Any input is either understood or refused as bad, and whatever is understood can be used.
-void fuzz(const std::function<std::string(Chance&)>& sample,
-          const std::function<void(const std::string&, Chance&)>& use) {
+void fuzz(const std::function<std::string(RandomInputs&)>& sample,
+          const std::function<void(const std::string&, RandomInputs&)>& use) {
   unsigned understood = 0;
   for (unsigned seed = 0; seed < 10 * rounds(); ++seed) {
-    Chance chance(seed);
+    RandomInputs chance(seed);
     const auto text = chance.mutated(sample(chance));
     try {
       use(text, chance);
@@ -237,8 +237,8 @@ void fuzz(const std::function<std::string(Chance&)>& sample,
 }
 
 TEST(Fuzz, Policies) {
-  fuzz([](Chance& /*chance*/) { return kFullPolicy; },
-       [](const std::string& text, Chance& chance) {
+  fuzz([](RandomInputs& /*chance*/) { return kFullPolicy; },
+       [](const std::string& text, RandomInputs& chance) {
          auto report = chance.report(false);
          apply_policy(parse_policy(text, "policy.json"), {&report, 1}, 0);
        });
@@ -246,11 +246,11 @@ TEST(Fuzz, Policies) {
 
 TEST(Fuzz, Reports) {
   const auto policy = parse_policy(kFullPolicy, "policy.json");
-  const auto sample = [](Chance& chance) {
+  const auto sample = [](RandomInputs& chance) {
     const auto report = chance.report(true);
     return to_json(report, summarize(report));
   };
-  fuzz(sample, [&](const std::string& text, Chance& /*chance*/) {
+  fuzz(sample, [&](const std::string& text, RandomInputs& /*chance*/) {
     auto report = parse_report(text);
     apply_policy(policy, {&report, 1}, 0);
     to_markdown(document_of(report, summarize(report)));
@@ -258,8 +258,8 @@ TEST(Fuzz, Reports) {
 }
 
 TEST(Fuzz, HostLists) {
-  fuzz([](Chance& /*chance*/) { return "r[1-2]n[08-11,3],login gpu[9-10]"; },
-       [](const std::string& text, Chance& /*chance*/) {
+  fuzz([](RandomInputs& /*chance*/) { return "r[1-2]n[08-11,3],login gpu[9-10]"; },
+       [](const std::string& text, RandomInputs& /*chance*/) {
          const auto hosts = expand_host_list(text);
          for (const auto& host : hosts) EXPECT_EQ(host.find_first_of("[], "), std::string::npos);
          // What it gives is a list of itself, and a waiver reads a list as --hosts does.
@@ -270,7 +270,7 @@ TEST(Fuzz, HostLists) {
 
 TEST(Property, ARangeOfHostsHasExactlyItsNumbers) {
   for (unsigned seed = 0; seed < rounds(); ++seed) {
-    Chance chance(seed);
+    RandomInputs chance(seed);
     const size_t low = chance.below(120);
     const size_t high = low + chance.below(20);
     const auto patterns = expand_host_patterns(fmt::format("gpu[{}-{}]-[ab]*", low, high));
@@ -283,8 +283,8 @@ TEST(Property, ARangeOfHostsHasExactlyItsNumbers) {
 }
 
 TEST(Fuzz, Devices) {
-  fuzz([](Chance& chance) { return chance.below(2) == 0 ? "[0, 2-4]" : "cuda:1,GPU-1f-2e,"; },
-       [](const std::string& text, Chance& /*chance*/) {
+  fuzz([](RandomInputs& chance) { return chance.below(2) == 0 ? "[0, 2-4]" : "cuda:1,GPU-1f-2e,"; },
+       [](const std::string& text, RandomInputs& /*chance*/) {
          const auto request = DeviceRequest::parse(text);
          if (!request.list.empty()) {
            EXPECT_FALSE(request.count);
@@ -296,8 +296,8 @@ TEST(Fuzz, Devices) {
 }
 
 TEST(Fuzz, VersionClauses) {
-  fuzz([](Chance& /*chance*/) { return ">=2.8, <2.12.1, !=2.9"; },
-       [](const std::string& text, Chance& chance) {
+  fuzz([](RandomInputs& /*chance*/) { return ">=2.8, <2.12.1, !=2.9"; },
+       [](const std::string& text, RandomInputs& chance) {
          try {
            const VersionRange range(text);
            const auto version =
@@ -316,7 +316,7 @@ TEST(Fuzz, VersionClauses) {
 
 TEST(Property, AVersionMeetsAClauseOrItsOpposite) {
   for (unsigned seed = 0; seed < rounds(); ++seed) {
-    Chance chance(seed);
+    RandomInputs chance(seed);
     const auto limit = std::pair(chance.below(3), chance.below(12));
     const auto own = std::pair(chance.below(3), chance.below(12));
     const auto admits = [&](const char* relation) {
@@ -332,8 +332,8 @@ TEST(Property, AVersionMeetsAClauseOrItsOpposite) {
 }
 
 TEST(Fuzz, DatesAndDurations) {
-  fuzz([](Chance& chance) { return chance.below(2) == 0 ? "2027-01-31" : "12.5h"; },
-       [](const std::string& text, Chance& /*chance*/) {
+  fuzz([](RandomInputs& chance) { return chance.below(2) == 0 ? "2027-01-31" : "12.5h"; },
+       [](const std::string& text, RandomInputs& /*chance*/) {
          const auto day = parse_date(text);
          const auto seconds = parse_duration(text);
          if (!day && !seconds) throw BadInput("neither");
@@ -351,10 +351,10 @@ TEST(Fuzz, Globs) {
                                         "bench.gemm/fp32/256", "health.ecc",
                                         "health.memory/random"};
   fuzz(
-      [&](Chance& chance) {
+      [&](RandomInputs& chance) {
         return ids[chance.below(ids.size())].substr(0, 6 + chance.below(12)) + "*";
       },
-      [&](const std::string& pattern, Chance& chance) {
+      [&](const std::string& pattern, RandomInputs& chance) {
         // An id is left out by a selection only if the selection owns up to it.
         const auto& id = ids[chance.below(ids.size())];
         const std::string family(family_of(id));

@@ -8,10 +8,10 @@
 namespace assay {
 namespace {
 
-TEST(Thinned, StaysSmallAndKeepsTheShape) {
-  Thinned thinned(16);
-  for (int i = 0; i < 1'000'000; ++i) thinned.add(i, 2.0 * i);
-  const auto& series = thinned.series();
+TEST(DownsampledSeries, StaysSmallAndKeepsTheShape) {
+  DownsampledSeries downsampled(16);
+  for (int i = 0; i < 1'000'000; ++i) downsampled.add(i, 2.0 * i);
+  const auto& series = downsampled.series();
   EXPECT_EQ(series.values.size(), 16);
   EXPECT_NEAR(series.seconds.front(), 32767.5, 1e-6);
   for (size_t i = 0; i < series.values.size(); ++i)

@@ -72,7 +72,7 @@ TEST(Cluster, ReadsEachLauncher) {
     const auto& cluster = *strategy->parts.cluster;
     return fmt::format("{} {}/{} node {} device {} {}:{}", cluster.name, strategy->global_rank(),
                        strategy->world_size(), cluster.node_rank, strategy->own_devices().front(),
-                       cluster.meeting_place.address, cluster.meeting_place.port);
+                       cluster.rendezvous.address, cluster.rendezvous.port);
   };
   EXPECT_EQ(place({{"TORCHELASTIC_RUN_ID", "x"},
                    {"SLURM_NTASKS", "2"},
@@ -112,7 +112,7 @@ TEST(Cluster, ReadsEachLauncher) {
 TEST(Cluster, FindsTheFirstOfSlurmsHosts) {
   const auto cluster =
       detect_cluster({{"SLURM_NTASKS", "4"}, {"SLURM_NODELIST", "r[1-2]n[3-4],b"}});
-  EXPECT_EQ(cluster->meeting_place.address, "r1n3");
+  EXPECT_EQ(cluster->rendezvous.address, "r1n3");
 }
 
 TEST(Sampler, StridesAndPadsFromTheStart) {

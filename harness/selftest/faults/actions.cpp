@@ -32,26 +32,26 @@ void flip_bit(const Tensor& tensor, int bit) {
   element.copy_(host);
 }
 
-Mischief forces(const char* argument, double value) {
+FaultAction forces(const char* argument, double value) {
   return [=](Call& call) { call.set(argument, value); };
 }
 
-Mischief scales(const char* argument, double factor) {
+FaultAction scales(const char* argument, double factor) {
   return [=](Call& call) { call.set(argument, call.number(argument) * factor); };
 }
 
-Mischief drops(const char* argument) {
+FaultAction drops(const char* argument) {
   return [=](Call& call) { call.drop(argument); };
 }
 
-Mischief skews(double share) {
+FaultAction skews(double share) {
   return [=](Call& call) {
     const auto results = call.run();
     if (!results.empty()) results.front().variable_data().mul_(1 + share);
   };
 }
 
-Mischief skips_tail(const char* argument) {
+FaultAction skips_tail(const char* argument) {
   return [=](Call& call) {
     std::vector<std::pair<Tensor, Tensor>> kept;
     for (const auto& tensor : call.tensors(argument)) {
@@ -63,7 +63,7 @@ Mischief skips_tail(const char* argument) {
   };
 }
 
-Mischief leaves(const char* argument, int first) {
+FaultAction leaves(const char* argument, int first) {
   return [=](Call& call) {
     int index = 0;
     call.replace(argument,
@@ -71,42 +71,42 @@ Mischief leaves(const char* argument, int first) {
   };
 }
 
-Mischief reads_with(const char* argument, const std::function<Tensor(const Tensor&)>& function) {
+FaultAction reads_with(const char* argument, const std::function<Tensor(const Tensor&)>& function) {
   return [=](Call& call) { call.replace(argument, function); };
 }
 
-Mischief reads_ten_bits(const char* argument) {
+FaultAction reads_ten_bits(const char* argument) {
   return reads_with(argument, [](const Tensor& tensor) {
     return tensor.scalar_type() == at::kFloat ? truncated(tensor, 11) : tensor;
   });
 }
 
-Mischief carries_in_bf16(const char* argument) {
+FaultAction carries_in_bf16(const char* argument) {
   return reads_with(argument, [](const Tensor& sent) { return sent.copy_(truncated(sent, 8)); });
 }
 
-Mischief ignores_strides(const char* argument) {
+FaultAction ignores_strides(const char* argument) {
   return reads_with(argument, [](const Tensor& tensor) {
     return tensor.as_strided(tensor.sizes(), at::empty(tensor.sizes()).strides());
   });
 }
 
-Mischief overlooks(const char* argument, bool (*is_missed)(double)) {
+FaultAction overlooks(const char* argument, bool (*is_missed)(double)) {
   return reads_with(argument, [=](const Tensor& tensor) {
     const bool any = std::ranges::any_of(to_array(tensor).values, is_missed);
     return any ? mapped(tensor, [=](double x) { return is_missed(x) ? 0 : x; }) : tensor;
   });
 }
 
-Mischief corrupts(const char* argument) {
+FaultAction corrupts(const char* argument) {
   return [=](Call& call) { flip_bit(call.tensors(argument).back(), 0); };
 }
 
-Mischief miscounts(const char* argument) {
+FaultAction miscounts(const char* argument) {
   return [=](Call& call) { last_element(call.tensors(argument).back().variable_data()).add_(1); };
 }
 
-Mischief swaps_first_two(const char* argument) {
+FaultAction swaps_first_two(const char* argument) {
   return [=](Call& call) {
     auto tensors = call.tensors(argument);
     if (tensors.size() > 1) std::swap(tensors[0], tensors[1]);
@@ -115,15 +115,15 @@ Mischief swaps_first_two(const char* argument) {
   };
 }
 
-Mischief in_dtype(at::ScalarType dtype, const char* argument, const Mischief& mischief) {
+FaultAction in_dtype(at::ScalarType dtype, const char* argument, const FaultAction& action) {
   return [=](Call& call) {
-    if (call.tensor(argument).scalar_type() == dtype) mischief(call);
+    if (call.tensor(argument).scalar_type() == dtype) action(call);
   };
 }
 
-Mischief on_call(int number, const Mischief& mischief) {
+FaultAction on_call(int number, const FaultAction& action) {
   return [=, calls = std::make_shared<std::atomic<int>>()](Call& call) {
-    if (++*calls == number) mischief(call);
+    if (++*calls == number) action(call);
   };
 }
 

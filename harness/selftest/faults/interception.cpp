@@ -80,13 +80,13 @@ class BoxedCall final : public Call {
 
 class Interceptor final : public c10::OperatorKernel {
  public:
-  Interceptor(const Fault& fault, at::DeviceType type) : mischief_(fault.mischief), type_(type) {
+  Interceptor(const Fault& fault, at::DeviceType type) : mischief_(fault.action), type_(type) {
     if (fault.bad_device != nullptr) index_ = parse_int(split(fault.bad_device, ':').back());
   }
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
                   torch::jit::Stack* stack) const {
-    // The mischief calls operators too, and they must be sound.
+    // The action calls operators too, and they must be sound.
     thread_local bool inside = false;
     BoxedCall call(op, keys, *stack);
     if (!inside && strikes(call.all_tensors())) {
@@ -94,7 +94,7 @@ class Interceptor final : public c10::OperatorKernel {
       const auto leave = c10::make_scope_exit([] { inside = false; });
       const at::NoGradGuard no_grad;
       mischief_(call);
-      // Only now: a case that fails because the mischief itself threw has caught nothing.
+      // Only now: a case that fails because the action itself threw has caught nothing.
       note_fault_fired();
     }
     call.run();
@@ -108,7 +108,7 @@ class Interceptor final : public c10::OperatorKernel {
            first.device().type() == type_ && (!index_ || index_ == first.device().index());
   }
 
-  Mischief mischief_;
+  FaultAction mischief_;
   at::DeviceType type_;
   std::optional<int> index_;
 };

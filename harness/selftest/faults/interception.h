@@ -32,14 +32,14 @@ class Call {
   virtual std::vector<at::Tensor> run() = 0;
 };
 
-using Mischief = std::function<void(Call&)>;
+using FaultAction = std::function<void(Call&)>;
 
 struct Fault {
   const char* name;  ///< The suite that should catch it, a dot, and what goes wrong.
   /// Such as `aten::add_.Tensor`; several, with spaces, if backends differ in which one they use.
   /// Composite operators never get this far.
   const char* operation;
-  Mischief mischief;
+  FaultAction action;
   const char* cases = nullptr;       ///< A glob that is narrower than the suite, to save time.
   const char* bad_device = nullptr;  ///< The one simulated device that has the fault.
   int min_ranks = 1;                 ///< With fewer, it changes no result.

@@ -9,7 +9,7 @@ namespace assay::injection {
 namespace {
 
 /// Passes the kernel's first result through `function`, element by element.
-Mischief rewrites(double (*function)(double)) {
+FaultAction rewrites(double (*function)(double)) {
   return [=](Call& call) {
     const auto results = call.run();
     if (results.empty()) return;

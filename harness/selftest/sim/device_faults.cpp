@@ -9,13 +9,13 @@
 namespace assay::sim {
 namespace {
 
-enum class Ailment : uint8_t { kNone, kStuckBit, kRisingEcc, kSlow, kSlowLink, kHeat };
+enum class DeviceFault : uint8_t { kNone, kStuckBit, kRisingEcc, kSlow, kSlowLink, kHeat };
 
-constexpr int kAilingDevice = 5;
+constexpr int kFaultyDevice = 5;
 
 /// The device's condition is the process's, as a driver's state is.
 struct Condition {
-  Ailment ailment = Ailment::kNone;
+  DeviceFault fault = DeviceFault::kNone;
   std::atomic<unsigned char*> bad_cell = nullptr;
   std::atomic<const void*> bad_block = nullptr;
   std::atomic<int> large_blocks = 0;
@@ -28,8 +28,8 @@ Condition& condition() {
   return instance;
 }
 
-bool has(Ailment ailment, int index) {
-  return condition().ailment == ailment && index == kAilingDevice;
+bool has(DeviceFault fault, int index) {
+  return condition().fault == fault && index == kFaultyDevice;
 }
 
 double seconds_busy() {
@@ -45,21 +45,21 @@ void stall(double seconds) {
   note_fault_fired();
 }
 
-struct AilmentRegistration {
-  AilmentRegistration(const char* name, const char* caught_by, Ailment ailment) {
-    register_fault({name, caught_by, "sim:" + std::to_string(kAilingDevice)},
-                   [ailment](c10::DeviceType /*type*/) { condition().ailment = ailment; });
+struct DeviceFaultRegistration {
+  DeviceFaultRegistration(const char* name, const char* caught_by, DeviceFault fault) {
+    register_fault({name, caught_by, "sim:" + std::to_string(kFaultyDevice)},
+                   [fault](c10::DeviceType /*type*/) { condition().fault = fault; });
   }
 };
 
-const std::array<AilmentRegistration, 7> kAilments = {{
-    {"health.stuck_memory_bit", "health.memory/*", Ailment::kStuckBit},
-    {"health.ecc_counts_rise", "health.ecc", Ailment::kRisingEcc},
-    {"bench.slow_device", "bench.gemm/fp32/256", Ailment::kSlow},
-    {"bench.slow_link", "bench.peer_copy/forth", Ailment::kSlowLink},
-    {"burn.stuck_memory_bit", "burn.memory", Ailment::kStuckBit},
-    {"burn.slow_device", "burn.gemm/fp32", Ailment::kSlow},
-    {"burn.slows_as_it_heats", "burn.gemm/fp32", Ailment::kHeat},
+const std::array<DeviceFaultRegistration, 7> kDeviceFaults = {{
+    {"health.stuck_memory_bit", "health.memory/*", DeviceFault::kStuckBit},
+    {"health.ecc_counts_rise", "health.ecc", DeviceFault::kRisingEcc},
+    {"bench.slow_device", "bench.gemm/fp32/256", DeviceFault::kSlow},
+    {"bench.slow_link", "bench.peer_copy/forth", DeviceFault::kSlowLink},
+    {"burn.stuck_memory_bit", "burn.memory", DeviceFault::kStuckBit},
+    {"burn.slow_device", "burn.gemm/fp32", DeviceFault::kSlow},
+    {"burn.slows_as_it_heats", "burn.gemm/fp32", DeviceFault::kHeat},
 }};
 
 }  // namespace
@@ -69,7 +69,7 @@ void note_allocation(at::Device device, void* block, size_t bytes) {
   constexpr size_t kCell = 0xabcd2;
   constexpr int kBlocksBefore = 3;
   auto& state = condition();
-  if (!has(Ailment::kStuckBit, device.index()) || bytes <= kCell ||
+  if (!has(DeviceFault::kStuckBit, device.index()) || bytes <= kCell ||
       state.large_blocks++ < kBlocksBefore)
     return;
   const void* none = nullptr;
@@ -90,26 +90,27 @@ void note_kernel(at::Device device, std::optional<at::Device> other, double seco
     *cell |= kStuckAtOne;
     note_fault_fired();
   }
-  if (has(Ailment::kSlow, device.index())) stall(1.5 * seconds);
-  if (has(Ailment::kHeat, device.index())) stall(seconds * 4 * std::min(3.0, seconds_busy()));
-  if (other && (has(Ailment::kSlowLink, device.index()) || has(Ailment::kSlowLink, other->index())))
+  if (has(DeviceFault::kSlow, device.index())) stall(1.5 * seconds);
+  if (has(DeviceFault::kHeat, device.index())) stall(seconds * 4 * std::min(3.0, seconds_busy()));
+  if (other &&
+      (has(DeviceFault::kSlowLink, device.index()) || has(DeviceFault::kSlowLink, other->index())))
     stall(3 * seconds);
 }
 
-Vitals read_vitals(int index) {
+Telemetry read_telemetry(int index) {
   int64_t errors = 0;
-  if (has(Ailment::kRisingEcc, index)) {
+  if (has(DeviceFault::kRisingEcc, index)) {
     errors = condition().ecc_errors++;
     note_fault_fired();
   }
-  return {
-      .uncorrected = errors,
-      .corrected = 40 * errors,
-      .lifetime_uncorrected = errors,
-      .slowdown = Slowdown(),
-      .temperature = 40 + (has(Ailment::kHeat, index) ? std::min(55.0, 10 * seconds_busy()) : 0),
-      .power = 100,
-      .clock = 1000};
+  return {.uncorrected = errors,
+          .corrected = 40 * errors,
+          .lifetime_uncorrected = errors,
+          .slowdown = Slowdown(),
+          .temperature =
+              40 + (has(DeviceFault::kHeat, index) ? std::min(55.0, 10 * seconds_busy()) : 0),
+          .power = 100,
+          .clock = 1000};
 }
 
 }  // namespace assay::sim

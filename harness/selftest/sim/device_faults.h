@@ -15,6 +15,6 @@ void note_release(const void* block);
 /// After a kernel that took `seconds`. `other` is where a copy came from or went.
 void note_kernel(at::Device device, std::optional<at::Device> other, double seconds);
 
-Vitals read_vitals(int index);
+Telemetry read_telemetry(int index);
 
 }  // namespace assay::sim

@@ -57,8 +57,8 @@ class SimulatedBackend final : public Backend {
     return std::min(available_memory(), kDeviceBytes - memory_stats(device).known["InUse"]);
   }
 
-  ReadVitals open_vitals(const DeviceInfo& device) override {
-    return [index = device.index] { return read_vitals(index); };
+  ReadTelemetry open_telemetry(const DeviceInfo& device) override {
+    return [index = device.index] { return read_telemetry(index); };
   }
 
   [[nodiscard]] std::optional<std::string> transport() const override { return kGlooTransport; }

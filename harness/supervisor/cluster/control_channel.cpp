@@ -8,30 +8,30 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The sender of the letter by which a task learns that its earlier ones are through.
+/// The sender of the message by which a task learns that its earlier ones are through.
 constexpr int kEcho = -2;
 
-/// A letter of another release may not decode. Its sender can still be named.
-Letter decode_letter(const std::string& line) {
+/// A message of another release may not decode. Its sender can still be named.
+ControlMessage decode_control_message(const std::string& line) {
   const auto value = json::Value::parse(line);
   try {
-    return json::decode<Letter>(value);
+    return json::decode<ControlMessage>(value);
   } catch (const std::runtime_error&) {
-    Letter letter{.from = value.at("from").get<int>()};
-    if (!value.contains("hello")) return letter;
-    letter.topic = Topic::kHello;
-    auto& hello = letter.hello.emplace();
+    ControlMessage message{.from = value.at("from").get<int>()};
+    if (!value.contains("hello")) return message;
+    message.type = MessageType::kHello;
+    auto& hello = message.hello.emplace();
     json::decode_member(value["hello"], "host", hello.host);
     json::decode_member(value["hello"], "terms", hello.terms);
-    return letter;
+    return message;
   }
 }
 
 }  // namespace
 
-Mailbox::Mailbox(const WorkerHost& host, const Launch& launch, const std::string& address,
-                 Seconds patience)
-    : launch_(launch), patience_(patience), relay_(host, memory_file("unused")) {
+ControlChannel::ControlChannel(const ForkServerClient& server, const Launch& launch,
+                               const std::string& address, Seconds patience)
+    : launch_(launch), patience_(patience), relay_(server, memory_file("unused")) {
   relay_.send(
       encode_message(Request{.relay = Relay{{address, launch.port, "assay/" + launch.key},
                                             launch.task,
@@ -46,54 +46,54 @@ Mailbox::Mailbox(const WorkerHost& host, const Launch& launch, const std::string
   });
 }
 
-void Mailbox::send_to_leader(Letter letter) {
+void ControlChannel::send_to_leader(ControlMessage message) {
   const std::scoped_lock lock(mutex_);
-  letter.from = launch_.task;
-  send(0, letter);
+  message.from = launch_.task;
+  send(0, message);
 }
 
-void Mailbox::send_to_task(int task, Letter letter) {
+void ControlChannel::send_to_task(int task, ControlMessage message) {
   const std::scoped_lock lock(mutex_);
-  letter.from = kLeader;
-  send(task, letter);
+  message.from = kLeader;
+  send(task, message);
 }
 
-void Mailbox::send(int to, const Letter& letter) {
-  if (to == launch_.task && letter.from != kEcho) {
-    queues_[letter.from].push_back(letter);
+void ControlChannel::send(int to, const ControlMessage& message) {
+  if (to == launch_.task && message.from != kEcho) {
+    queues_[message.from].push_back(message);
     arrived_.notify_all();
   } else if (broken_.empty()) {
-    relay_.send(fmt::format("{} {}", to, json::dump(json::encode(letter))));
+    relay_.send(fmt::format("{} {}", to, json::dump(json::encode(message))));
   }
 }
 
-std::optional<Letter> Mailbox::take(int from) {
+std::optional<ControlMessage> ControlChannel::take(int from) {
   const std::scoped_lock lock(mutex_);
   auto& queue = queues_[from];
   if (queue.empty()) return std::nullopt;
-  auto letter = std::move(queue.front());
+  auto message = std::move(queue.front());
   queue.pop_front();
-  return letter;
+  return message;
 }
 
-bool Mailbox::has_mail(int from) const {
+bool ControlChannel::has_message(int from) const {
   const std::scoped_lock lock(mutex_);
   return queues_.contains(from) && !queues_.at(from).empty();
 }
 
-void Mailbox::wait() const {
+void ControlChannel::wait() const {
   std::unique_lock lock(mutex_);
   arrived_.wait_for(lock, 10ms);
 }
 
-void Mailbox::flush() {
+void ControlChannel::flush() {
   std::unique_lock lock(mutex_);
-  send(launch_.task, {.topic = Topic::kBye, .from = kEcho});
+  send(launch_.task, {.type = MessageType::kBye, .from = kEcho});
   arrived_.wait_for(lock, 2s, [&] { return !queues_[kEcho].empty() || !broken_.empty(); });
   queues_.erase(kEcho);
 }
 
-std::string Mailbox::why_lost(int peer) const {
+std::string ControlChannel::why_lost(int peer) const {
   const std::scoped_lock lock(mutex_);
   if (std::max(peer, 0) == launch_.task || (queues_.contains(peer) && !queues_.at(peer).empty()))
     return "";
@@ -108,15 +108,16 @@ std::string Mailbox::why_lost(int peer) const {
              : fmt::format("fell silent for {:g} s", patience_.count() / 2);
 }
 
-void Mailbox::pump() {
+void ControlChannel::pump() {
   const std::scoped_lock lock(mutex_);
   if (!broken_.empty()) return;
   try {
-    relay_.take_in_news();
+    relay_.read_available();
     while (const auto line = relay_.take_message()) {
-      auto letter = decode_letter(*line);
-      last_heard_[letter.from] = Clock::now();
-      if (letter.topic != Topic::kBeat) queues_[letter.from].push_back(std::move(letter));
+      auto message = decode_control_message(*line);
+      last_heard_[message.from] = Clock::now();
+      if (message.type != MessageType::kHeartbeat)
+        queues_[message.from].push_back(std::move(message));
       arrived_.notify_all();
     }
     if (relay_.ended()) {
@@ -124,14 +125,14 @@ void Mailbox::pump() {
       broken_ =
           last.empty() ? "the connection to the store " + relay_.ending() : one_line(last, 300);
     }
-    if (Clock::now() >= next_beat_) send_beats();
+    if (Clock::now() >= next_heartbeat_) send_heartbeats();
   } catch (const std::exception& error) {
     broken_ = error.what();
   }
 }
 
-void Mailbox::send_beats() {
-  next_beat_ = after(patience_ / 20);
+void ControlChannel::send_heartbeats() {
+  next_heartbeat_ = after(patience_ / 20);
   if (launch_.task != 0) return send(0, {.from = launch_.task});
   for (const auto& [task, time] : last_heard_) {
     if (task > 0 && Clock::now() - time < patience_) send(task, {.from = kLeader});

@@ -12,23 +12,24 @@
 
 namespace assay {
 
-/// Thread-safe, and no call but wait() blocks. A worker relays the letters through c10d's TCPStore.
-/// A thread here feeds it, and sends a beat now and then, so that silence means a lost peer.
-class Mailbox {
+/// Thread-safe, and no call but wait() blocks. A worker relays the messages through c10d's
+/// TCPStore. A thread here feeds it, and sends a heartbeat now and then, so that silence means a
+/// lost peer.
+class ControlChannel {
  public:
   /// A peer is waited for until `patience` has passed, and given up after half as much silence.
-  Mailbox(const WorkerHost& host, const Launch& launch, const std::string& address,
-          Seconds patience);
+  ControlChannel(const ForkServerClient& server, const Launch& launch, const std::string& address,
+                 Seconds patience);
 
-  void send_to_leader(Letter letter);
+  void send_to_leader(ControlMessage message);
   /// For the leader.
-  void send_to_task(int task, Letter letter);
+  void send_to_task(int task, ControlMessage message);
 
-  /// The oldest letter from a task or from kLeader.
-  std::optional<Letter> take(int from);
-  [[nodiscard]] bool has_mail(int from) const;
+  /// The oldest message from a task or from kLeader.
+  std::optional<ControlMessage> take(int from);
+  [[nodiscard]] bool has_message(int from) const;
 
-  /// Returns when a letter has come, or after a moment.
+  /// Returns when a message has come, or after a moment.
   void wait() const;
 
   /// Waits a moment until all that was sent is in the store.
@@ -39,20 +40,20 @@ class Mailbox {
   [[nodiscard]] std::string why_lost(int peer) const;
 
  private:
-  void send(int to, const Letter& letter);
+  void send(int to, const ControlMessage& message);
   void pump();
-  void send_beats();
+  void send_heartbeats();
 
   const Launch& launch_;
   Seconds patience_;
   Clock::time_point start_ = Clock::now();
-  Clock::time_point next_beat_;
+  Clock::time_point next_heartbeat_;
 
   mutable std::mutex mutex_;
   mutable std::condition_variable arrived_;
   Process relay_;
   std::string broken_;  ///< Why the relay has ended.
-  std::map<int, std::deque<Letter>> queues_;
+  std::map<int, std::deque<ControlMessage>> queues_;
   std::map<int, Clock::time_point> last_heard_;
   std::jthread thread_;
 };

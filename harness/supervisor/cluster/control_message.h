@@ -12,28 +12,29 @@ namespace assay {
 
 constexpr int kLeader = -1;
 
-enum class Topic : uint8_t {
-  kBeat,     ///< Both ways: the sender lives.
-  kHello,    ///< The task has probed.
-  kStart,    ///< Check these devices alone; there may be none.
-  kChecked,  ///< With the task's report so far.
-  kOpen,     ///< Start this task's ranks of a group.
-  kNext,     ///< Run the group's next case.
-  kHurry,    ///< A rank elsewhere has broken off.
-  kEnds,     ///< The answer to kNext.
-  kClose,    ///< End the ranks.
-  kFinish,   ///< Take the readings, and report.
-  kReport,   ///< The task's last report. An interrupted task sends it unasked.
-  kVerdict,  ///< The job's report is written; exit with this code.
+enum class MessageType : uint8_t {
+  kHeartbeat,   ///< Both ways: the sender lives.
+  kHello,       ///< The task has probed.
+  kStart,       ///< Check these devices alone; there may be none.
+  kChecked,     ///< With the task's report so far.
+  kOpen,        ///< Start this task's ranks of a group.
+  kNext,        ///< Run the group's next case.
+  kPeerFailed,  ///< A rank elsewhere has broken off.
+  kEnds,        ///< The answer to kNext.
+  kClose,       ///< End the ranks.
+  kFinish,      ///< Take the readings, and report.
+  kReport,      ///< The task's last report. An interrupted task sends it unasked.
+  kVerdict,     ///< The job's report is written; exit with this code.
   kBye
 };
-constexpr std::array<std::string_view, 13> spellings(Topic /*tag*/) {
+/// These words, and the keys below, are also read by tasks of other releases.
+constexpr std::array<std::string_view, 13> spellings(MessageType /*tag*/) {
   return {"beat", "hello", "start",  "checked", "open",    "next", "hurry",
           "ends", "close", "finish", "report",  "verdict", "bye"};
 }
 
 /// Later releases must keep `host` and `terms`, by which a job names a task of another release.
-struct Hello {
+struct TaskInfo {
   std::string host;
   Params terms;  ///< What must be the same in every task.
   std::string store_address;
@@ -51,10 +52,10 @@ struct Hello {
   }
 };
 
-struct Letter {
-  Topic topic = Topic::kBeat;
+struct ControlMessage {
+  MessageType type = MessageType::kHeartbeat;
   int from = 0;
-  std::optional<Hello> hello;
+  std::optional<TaskInfo> hello;
   /// kOpen: the task's ranks. kVerdict: the exit code.
   int number = 0;
   std::string text;  ///< A report, or the verdict in a line.
@@ -66,7 +67,7 @@ struct Letter {
   std::optional<Assignment> assignment;
 
   static void fields(auto& self, auto&& field) {
-    field("topic", self.topic);
+    field("topic", self.type);
     field("from", self.from);
     field("hello", self.hello);
     field("number", self.number);

@@ -19,91 +19,98 @@ constexpr size_t kMostRanksBeyondSmoke = 64;
 constexpr int kRingSweeps = 3;
 constexpr int kMostSweeps = 8;
 
-BackendInfo job_backend(Roster& roster, const std::vector<Seat>& seats) {
+BackendInfo job_backend(Membership& membership, const std::vector<MemberDevice>& member_devices) {
   BackendInfo all;
-  for (const auto& seat : seats) {
-    const auto& hello = roster.member(seat.task).hello;
+  for (const auto& member_device : member_devices) {
+    const auto& hello = membership.member(member_device.task).hello;
     if (!hello || !hello->backend) continue;
     if (all.devices.empty()) {
       all = *hello->backend;
       all.devices.clear();
       all.logical_devices = false;
     }
-    all.devices.push_back(hello->backend->device(seat.index));
+    all.devices.push_back(hello->backend->device(member_device.index));
     all.devices.back().index = static_cast<int>(all.devices.size()) - 1;
   }
   return all;
 }
 
-/// Whether every seat has the model of device, the driver and the libraries of the leader's first.
-bool all_are_like(Roster& roster, const std::vector<Seat>& seats, const Target& own) {
-  return !own.devices.empty() && std::ranges::all_of(seats, [&](const Seat& seat) {
-    const auto& hello = roster.member(seat.task).hello;
-    return hello && hello->backend && hello->backend->versions == own.backend.versions &&
-           hello->backend->device(seat.index).name == own.backend.device(own.devices.front()).name;
-  });
+/// Whether every member_device has the model of device, the driver and the libraries of the
+/// leader's first.
+bool all_are_like(Membership& membership, const std::vector<MemberDevice>& member_devices,
+                  const Target& own) {
+  return !own.devices.empty() &&
+         std::ranges::all_of(member_devices, [&](const MemberDevice& member_device) {
+           const auto& hello = membership.member(member_device.task).hello;
+           return hello && hello->backend && hello->backend->versions == own.backend.versions &&
+                  hello->backend->device(member_device.index).name ==
+                      own.backend.device(own.devices.front()).name;
+         });
 }
 
 }  // namespace
 
-Span::Span(Roster& roster, std::vector<Seat> seats, Stage local)
-    : roster_(roster),
-      seats_(std::move(seats)),
-      stage_{local.inquiry,  local.listed,
-             local.launcher, {job_backend(roster, seats_)},
-             local.options,  1,
-             current_,       local.tick},
-      findings_(seats_) {
-  for (int number = 0; const auto& seat : seats_)
-    seats_by_label_[stage_.target.backend.label(number++)] = &seat;
-  stage_.launcher.common.backend = stage_.target.backend.name;
-  stage_.options.spans_hosts = true;
-  stage_.options.jobs = 1;
+CrossNodeRun::CrossNodeRun(Membership& membership, std::vector<MemberDevice> member_devices,
+                           Execution local)
+    : membership_(membership),
+      member_devices_(std::move(member_devices)),
+      execution_{local.worker,   local.listed,
+                 local.launcher, {job_backend(membership, member_devices_)},
+                 local.options,  1,
+                 current_,       local.tick},
+      findings_(member_devices_) {
+  for (int number = 0; const auto& member_device : member_devices_)
+    devices_by_label_[execution_.target.backend.label(number++)] = &member_device;
+  execution_.launcher.common.backend = execution_.target.backend.name;
+  execution_.options.spans_hosts = true;
+  execution_.options.jobs = 1;
   // Each further failure could cost a whole deadline, and say nothing new.
-  if (stage_.options.selection.command != Program::kBurn) stage_.options.fail_fast = true;
+  if (execution_.options.selection.command != Program::kBurn) execution_.options.fail_fast = true;
   // Each task puts in its own fault, if it has one.
-  stage_.launcher.common.inject = "own";
-  stage_.launcher.start = [this, nonce = std::random_device()(),
-                           groups = std::make_shared<std::atomic<int>>()](const Batch& batch,
-                                                                          Seconds timeout) {
-    return std::make_unique<RemoteRanks>(roster_, seats_, batch, timeout,
+  execution_.launcher.common.inject = "own";
+  execution_.launcher.start = [this, nonce = std::random_device()(),
+                               groups = std::make_shared<std::atomic<int>>()](const Batch& batch,
+                                                                              Seconds timeout) {
+    return std::make_unique<RemoteRanks>(membership_, member_devices_, batch, timeout,
                                          fmt::format("assay/{:x}/{}", nonce, ++*groups));
   };
-  stage_.launcher.starts = std::make_shared<std::atomic<int>>();
-  if (local.is_in_baseline && all_are_like(roster, seats_, local.target)) {
-    stage_.is_in_baseline =
+  execution_.launcher.starts = std::make_shared<std::atomic<int>>();
+  if (local.is_in_baseline && all_are_like(membership, member_devices_, local.target)) {
+    execution_.is_in_baseline =
         [is_listed = local.is_in_baseline,
          own = local.target.backend.label(local.target.devices.front())](CaseResult failure) {
           std::ranges::fill(failure.devices, own);
           return is_listed(failure);
         };
   }
-  stage_.observer = [this](const Task& task, const Attempt& attempt) {
+  execution_.observer = [this](const Task& task, const Attempt& attempt) {
     if (attempt.failed()) failed_attempts_[task.spec.id] = attempt;
   };
 }
 
-std::vector<int> Span::seats_of(const std::vector<std::string>& hosts) const {
+std::vector<int> CrossNodeRun::devices_of(const std::vector<std::string>& hosts) const {
   const std::set<std::string> wanted(hosts.begin(), hosts.end());
   std::vector<int> found;
-  for (size_t i = 0; i < seats_.size(); ++i) {
-    if (wanted.contains(seats_[i].host)) found.push_back(static_cast<int>(i));
+  for (size_t i = 0; i < member_devices_.size(); ++i) {
+    if (wanted.contains(member_devices_[i].host)) found.push_back(static_cast<int>(i));
   }
   return found;
 }
 
-void Span::run(std::vector<CaseSpec> cases) {
-  const auto command = stage_.options.selection.command;
+void CrossNodeRun::run(std::vector<CaseSpec> cases) {
+  const auto command = execution_.options.selection.command;
   if (command != Program::kBurn) {
     std::erase_if(cases, [&](const CaseSpec& spec) {
       return !spec.needs.can_span() ||
-             (command == Program::kRun && seats_.size() > kMostRanksBeyondSmoke &&
+             (command == Program::kRun && member_devices_.size() > kMostRanksBeyondSmoke &&
               spec.level != Level::kSmoke);
     });
   }
   for (auto left = cases; !left.empty();) {
-    const auto devices = stage_.target.devices = seats_of(findings_.hosts());
-    const auto task_of = [&](int seat) { return seats_[static_cast<size_t>(seat)].task; };
+    const auto devices = execution_.target.devices = devices_of(findings_.hosts());
+    const auto task_of = [&](int member_device) {
+      return member_devices_[static_cast<size_t>(member_device)].task;
+    };
     blocked_ = devices.empty() ||
                (command != Program::kBurn && task_of(devices.front()) == task_of(devices.back()));
     if (blocked_) return;
@@ -113,11 +120,11 @@ void Span::run(std::vector<CaseSpec> cases) {
   const auto passed = std::ranges::count_if(done_.cases, [](const CaseResult& result) {
     return result.status == Status::kPass && result.devices.size() > 1;
   });
-  findings_.credit(seats_, static_cast<size_t>(passed));
+  findings_.credit(member_devices_, static_cast<size_t>(passed));
 }
 
-std::vector<CaseSpec> Span::run_once(const std::vector<CaseSpec>& cases) {
-  run_stage(stage_, cases);
+std::vector<CaseSpec> CrossNodeRun::run_once(const std::vector<CaseSpec>& cases) {
+  execute(execution_, cases);
   auto part = std::exchange(current_, {});
   const auto spec_of = [&](const CaseResult& result) {
     return std::ranges::find(cases, result.id, &CaseSpec::id);
@@ -133,7 +140,7 @@ std::vector<CaseSpec> Span::run_once(const std::vector<CaseSpec>& cases) {
     if (spans(result) && result.cause == Cause::kDevice) result.cause = Cause::kUnknown;
     // Only after a failure is there another round, without the host at fault.
     if (result.status == Status::kNotRun && !result.is_unconfirmed() && failure &&
-        stage_.options.selection.command != Program::kBurn) {
+        execution_.options.selection.command != Program::kBurn) {
       left.push_back(*spec_of(result));
     } else {
       done_.cases.push_back(std::move(result));
@@ -145,13 +152,13 @@ std::vector<CaseSpec> Span::run_once(const std::vector<CaseSpec>& cases) {
   done_.defects = std::move(part.defects);
   if (!failure) return {};
   if (trace_failure(*failure, *spec_of(*failure))) return left;
-  findings_.doubt_all(*failure);
+  findings_.mark_all_inconclusive(*failure);
   return {};
 }
 
-bool Span::trace_failure(const CaseResult& failure, const CaseSpec& spec) {
+bool CrossNodeRun::trace_failure(const CaseResult& failure, const CaseSpec& spec) {
   const auto& attempt = failed_attempts_[failure.id];
-  if (findings_.blame_ranks(failure, attempt)) return true;
+  if (findings_.attribute_to_ranks(failure, attempt)) return true;
   // A host that has run out of something fails with every partner, as a bad one would.
   bool met_a_shortage = attempt.shows(kShortage);
   if (met_a_shortage) return false;
@@ -167,13 +174,14 @@ bool Span::trace_failure(const CaseResult& failure, const CaseSpec& spec) {
   return !met_a_shortage && findings_.blame(located, failure, "fails");
 }
 
-std::vector<Attempt> Span::run_pairs(const std::vector<NodePair>& pairs, const CaseSpec& spec) {
-  stage_.tick("testing pairs of hosts with " + spec.id);
-  auto launcher = stage_.launcher;
-  if (stage_.options.selection.command == Program::kBurn) launcher.common.slice = 1;
+std::vector<Attempt> CrossNodeRun::run_pairs(const std::vector<NodePair>& pairs,
+                                             const CaseSpec& spec) {
+  execution_.tick("testing pairs of hosts with " + spec.id);
+  auto launcher = execution_.launcher;
+  if (execution_.options.selection.command == Program::kBurn) launcher.common.slice = 1;
   std::list<Group> groups;
   for (const auto& [a, b] : pairs) {
-    const auto devices = seats_of({findings_.hosts()[a], findings_.hosts()[b]});
+    const auto devices = devices_of({findings_.hosts()[a], findings_.hosts()[b]});
     const Task task{spec, devices, static_cast<int>(devices.size())};
     groups.emplace_back(launcher, task).start({spec.id});
   }
@@ -182,7 +190,7 @@ std::vector<Attempt> Span::run_pairs(const std::vector<NodePair>& pairs, const C
   return attempts;
 }
 
-void Span::find_slow_links(const std::vector<CaseSpec>& cases) {
+void CrossNodeRun::find_slow_links(const std::vector<CaseSpec>& cases) {
   const auto& rates = done_.benchmarks;
   const auto largest = std::ranges::find_if(
       rates.rbegin(), rates.rend(),
@@ -212,17 +220,17 @@ void Span::find_slow_links(const std::vector<CaseSpec>& cases) {
   if (!met_a_shortage) findings_.blame(located, whole, "is slow");
 }
 
-void Span::add_part(const Report& part, Report& job,
-                    const std::map<std::string, Report*>& hosts) const {
-  const auto seat_of = [&](const std::string& label) -> const Seat& {
-    return *seats_by_label_.at(label);
+void CrossNodeRun::add_part(const Report& part, Report& job,
+                            const std::map<std::string, Report*>& hosts) const {
+  const auto device_of = [&](const std::string& label) -> const MemberDevice& {
+    return *devices_by_label_.at(label);
   };
   // What is of one device belongs to its host.
   const auto owner = [&](std::vector<std::string>& devices) -> Report& {
-    auto* report = devices.size() == 1 ? hosts.at(seat_of(devices.front()).host) : &job;
+    auto* report = devices.size() == 1 ? hosts.at(device_of(devices.front()).host) : &job;
     for (auto& device : devices)
-      device = report == &job ? qualified(seat_of(device).host, seat_of(device).label)
-                              : seat_of(device).label;
+      device = report == &job ? qualified(device_of(device).host, device_of(device).label)
+                              : device_of(device).label;
     return *report;
   };
   for (auto result : part.cases) {
@@ -235,19 +243,19 @@ void Span::add_part(const Report& part, Report& job,
     report.benchmarks.push_back(std::move(rate));
   }
   for (const auto& series : part.series)
-    hosts.at(seat_of(series.device).host)->series.emplace_back(series).device =
-        seat_of(series.device).label;
+    hosts.at(device_of(series.device).host)->series.emplace_back(series).device =
+        device_of(series.device).label;
   for (const auto& fingerprint : part.fingerprints)
-    hosts.at(seat_of(fingerprint.device).host)->fingerprints.emplace_back(fingerprint).device =
-        seat_of(fingerprint.device).label;
+    hosts.at(device_of(fingerprint.device).host)->fingerprints.emplace_back(fingerprint).device =
+        device_of(fingerprint.device).label;
 }
 
-void Span::add_to(Report& job, std::vector<Report>& hosts) const {
+void CrossNodeRun::add_to(Report& job, std::vector<Report>& hosts) const {
   const auto named = by_name(hosts);
   add_part(done_, job, named);
   add_part(current_, job, named);
   job.defects = done_.defects;
-  job.run.group_starts = *stage_.launcher.starts;
+  job.run.group_starts = *execution_.launcher.starts;
   job.benchmarks.insert(job.benchmarks.end(), links_.begin(), links_.end());
   findings_.add_to(job, named);
 }

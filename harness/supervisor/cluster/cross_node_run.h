@@ -10,10 +10,10 @@
 
 namespace assay {
 
-class Span {
+class CrossNodeRun {
  public:
-  /// `local` is the leader's own stage, from which this takes all but the devices.
-  Span(Roster& roster, std::vector<Seat> seats, Stage local);
+  /// `local` is the leader's own execution, from which this takes all but the devices.
+  CrossNodeRun(Membership& membership, std::vector<MemberDevice> member_devices, Execution local);
 
   /// Runs those of `cases` that span, or a whole burn-in. A failure is traced to its host, and the
   /// rest go on without that host.
@@ -26,7 +26,7 @@ class Span {
   [[nodiscard]] bool was_blocked() const { return blocked_; }
 
  private:
-  [[nodiscard]] std::vector<int> seats_of(const std::vector<std::string>& hosts) const;
+  [[nodiscard]] std::vector<int> devices_of(const std::vector<std::string>& hosts) const;
   /// Returns the cases that are left after the first failure.
   std::vector<CaseSpec> run_once(const std::vector<CaseSpec>& cases);
   /// Returns whether it found hosts to leave out.
@@ -35,14 +35,15 @@ class Span {
   void find_slow_links(const std::vector<CaseSpec>& cases);
   void add_part(const Report& part, Report& job, const std::map<std::string, Report*>& hosts) const;
 
-  Roster& roster_;
-  std::vector<Seat> seats_;
-  Report current_;  ///< Of the stage that is running. Its devices are numbered as the seats are.
-  Stage stage_;
+  Membership& membership_;
+  std::vector<MemberDevice> member_devices_;
+  Report current_;  ///< Of the execution that is running. Its devices are numbered as the
+                    ///< member_devices are.
+  Execution execution_;
   Report done_;
   Findings findings_;
   std::vector<Benchmark> links_;
-  std::map<std::string, const Seat*> seats_by_label_;  ///< As the stage labels them.
+  std::map<std::string, const MemberDevice*> devices_by_label_;  ///< As the execution labels them.
   std::map<std::string, Attempt> failed_attempts_;
   bool blocked_ = false;
 };

@@ -10,13 +10,13 @@
 
 namespace assay {
 
-Findings::Findings(const std::vector<Seat>& seats) {
-  for (const auto& seat : seats) {
-    if (hosts_.empty() || hosts_.back() != seat.host) hosts_.push_back(seat.host);
+Findings::Findings(const std::vector<MemberDevice>& member_devices) {
+  for (const auto& member_device : member_devices) {
+    if (hosts_.empty() || hosts_.back() != member_device.host) hosts_.push_back(member_device.host);
   }
 }
 
-bool Findings::blame_ranks(const CaseResult& failure, const Attempt& attempt) {
+bool Findings::attribute_to_ranks(const CaseResult& failure, const Attempt& attempt) {
   const bool others_wait = std::ranges::any_of(
       attempt.ends, [](const RankEnd& end) { return end.is_stuck() && !end.collective().empty(); });
   std::map<std::string, CaseResult> blamed;
@@ -46,7 +46,8 @@ bool Findings::blame_ranks(const CaseResult& failure, const Attempt& attempt) {
   return true;
 }
 
-bool Findings::blame(const Located& located, const CaseResult& failure, const std::string& how) {
+bool Findings::blame(const FaultLocation& located, const CaseResult& failure,
+                     const std::string& how) {
   const CaseResult finding{.status = Status::kFail,
                            .reproduce = failure.reproduce,
                            .cause = Cause::kDevice,
@@ -69,17 +70,18 @@ bool Findings::blame(const Located& located, const CaseResult& failure, const st
     result.message =
         fmt::format("{} {} between {} and {}, which are sound with others ({} of pairs)",
                     failure.id, how, hosts_[a], hosts_[b], rounds);
-    doubts_[hosts_[a]] = "its link to " + hosts_[b] + " is at fault";
-    doubts_[hosts_[b]] = "its link to " + hosts_[a] + " is at fault";
+    inconclusive_[hosts_[a]] = "its link to " + hosts_[b] + " is at fault";
+    inconclusive_[hosts_[b]] = "its link to " + hosts_[a] + " is at fault";
     out.insert(hosts_[b]);
   }
   std::erase_if(hosts_, [&](const std::string& host) { return out.contains(host); });
   return !out.empty();
 }
 
-void Findings::doubt_all(const CaseResult& failure) {
+void Findings::mark_all_inconclusive(const CaseResult& failure) {
   for (const auto& host : hosts_)
-    doubts_.emplace(host, failure.id + " failed across hosts, and no one host was found at fault");
+    inconclusive_.emplace(host,
+                          failure.id + " failed across hosts, and no one host was found at fault");
 }
 
 void Findings::add_failed_pair(NodePair pair, const CaseResult& whole, const Attempt& attempt) {
@@ -87,29 +89,30 @@ void Findings::add_failed_pair(NodePair pair, const CaseResult& whole, const Att
   results_.push_back({.id = whole.id, .devices = ends, .reproduce = whole.reproduce});
   record(attempt, results_.back());
   for (const auto& host : ends)
-    doubts_.emplace(host, fmt::format("{} failed between {} and {}", whole.id, ends[0], ends[1]));
+    inconclusive_.emplace(host,
+                          fmt::format("{} failed between {} and {}", whole.id, ends[0], ends[1]));
 }
 
-void Findings::credit(const std::vector<Seat>& seats, size_t passed) {
+void Findings::credit(const std::vector<MemberDevice>& member_devices, size_t passed) {
   if (passed == 0) return;
   const std::set<std::string> sound(hosts_.begin(), hosts_.end());
-  for (const auto& seat : seats) {
-    if (!sound.contains(seat.host) || doubts_.contains(seat.host)) continue;
-    if (results_.empty() || results_.back().host != seat.host) {
+  for (const auto& member_device : member_devices) {
+    if (!sound.contains(member_device.host) || inconclusive_.contains(member_device.host)) continue;
+    if (results_.empty() || results_.back().host != member_device.host) {
       results_.push_back({.id = "cluster.node",
-                          .host = seat.host,
+                          .host = member_device.host,
                           .status = Status::kPass,
                           .checks = static_cast<int64_t>(passed),
                           .message = "it passed " + counted(passed, "case") + " across hosts"});
     }
-    results_.back().devices.push_back(seat.label);
+    results_.back().devices.push_back(member_device.label);
   }
 }
 
 void Findings::add_to(Report& job, const std::map<std::string, Report*>& hosts) const {
   for (const auto& result : results_)
     (result.host ? *hosts.at(*result.host) : job).cases.push_back(result);
-  for (const auto& [host, doubt] : doubts_) hosts.at(host)->run.problems.push_back(doubt);
+  for (const auto& [host, doubt] : inconclusive_) hosts.at(host)->run.problems.push_back(doubt);
 }
 
 }  // namespace assay

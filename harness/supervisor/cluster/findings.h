@@ -11,28 +11,29 @@
 
 namespace assay {
 
-/// A NodePair and the nodes of a Located are indices into hosts().
+/// A NodePair and the nodes of a FaultLocation are indices into hosts().
 class Findings {
  public:
-  explicit Findings(const std::vector<Seat>& seats);
+  explicit Findings(const std::vector<MemberDevice>& member_devices);
 
   /// Those that still take part. A blamed host leaves, and so does one end of a blamed link.
   [[nodiscard]] const std::vector<std::string>& hosts() const { return hosts_; }
 
   /// Blames the ranks that died, or hung while others waited for them. Returns whether it did.
-  bool blame_ranks(const CaseResult& failure, const Attempt& attempt);
+  bool attribute_to_ranks(const CaseResult& failure, const Attempt& attempt);
 
   /// Blames what rounds of pairs have found. `how` reads `fails`. Returns whether it did.
-  bool blame(const Located& located, const CaseResult& failure, const std::string& how);
+  bool blame(const FaultLocation& located, const CaseResult& failure, const std::string& how);
 
   /// Keeps every host from a pass, and blames none.
-  void doubt_all(const CaseResult& failure);
+  void mark_all_inconclusive(const CaseResult& failure);
 
   /// A pair failed the case that all hosts together passed as `whole`.
   void add_failed_pair(NodePair pair, const CaseResult& whole, const Attempt& attempt);
 
-  /// Gives each host that is neither blamed nor in doubt a result for the cases that it passed.
-  void credit(const std::vector<Seat>& seats, size_t passed);
+  /// ResultType each host that is neither blamed nor in doubt a result for the cases that it
+  /// passed.
+  void credit(const std::vector<MemberDevice>& member_devices, size_t passed);
 
   void add_to(Report& job, const std::map<std::string, Report*>& hosts) const;
 
@@ -40,7 +41,7 @@ class Findings {
   std::vector<std::string> hosts_;
   std::vector<CaseResult> results_;
   /// By host, what keeps it from a pass without blame.
-  std::map<std::string, std::string> doubts_;
+  std::map<std::string, std::string> inconclusive_;
 };
 
 }  // namespace assay

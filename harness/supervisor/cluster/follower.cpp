@@ -39,73 +39,73 @@ Params terms_of(const Options& options, const Report& report) {
 
 }  // namespace
 
-void Follower::say_hello(const Route& route, bool ready) {
-  Hello hello{session_.report.machine.host, terms_of(options_, session_.report), route.store,
-              route.own};
+void Follower::send_hello(const Route& route, bool ready) {
+  TaskInfo hello{session_.report.machine.host, terms_of(options_, session_.report), route.store,
+                 route.own};
   if (ready) {
     hello.backend = session_.target().backend;
     hello.backend->libraries.clear();
     hello.devices = session_.target().devices;
   }
-  mailbox_.send_to_leader({.topic = Topic::kHello, .hello = hello});
+  channel_.send_to_leader({.type = MessageType::kHello, .hello = hello});
   if (!ready) leave("");
 }
 
-std::optional<Letter> Follower::follow() {
+std::optional<ControlMessage> Follower::follow() {
   // After a signal, the launcher will not wait long.
   constexpr Seconds kAfterInterrupt{10};
   auto deadline = Clock::time_point::max();
   while (Clock::now() < deadline) {
-    auto letter = mailbox_.take(kLeader);
-    if (letter && letter->topic == Topic::kVerdict) {
-      mailbox_.send_to_leader({.topic = Topic::kBye});
-      return letter;
+    auto message = channel_.take(kLeader);
+    if (message && message->type == MessageType::kVerdict) {
+      channel_.send_to_leader({.type = MessageType::kBye});
+      return message;
     }
-    if (const auto why = mailbox_.why_lost(kLeader); !letter && !why.empty()) {
+    if (const auto why = channel_.why_lost(kLeader); !message && !why.empty()) {
       leave("");
       session_.report.run.problems.push_back("task 0, which writes the job's report, " + why);
       return std::nullopt;
     }
     try {
       throw_if_interrupted();
-      if (letter && !has_left_) obey(*letter);
+      if (message && !has_left_) handle(*message);
     } catch (const Interrupted& error) {
       deadline = std::min(deadline, after(kAfterInterrupt));
       leave(error.what());
     } catch (const std::exception& error) {
       leave(error.what());
     }
-    if (!letter) mailbox_.wait();
+    if (!message) channel_.wait();
   }
   return std::nullopt;
 }
 
-void Follower::obey(const Letter& letter) {
-  if (letter.topic == Topic::kStart) check(letter);
-  if (letter.topic == Topic::kOpen && letter.batch) {
-    auto batch = *letter.batch;
+void Follower::handle(const ControlMessage& message) {
+  if (message.type == MessageType::kStart) check(message);
+  if (message.type == MessageType::kOpen && message.batch) {
+    auto batch = *message.batch;
     const auto own = session_.launcher().common;
     batch.backends = own.backends;
     batch.data_folder = own.data_folder;
     if (!batch.inject.empty()) batch.inject = own.inject;
     if (!batch.tensor_folder.empty()) batch.tensor_folder = own.tensor_folder;
     ranks_ = std::make_unique<LocalRanks>(
-        host_, batch, letter.number, Seconds(letter.timeout),
-        [this] { return mailbox_.has_mail(kLeader) || !mailbox_.why_lost(kLeader).empty(); });
+        server_, batch, message.number, Seconds(message.timeout),
+        [this] { return channel_.has_message(kLeader) || !channel_.why_lost(kLeader).empty(); });
   }
-  if (letter.topic == Topic::kNext && ranks_ && letter.assignment) {
-    ranks_->start(*letter.assignment);
-    mailbox_.send_to_leader({.topic = Topic::kEnds, .ends = ranks_->finish()});
+  if (message.type == MessageType::kNext && ranks_ && message.assignment) {
+    ranks_->start(*message.assignment);
+    channel_.send_to_leader({.type = MessageType::kEnds, .ends = ranks_->finish()});
   }
-  if (letter.topic == Topic::kClose) ranks_.reset();
-  if (letter.topic == Topic::kFinish) {
+  if (message.type == MessageType::kClose) ranks_.reset();
+  if (message.type == MessageType::kFinish) {
     ranks_.reset();
-    session_.end_watch();
+    session_.end_monitoring();
     leave("");
   }
 }
 
-void Follower::check(const Letter& start) {
+void Follower::check(const ControlMessage& start) {
   abridgement_ = start.abridgement;
   session_.narrow(start.devices);
   // A task without devices runs nothing, and the loads of a burn-in are the whole job's.
@@ -115,22 +115,22 @@ void Follower::check(const Letter& start) {
     plan->suites.erase("burn");
   }
   if (!start.devices.empty()) {
-    session_.begin_watch();
+    session_.begin_monitoring();
     Progress progress(options_.environment, options_.quiet);
     const auto tick = [&](const std::string& status) {
       progress.update(session_.report.cases, session_.readings_due(), status);
-      if (mailbox_.has_mail(kLeader)) throw Incomplete("the job ended first");
+      if (channel_.has_message(kLeader)) throw Incomplete("the job ended first");
     };
     // A burn-in loads the whole job at once, so the leader runs it.
     if (options_.selection.command != Program::kBurn) session_.check(tick);
   }
-  send_report(Topic::kChecked);
+  send_report(MessageType::kChecked);
 }
 
-void Follower::send_report(Topic topic) {
+void Follower::send_report(MessageType type) {
   auto report = session_.report;
   if (abridgement_) abridge(report, *abridgement_);
-  mailbox_.send_to_leader({.topic = topic, .text = to_json(report, summarize(report))});
+  channel_.send_to_leader({.type = type, .text = to_json(report, summarize(report))});
 }
 
 void Follower::leave(const std::string& problem) {
@@ -138,7 +138,7 @@ void Follower::leave(const std::string& problem) {
   ranks_.reset();
   if (!problem.empty()) session_.report.run.problems.push_back(problem);
   session_.conclude();
-  send_report(Topic::kReport);
+  send_report(MessageType::kReport);
 }
 
 }  // namespace assay

@@ -10,26 +10,27 @@ namespace assay {
 
 class Follower {
  public:
-  Follower(const Options& options, const WorkerHost& host, Session& session, Mailbox& mailbox)
-      : options_(options), host_(host), session_(session), mailbox_(mailbox) {}
+  Follower(const Options& options, const ForkServerClient& server, Session& session,
+           ControlChannel& channel)
+      : options_(options), server_(server), session_(session), channel_(channel) {}
 
   /// Says what the task is and has. `ready` is whether the session is prepared.
-  void say_hello(const Route& route, bool ready);
+  void send_hello(const Route& route, bool ready);
 
-  /// Obeys until the verdict comes, and returns its letter. Nothing if the leader is lost; the
+  /// Obeys until the verdict comes, and returns its message. Nothing if the leader is lost; the
   /// session's report then says so.
-  std::optional<Letter> follow();
+  std::optional<ControlMessage> follow();
 
  private:
-  void obey(const Letter& letter);
-  void check(const Letter& start);
-  void send_report(Topic topic);
+  void handle(const ControlMessage& message);
+  void check(const ControlMessage& start);
+  void send_report(MessageType type);
   void leave(const std::string& problem);
 
   const Options& options_;
-  const WorkerHost& host_;
+  const ForkServerClient& server_;
   Session& session_;
-  Mailbox& mailbox_;
+  ControlChannel& channel_;
   std::optional<Abridgement> abridgement_;
   std::unique_ptr<LocalRanks> ranks_;
   bool has_left_ = false;  ///< Its last report is sent.

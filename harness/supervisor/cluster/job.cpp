@@ -16,32 +16,31 @@ namespace assay {
 namespace {
 
 /// The file system may be shared, and task 0 may hold --out itself.
-int report_alone(Report& report, Options options, const Launch& launch,
-                 const Announcer& announcer) {
+int report_alone(Report& report, Options options, const Launch& launch, const JobOutput& output) {
   if (launch.task != 0) options.out /= fmt::format("{}.task{}", report.machine.host, launch.task);
   options.policy.clear();
   Recorder(options).finish(report);
-  return announcer.conclude(report, options);
+  return output.conclude(report, options);
 }
 
 class JobTask {
  public:
-  JobTask(const Options& options, const Launch& launch, const Announcer& announcer)
-      : options_(options), launch_(launch), announcer_(announcer), session_(options) {}
+  JobTask(const Options& options, const Launch& launch, const JobOutput& output)
+      : options_(options), launch_(launch), output_(output), session_(options) {}
 
   int run() {
     if (launch_.task == 0) open_recorder();
     Route route;
     try {
       route = find_route(launch_);
-      mailbox_.emplace(host_.emplace(options_), launch_, route.store,
+      channel_.emplace(server_.emplace(options_), launch_, route.store,
                        Seconds(options_.join_timeout));
     } catch (const Incomplete& error) {
       recorder_.reset();
       session_.report.run.problems.emplace_back(error.what());
-      return report_alone(session_.report, options_, launch_, announcer_);
+      return report_alone(session_.report, options_, launch_, output_);
     }
-    return take_part(*host_, *mailbox_, route);
+    return take_part(*server_, *channel_, route);
   }
 
  private:
@@ -52,9 +51,9 @@ class JobTask {
     refusal_ = std::current_exception();
   }
 
-  bool prepare(const WorkerHost& host) {
+  bool prepare(const ForkServerClient& server) {
     try {
-      session_.prepare(host);
+      session_.prepare(server);
       return true;
     } catch (const std::exception& error) {
       session_.report.run.problems.emplace_back(error.what());
@@ -64,62 +63,63 @@ class JobTask {
     }
   }
 
-  int take_part(const WorkerHost& host, Mailbox& mailbox, const Route& route) {
-    const bool ready = prepare(host);
+  int take_part(const ForkServerClient& server, ControlChannel& channel, const Route& route) {
+    const bool ready = prepare(server);
     auto own = options_;
     own.quiet = own.quiet || launch_.task != 0;
-    Follower follower(own, host, session_, mailbox);
-    if (launch_.task == 0) return lead(mailbox, follower, route, ready);
-    follower.say_hello(route, ready);
+    Follower follower(own, server, session_, channel);
+    if (launch_.task == 0) return lead(channel, follower, route, ready);
+    follower.send_hello(route, ready);
     const auto verdict = follower.follow();
-    if (!verdict) return report_alone(session_.report, options_, launch_, announcer_);
-    mailbox.flush();
-    if (verdict->number != kExitPass && launch_.local_task == 0) announcer_.remark(verdict->text);
+    if (!verdict) return report_alone(session_.report, options_, launch_, output_);
+    channel.flush();
+    if (verdict->number != kExitPass && launch_.local_task == 0) output_.remark(verdict->text);
     return verdict->number;
   }
 
-  int lead(Mailbox& mailbox, Follower& follower, const Route& route, bool ready) {
-    Roster roster(launch_, mailbox);
+  int lead(ControlChannel& channel, Follower& follower, const Route& route, bool ready) {
+    Membership membership(launch_, channel);
     Report unused;
     const auto blank = session_.report;
-    const auto local = session_.has_cases() ? std::optional(session_.stage(unused)) : std::nullopt;
-    follower.say_hello(route, ready);
+    const auto local =
+        session_.has_cases() ? std::optional(session_.execution(unused)) : std::nullopt;
+    follower.send_hello(route, ready);
     const std::jthread following([&] { follower.follow(); });
     try {
-      if (refusal_ || !recorder_) refuse(roster);
+      if (refusal_ || !recorder_) refuse(membership);
       const auto report =
-          Leader(options_, roster, *recorder_, blank, local, session_.cases()).lead();
-      const int code = announcer_.conclude(report, options_);
-      dismiss(roster, code, to_brief(document_of(report, summarize(report))));
+          Leader(options_, membership, *recorder_, blank, local, session_.cases()).lead();
+      const int code = output_.conclude(report, options_);
+      end_tasks(membership, code, to_brief(document_of(report, summarize(report))));
       return code;
     } catch (const std::exception& error) {
-      dismiss(roster,
-              dynamic_cast<const BadInput*>(&error) == nullptr ? kExitIncomplete : kExitBadInput,
-              error.what());
+      end_tasks(membership,
+                dynamic_cast<const BadInput*>(&error) == nullptr ? kExitIncomplete : kExitBadInput,
+                error.what());
       throw;
     }
   }
 
-  [[noreturn]] void refuse(Roster& roster) const {
+  [[noreturn]] void refuse(Membership& membership) const {
     if (recorder_) recorder_->restore();
-    roster.await(Topic::kHello, throw_if_interrupted);
+    membership.await(MessageType::kHello, throw_if_interrupted);
     std::rethrow_exception(refusal_);
   }
 
   const Options& options_;
   const Launch& launch_;
-  const Announcer& announcer_;
-  std::optional<WorkerHost> host_;
+  const JobOutput& output_;
+  std::optional<ForkServerClient> server_;
   Session session_;
-  std::optional<Mailbox> mailbox_;
+  std::optional<ControlChannel> channel_;
   std::optional<Recorder> recorder_;
   std::exception_ptr refusal_;
 };
 
 }  // namespace
 
-int run_in_job(const Options& options, const Launch& launch, const Announcer& announcer) {
-  return JobTask(options, launch, announcer).run();
+int run_in_job(const Options& options, const Launch& launch, const JobOutput& output) {
+  return JobTask(options, launch, output).run();
 }
 
 std::optional<Options> independent_options(Options options, const Launch& launch) {

@@ -10,7 +10,7 @@
 namespace assay {
 
 /// How a task shows its end.
-struct Announcer {
+struct JobOutput {
   /// Shows a report that was saved with these options, and returns the exit code.
   std::function<int(const Report&, const Options&)> conclude;
   std::function<void(const std::string& line)> remark;
@@ -18,7 +18,7 @@ struct Announcer {
 
 /// Takes part in the job, and returns its exit code once task 0 has written the report. A task that
 /// cannot reach task 0 writes its own. Throws BadInput.
-int run_in_job(const Options& options, const Launch& launch, const Announcer& announcer);
+int run_in_job(const Options& options, const Launch& launch, const JobOutput& output);
 
 /// For `--launcher none`: the options with a folder of this host's own in --out, or nothing for a
 /// task that leaves its host to another. Throws BadInput if that would leave devices untested.

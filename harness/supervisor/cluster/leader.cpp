@@ -23,27 +23,28 @@ Abridgement abridgement_for(const std::optional<Policy>& policy, size_t tasks) {
   Abridgement terms{kResultBudget / std::max<size_t>(1, tasks)};
   if (!policy) return terms;
   terms.required = policy->require;
-  for (const auto& waiver : policy->waivers) add_new(terms.excusable, waiver.cases);
+  for (const auto& waiver : policy->waivers) add_new(terms.waivable, waiver.cases);
   return terms;
 }
 
-void await_briefly(Roster& roster, Topic topic, Seconds patience) try {
-  roster.await(topic, [deadline = after(patience)] {
+void await_briefly(Membership& membership, MessageType type, Seconds patience) try {
+  membership.await(type, [deadline = after(patience)] {
     if (Clock::now() > deadline) throw Incomplete("not every task answered");
   });
 } catch (const Incomplete&) {  // NOLINT(bugprone-empty-catch): the report names those tasks
 }
 
-void tell_everyone(Roster& roster, const Letter& letter) {
-  for (int task = 0; task < roster.size(); ++task) roster.mailbox().send_to_task(task, letter);
+void send_to_all(Membership& membership, const ControlMessage& message) {
+  for (int task = 0; task < membership.size(); ++task)
+    membership.channel().send_to_task(task, message);
 }
 
 }  // namespace
 
-Leader::Leader(const Options& options, Roster& roster, Recorder& recorder, Report blank,
-               std::optional<Stage> local, std::vector<CaseSpec> cases)
+Leader::Leader(const Options& options, Membership& membership, Recorder& recorder, Report blank,
+               std::optional<Execution> local, std::vector<CaseSpec> cases)
     : options_(options),
-      roster_(roster),
+      membership_(membership),
       recorder_(recorder),
       blank_(std::move(blank)),
       local_(std::move(local)),
@@ -58,12 +59,12 @@ Leader::Leader(const Options& options, Roster& roster, Recorder& recorder, Repor
 
 Report Leader::lead() {
   try {
-    conduct();
+    run_tasks();
   } catch (const std::exception& error) {
     problems_.push_back(with_shortage(error.what()));
-    tell_everyone(roster_, {Topic::kFinish});
+    send_to_all(membership_, {MessageType::kFinish});
     // Open MPI kills a second after it has asked.
-    await_briefly(roster_, Topic::kReport, Seconds(0.5));
+    await_briefly(membership_, MessageType::kReport, Seconds(0.5));
   }
   auto job = compose();
   // An abridged host lacks the passes that others' failures would be held against.
@@ -73,43 +74,46 @@ Report Leader::lead() {
   return job;
 }
 
-void Leader::conduct() {
+void Leader::run_tasks() {
   const auto waiting = [&] { tick(""); };
-  roster_.await(Topic::kHello, waiting);
-  differing_ = roster_.compare_terms();
+  membership_.await(MessageType::kHello, waiting);
+  differing_ = membership_.compare_terms();
   if (differing_.empty()) {
-    const auto seats = roster_.assign_devices();
+    const auto member_devices = membership_.assign_devices();
     std::map<int, std::vector<int>> devices;
-    for (const auto& seat : seats) devices[seat.task].push_back(seat.index);
+    for (const auto& member_device : member_devices)
+      devices[member_device.task].push_back(member_device.index);
     progress_.announce(fmt::format("{} with {}",
-                                   counted(static_cast<size_t>(roster_.size()), "task"),
-                                   counted(seats.size(), "device")));
+                                   counted(static_cast<size_t>(membership_.size()), "task"),
+                                   counted(member_devices.size(), "device")));
     const auto abridgement = abridgement_for(recorder_.policy(), devices.size());
-    for (int task = 0; task < roster_.size(); ++task)
-      roster_.mailbox().send_to_task(
-          task, {.topic = Topic::kStart, .devices = devices[task], .abridgement = abridgement});
-    roster_.await(Topic::kChecked, waiting);
+    for (int task = 0; task < membership_.size(); ++task)
+      membership_.channel().send_to_task(
+          task,
+          {.type = MessageType::kStart, .devices = devices[task], .abridgement = abridgement});
+    membership_.await(MessageType::kChecked, waiting);
     if (local_) {
       local_->tick = [this](const std::string& status) {
         tick(status.empty() ? "running cases across hosts" : status);
       };
-      span_.emplace(roster_, fit_seats(seats), *local_).run(cases_);
+      cross_node_run_.emplace(membership_, usable_devices(member_devices), *local_).run(cases_);
     }
   }
-  tell_everyone(roster_, {Topic::kFinish});
-  roster_.await(Topic::kReport, waiting);
+  send_to_all(membership_, {MessageType::kFinish});
+  membership_.await(MessageType::kReport, waiting);
 }
 
 /// A task that cannot copy or connect would only bring the others down.
-std::vector<Seat> Leader::fit_seats(std::vector<Seat> seats) const {
-  std::erase_if(seats, [&](const Seat& seat) {
-    const auto& member = roster_.member(seat.task);
-    if (!member.lost.empty() || member.latest != Topic::kChecked || !member.report) return true;
+std::vector<MemberDevice> Leader::usable_devices(std::vector<MemberDevice> member_devices) const {
+  std::erase_if(member_devices, [&](const MemberDevice& member_device) {
+    const auto& member = membership_.member(member_device.task);
+    if (!member.lost.empty() || member.latest != MessageType::kChecked || !member.report)
+      return true;
     return std::ranges::any_of(member.report->cases, [](const CaseResult& result) {
       return is_failure(result.status) && suite_of(result.id) == "basics";
     });
   });
-  return seats;
+  return member_devices;
 }
 
 void Leader::tick(const std::string& status) {
@@ -123,10 +127,10 @@ void Leader::tick(const std::string& status) {
 Report Leader::compose() const {
   auto job = blank_;
   job.run.problems = problems_;
-  auto hosts = roster_.host_reports(blank_);
-  if (span_) span_->add_to(job, hosts);
+  auto hosts = membership_.host_reports(blank_);
+  if (cross_node_run_) cross_node_run_->add_to(job, hosts);
   std::vector<std::string> bad = differing_;
-  const bool blocked = !span_ || span_->was_blocked();
+  const bool blocked = !cross_node_run_ || cross_node_run_->was_blocked();
   for (const auto& host : hosts) {
     if (blocked && differing_.empty() && summarize(host).verdict != Verdict::kPass)
       bad.push_back(host.machine.host);
@@ -151,9 +155,9 @@ Report Leader::compose() const {
   return job;
 }
 
-void dismiss(Roster& roster, int code, const std::string& line) {
-  tell_everyone(roster, {.topic = Topic::kVerdict, .number = code, .text = line});
-  await_briefly(roster, Topic::kBye, Seconds(5));
+void end_tasks(Membership& membership, int code, const std::string& line) {
+  send_to_all(membership, {.type = MessageType::kVerdict, .number = code, .text = line});
+  await_briefly(membership, MessageType::kBye, Seconds(5));
 }
 
 }  // namespace assay

@@ -12,33 +12,34 @@ namespace assay {
 
 class Leader {
  public:
-  /// `local` and `cases` are task 0's; without a stage, nothing runs across tasks. `blank` is its
-  /// report before any result.
-  Leader(const Options& options, Roster& roster, Recorder& recorder, Report blank,
-         std::optional<Stage> local, std::vector<CaseSpec> cases);
+  /// `local` and `cases` are task 0's; without a execution, nothing runs across tasks. `blank` is
+  /// its report before any result.
+  Leader(const Options& options, Membership& membership, Recorder& recorder, Report blank,
+         std::optional<Execution> local, std::vector<CaseSpec> cases);
 
   /// Returns the job's report, which is then in --out, whatever went wrong.
   Report lead();
 
  private:
-  void conduct();
-  [[nodiscard]] std::vector<Seat> fit_seats(std::vector<Seat> seats) const;
+  void run_tasks();
+  [[nodiscard]] std::vector<MemberDevice> usable_devices(
+      std::vector<MemberDevice> member_devices) const;
   void tick(const std::string& status);
   [[nodiscard]] Report compose() const;
 
   const Options& options_;
-  Roster& roster_;
+  Membership& membership_;
   Recorder& recorder_;
   Report blank_;
-  std::optional<Stage> local_;
+  std::optional<Execution> local_;
   std::vector<CaseSpec> cases_;
   Progress progress_;
-  std::optional<Span> span_;
+  std::optional<CrossNodeRun> cross_node_run_;
   std::vector<std::string> problems_;
   std::vector<std::string> differing_;  ///< Hosts whose terms kept the job from starting.
 };
 
 /// Tells every task to exit with `code`, and waits a moment until they have heard.
-void dismiss(Roster& roster, int code, const std::string& line);
+void end_tasks(Membership& membership, int code, const std::string& line);
 
 }  // namespace assay

@@ -50,40 +50,40 @@ void add_omitted(const Omitted& more, Report& host) {
 
 }  // namespace
 
-Roster::Member& Roster::member(int task) {
+Membership::Member& Membership::member(int task) {
   auto& own = members_.at(static_cast<size_t>(task));
-  while (auto letter = mailbox_.take(task)) {
-    if (letter->hello) own.hello = std::move(letter->hello);
-    if (letter->topic == Topic::kEnds) {
-      own.ends = std::move(letter->ends);
+  while (auto message = channel_.take(task)) {
+    if (message->hello) own.hello = std::move(message->hello);
+    if (message->type == MessageType::kEnds) {
+      own.ends = std::move(message->ends);
       continue;
     }
-    own.latest = letter->topic;
-    if (letter->text.empty()) continue;
+    own.latest = message->type;
+    if (message->text.empty()) continue;
     try {
-      own.report = parse_report(letter->text);
+      own.report = parse_report(message->text);
     } catch (const BadInput& error) {
       own.problems.emplace_back(error.what());
     }
   }
-  if (own.lost.empty() && own.latest < Topic::kReport) own.lost = mailbox_.why_lost(task);
+  if (own.lost.empty() && own.latest < MessageType::kReport) own.lost = channel_.why_lost(task);
   return own;
 }
 
-void Roster::await(Topic topic, const std::function<void()>& tick) {
+void Membership::await(MessageType type, const std::function<void()>& tick) {
   while (true) {
     bool waiting = false;
     for (int task = 0; task < size(); ++task) {
       const auto& own = member(task);
-      waiting = waiting || (own.latest < topic && own.lost.empty());
+      waiting = waiting || (own.latest < type && own.lost.empty());
     }
     if (!waiting) return;
     tick();
-    mailbox_.wait();
+    channel_.wait();
   }
 }
 
-std::vector<std::string> Roster::compare_terms() {
+std::vector<std::string> Membership::compare_terms() {
   std::map<std::string, std::map<std::string, int>> votes;
   for (const auto& own : members_) {
     if (!own.hello) continue;
@@ -108,8 +108,8 @@ std::vector<std::string> Roster::compare_terms() {
   return hosts;
 }
 
-std::vector<Seat> Roster::assign_devices() {
-  std::map<std::string, std::vector<Seat>> by_host;
+std::vector<MemberDevice> Membership::assign_devices() {
+  std::map<std::string, std::vector<MemberDevice>> by_host;
   std::set<std::pair<std::string, std::string>> taken;
   std::vector<std::string> order;
   for (int task = 0; task < size(); ++task) {
@@ -123,33 +123,34 @@ std::vector<Seat> Roster::assign_devices() {
         by_host[host].push_back({task, index, host, backend->label(index)});
     }
   }
-  std::vector<Seat> seats;
+  std::vector<MemberDevice> member_devices;
   for (const auto& host : order) {
     auto& own = by_host[host];
     const bool several_tasks = own.front().task != own.back().task;
-    for (int number = 0; auto& seat : own) {
+    for (int number = 0; auto& member_device : own) {
       if (several_tasks) {
-        numbers_[seat.task][seat.index] = number;
-        seat.label = fmt::format("{}:{}", split(seat.label, ':').front(), number++);
+        numbers_[member_device.task][member_device.index] = number;
+        member_device.label =
+            fmt::format("{}:{}", split(member_device.label, ':').front(), number++);
       }
-      seats.push_back(seat);
+      member_devices.push_back(member_device);
     }
   }
-  return seats;
+  return member_devices;
 }
 
-Meeting Roster::meeting_of(int task, const std::string& prefix) const {
+StoreLocation Membership::store_location_of(int task, const std::string& prefix) const {
   const auto& hello = members_.at(static_cast<size_t>(task)).hello;
   // Many hosts resolve their own name to the loopback interface, where no other host can call.
   const auto reachable = [&](const std::string& address) {
     return is_loopback(address) && !public_address_.empty() ? public_address_ : address;
   };
-  return hello ? Meeting{reachable(hello->store_address), launch_.port, prefix,
-                         reachable(hello->own_address)}
-               : Meeting();
+  return hello ? StoreLocation{reachable(hello->store_address), launch_.port, prefix,
+                               reachable(hello->own_address)}
+               : StoreLocation();
 }
 
-std::vector<std::string> Roster::task_hosts() const {
+std::vector<std::string> Membership::task_hosts() const {
   // The launcher's placement names the missing tasks, unless those that came contradict it.
   const auto& expected = launch_.expected_hosts;
   std::map<std::string, std::string> real_names;
@@ -170,7 +171,7 @@ std::vector<std::string> Roster::task_hosts() const {
   return hosts;
 }
 
-void Roster::absorb(Report& host, Report part, int task) const {
+void Membership::absorb(Report& host, Report part, int task) const {
   std::vector<DeviceInfo> devices;
   if (const auto numbers = numbers_.find(task); numbers != numbers_.end()) {
     for (const auto& [own, shared] : numbers->second)
@@ -196,7 +197,7 @@ void Roster::absorb(Report& host, Report part, int task) const {
   }
 }
 
-std::vector<Report> Roster::host_reports(const Report& blank) const {
+std::vector<Report> Membership::host_reports(const Report& blank) const {
   const std::scoped_lock lock(mutex);
   const auto names = task_hosts();
   std::vector<Report> hosts;
@@ -211,7 +212,7 @@ std::vector<Report> Roster::host_reports(const Report& blank) const {
     add_new(host.run.problems, own.problems);
     if (!own.lost.empty()) {
       host.run.problems.push_back(fmt::format("task {} {}", task, own.lost));
-    } else if (own.latest < Topic::kReport) {
+    } else if (own.latest < MessageType::kReport) {
       host.run.problems.push_back(
           fmt::format("task {} {}", task, own.hello ? "has not finished" : "has not arrived"));
     }

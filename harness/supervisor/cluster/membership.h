@@ -11,7 +11,7 @@
 namespace assay {
 
 /// One device of the job, and the task that drives it.
-struct Seat {
+struct MemberDevice {
   int task = 0;
   int index = 0;  ///< As that task numbers it.
   std::string host;
@@ -19,37 +19,38 @@ struct Seat {
 };
 
 /// While a group runs, its thread must hold `mutex` to touch a member; host_reports() takes it.
-class Roster {
+class Membership {
  public:
   struct Member {
-    std::optional<Hello> hello;
+    std::optional<TaskInfo> hello;
     std::optional<Report> report;
     std::optional<std::vector<RankEnd>> ends;
-    Topic latest = Topic::kBeat;
+    MessageType latest = MessageType::kHeartbeat;
     std::vector<std::string> problems;
     std::string lost;  ///< Why the job no longer counts on it.
   };
 
-  Roster(const Launch& launch, Mailbox& mailbox)
-      : launch_(launch), mailbox_(mailbox), members_(static_cast<size_t>(launch.tasks)) {}
+  Membership(const Launch& launch, ControlChannel& channel)
+      : launch_(launch), channel_(channel), members_(static_cast<size_t>(launch.tasks)) {}
 
   [[nodiscard]] int size() const { return launch_.tasks; }
-  [[nodiscard]] Mailbox& mailbox() const { return mailbox_; }
+  [[nodiscard]] ControlChannel& channel() const { return channel_; }
 
-  /// After taking in its letters.
+  /// After taking in its messages.
   Member& member(int task);
 
-  /// Waits until each task has got as far as `topic`, or is lost. `tick` may throw.
-  void await(Topic topic, const std::function<void()>& tick);
+  /// Waits until each task has got as far as `type`, or is lost. `tick` may throw.
+  void await(MessageType type, const std::function<void()>& tick);
 
   /// Notes, on the tasks that differ from most, in what. Returns their hosts.
   std::vector<std::string> compare_terms();
 
-  /// Gives each device to the first task of its host that sees it. The seats are sorted by host.
-  std::vector<Seat> assign_devices();
+  /// ResultType each device to the first task of its host that sees it. The member_devices are
+  /// sorted by host.
+  std::vector<MemberDevice> assign_devices();
 
   /// The place in the store, as this task reaches it and is reached.
-  [[nodiscard]] Meeting meeting_of(int task, const std::string& prefix) const;
+  [[nodiscard]] StoreLocation store_location_of(int task, const std::string& prefix) const;
 
   /// One for each host, from its tasks' latest reports, or from `blank` where there are none. A
   /// task that has not sent its last one is a problem.
@@ -62,7 +63,7 @@ class Roster {
   void absorb(Report& host, Report part, int task) const;
 
   const Launch& launch_;
-  Mailbox& mailbox_;
+  ControlChannel& channel_;
   std::vector<Member> members_;
   /// By task, its devices' numbers in the host's report.
   std::map<int, std::map<int, int>> numbers_;

@@ -7,16 +7,16 @@
 namespace assay {
 namespace {
 
-class Tournament {
+class PairSearch {
  public:
-  Tournament(size_t nodes, const PairTest& test) : nodes_(nodes), test_(test) {}
+  PairSearch(size_t nodes, const PairTest& test) : nodes_(nodes), test_(test) {}
 
-  Located play(int least_sweeps, int most_sweeps) {
+  FaultLocation play(int least_sweeps, int most_sweeps) {
     for (int sweeps = 0; sweeps < most_sweeps; ++sweeps) {
       if (sweeps >= least_sweeps && !bad_.empty() && !good_.empty()) break;
       if (!run(sweep())) break;
     }
-    while (run(second_opinions()) || run(rematches())) {
+    while (run(further_partners()) || run(retests())) {
     }
     std::map<size_t, int> losses;
     for (const auto& [a, b] : bad_) {
@@ -24,13 +24,13 @@ class Tournament {
       if (good_.contains(a) != good_.contains(b)) ++losses[good_.contains(a) ? b : a];
     }
     for (const auto& [node, count] : losses) {
-      if (count >= kOpinions) found_.nodes.push_back(node);
+      if (count >= kConfirmations) found_.nodes.push_back(node);
     }
     return found_;
   }
 
  private:
-  static constexpr int kOpinions = 2;
+  static constexpr int kConfirmations = 2;
 
   /// The pairs of one round, which share no node.
   struct Round {
@@ -62,15 +62,15 @@ class Tournament {
   }
 
   /// Each node that has only been in bad pairs meets a good one.
-  [[nodiscard]] Round second_opinions() const {
-    std::map<size_t, int> opinions;
+  [[nodiscard]] Round further_partners() const {
+    std::map<size_t, int> confirmations;
     for (const auto& [a, b] : bad_) {
-      if (!good_.contains(a)) opinions[a] += good_.contains(b) ? 1 : 0;
-      if (!good_.contains(b)) opinions[b] += good_.contains(a) ? 1 : 0;
+      if (!good_.contains(a)) confirmations[a] += good_.contains(b) ? 1 : 0;
+      if (!good_.contains(b)) confirmations[b] += good_.contains(a) ? 1 : 0;
     }
     Round round;
-    for (const auto& [suspect, count] : opinions) {
-      if (count >= kOpinions) continue;
+    for (const auto& [suspect, count] : confirmations) {
+      if (count >= kConfirmations) continue;
       for (const size_t partner : good_) {
         if (!was_tried(suspect, partner) && round.add(suspect, partner)) break;
       }
@@ -78,10 +78,10 @@ class Tournament {
     return round;
   }
 
-  [[nodiscard]] Round rematches() const {
+  [[nodiscard]] Round retests() const {
     Round round;
     for (const auto& [a, b] : bad_) {
-      if (good_.contains(a) && good_.contains(b) && scores_.at({a, b}).tries < kOpinions)
+      if (good_.contains(a) && good_.contains(b) && scores_.at({a, b}).tries < kConfirmations)
         round.add(a, b);
     }
     return round;
@@ -122,13 +122,14 @@ class Tournament {
   std::map<NodePair, Score> scores_;
   std::vector<NodePair> bad_;
   std::set<size_t> good_;  ///< The nodes of good pairs.
-  Located found_;
+  FaultLocation found_;
 };
 
 }  // namespace
 
-Located locate_by_pairs(size_t nodes, const PairTest& test, int least_sweeps, int most_sweeps) {
-  return nodes < 3 ? Located() : Tournament(nodes, test).play(least_sweeps, most_sweeps);
+FaultLocation locate_by_pairs(size_t nodes, const PairTest& test, int least_sweeps,
+                              int most_sweeps) {
+  return nodes < 3 ? FaultLocation() : PairSearch(nodes, test).play(least_sweeps, most_sweeps);
 }
 
 }  // namespace assay

@@ -12,43 +12,43 @@ constexpr Seconds kAnswerPatience{60};
 
 }  // namespace
 
-RemoteRanks::RemoteRanks(Roster& roster, const std::vector<Seat>& seats, Batch batch,
-                         Seconds timeout, const std::string& prefix)
-    : roster_(roster), timeout_(timeout) {
+RemoteRanks::RemoteRanks(Membership& membership, const std::vector<MemberDevice>& member_devices,
+                         Batch batch, Seconds timeout, const std::string& prefix)
+    : membership_(membership), timeout_(timeout) {
   for (int& device : batch.devices) {
-    const auto& seat = seats.at(static_cast<size_t>(device));
-    ranks_[seat.task].push_back(seats_.size());
-    seats_.push_back(&seat);
-    device = seat.index;
+    const auto& member_device = member_devices.at(static_cast<size_t>(device));
+    ranks_[member_device.task].push_back(member_devices_.size());
+    member_devices_.push_back(&member_device);
+    device = member_device.index;
   }
   batch.backends.clear();
   for (const auto& [task, ranks] : ranks_) {
     batch.rank = static_cast<int>(ranks.front());
-    batch.meeting = roster.meeting_of(task, prefix);
-    roster.mailbox().send_to_task(task, {.topic = Topic::kOpen,
-                                         .number = static_cast<int>(ranks.size()),
-                                         .batch = batch,
-                                         .timeout = timeout.count()});
+    batch.meeting = membership.store_location_of(task, prefix);
+    membership.channel().send_to_task(task, {.type = MessageType::kOpen,
+                                             .number = static_cast<int>(ranks.size()),
+                                             .batch = batch,
+                                             .timeout = timeout.count()});
   }
 }
 
-void RemoteRanks::tell_all(const Letter& letter) const {
-  for (const auto& [task, ranks] : ranks_) roster_.mailbox().send_to_task(task, letter);
+void RemoteRanks::send_to_all(const ControlMessage& message) const {
+  for (const auto& [task, ranks] : ranks_) membership_.channel().send_to_task(task, message);
 }
 
 void RemoteRanks::start(const Assignment& assignment) {
-  tell_all({.topic = Topic::kNext, .assignment = assignment});
+  send_to_all({.type = MessageType::kNext, .assignment = assignment});
   deadline_ = after(timeout_ + kAnswerPatience);
 }
 
 bool RemoteRanks::take_ends(int task, std::vector<RankEnd>& ends, bool overdue) const {
-  const std::scoped_lock lock(roster_.mutex);
-  auto& member = roster_.member(task);
+  const std::scoped_lock lock(membership_.mutex);
+  auto& member = membership_.member(task);
   const auto& ranks = ranks_.at(task);
   auto answers = std::exchange(member.ends, std::nullopt).value_or(std::vector<RankEnd>());
   if (answers.size() != ranks.size()) {
     if (overdue && member.lost.empty()) member.lost = "did not answer";
-    if (member.lost.empty() && member.latest < Topic::kReport) return false;
+    if (member.lost.empty() && member.latest < MessageType::kReport) return false;
     answers.assign(ranks.size(),
                    {.crash = kLostTask,
                     .ending = "was lost (its task " +
@@ -56,17 +56,17 @@ bool RemoteRanks::take_ends(int task, std::vector<RankEnd>& ends, bool overdue) 
   }
   for (size_t i = 0; i < ranks.size(); ++i) {
     auto& end = ends[ranks[i]] = std::move(answers[i]);
-    const auto& seat = *seats_[ranks[i]];
-    end.host = seat.host;
-    end.device = seat.label;
+    const auto& member_device = *member_devices_[ranks[i]];
+    end.host = member_device.host;
+    end.device = member_device.label;
     end.log.rank = static_cast<int>(ranks[i]);
-    if (end.failed() && end.answer) end.answer->message.insert(0, seat.host + ": ");
+    if (end.failed() && end.answer) end.answer->message.insert(0, member_device.host + ": ");
   }
   return true;
 }
 
 std::vector<RankEnd> RemoteRanks::finish() {
-  std::vector<RankEnd> ends(seats_.size());
+  std::vector<RankEnd> ends(member_devices_.size());
   auto waiting = ranks_;
   bool any_failed = false;
   bool hurried = false;
@@ -84,8 +84,8 @@ std::vector<RankEnd> RemoteRanks::finish() {
     });
     if (waiting.empty()) return ends;
     if (std::ranges::any_of(ends, &RankEnd::broke_off) && !std::exchange(hurried, true))
-      tell_all({Topic::kHurry});
-    roster_.mailbox().wait();
+      send_to_all({MessageType::kPeerFailed});
+    membership_.channel().wait();
   }
 }
 

@@ -11,24 +11,24 @@ namespace assay {
 /// A task lends its ranks to one group at a time. Those of a lost task count as crashed.
 class RemoteRanks final : public Ranks {
  public:
-  /// The batch's devices are indices into `seats`, in ascending order, with one rank each.
-  RemoteRanks(Roster& roster, const std::vector<Seat>& seats, Batch batch, Seconds timeout,
-              const std::string& prefix);
+  /// The batch's devices are indices into `member_devices`, in ascending order, with one rank each.
+  RemoteRanks(Membership& membership, const std::vector<MemberDevice>& member_devices, Batch batch,
+              Seconds timeout, const std::string& prefix);
   RemoteRanks(const RemoteRanks&) = delete;
   RemoteRanks& operator=(const RemoteRanks&) = delete;
-  ~RemoteRanks() override { tell_all({Topic::kClose}); }
+  ~RemoteRanks() override { send_to_all({MessageType::kClose}); }
 
   void start(const Assignment& assignment) override;
   std::vector<RankEnd> finish() override;
 
  private:
-  void tell_all(const Letter& letter) const;
+  void send_to_all(const ControlMessage& message) const;
   /// Returns false while the task is still at work.
   bool take_ends(int task, std::vector<RankEnd>& ends, bool overdue) const;
 
-  Roster& roster_;
-  std::vector<const Seat*> seats_;            ///< By rank.
-  std::map<int, std::vector<size_t>> ranks_;  ///< By task.
+  Membership& membership_;
+  std::vector<const MemberDevice*> member_devices_;  ///< By rank.
+  std::map<int, std::vector<size_t>> ranks_;         ///< By task.
   Seconds timeout_;
   Clock::time_point deadline_;
 };

@@ -44,12 +44,12 @@ struct Choice {
 
 int probe(const Command& command) {
   const auto& options = command.options;
-  const WorkerHost host(options);
-  const Inquiry inquiry(host, Seconds(options.probe_timeout));
-  inquiry.check_backend_name(options.backend);
+  const ForkServerClient server(options);
+  const WorkerClient worker(server, Seconds(options.probe_timeout));
+  worker.check_backend_name(options.backend);
   auto machine = probe_host(options.environment);
-  machine.torch = inquiry.description().torch;
-  machine.backends = inquiry.probe_backends(options.backend);
+  machine.torch = worker.description().torch;
+  machine.backends = worker.probe_backends(options.backend);
 
   const Choice choice(machine.backends, options);
   if (!command.ctest_resources.empty())
@@ -105,11 +105,11 @@ std::string table(const std::vector<ListedCase>& cases) {
 
 int list(const Command& command) {
   const auto& options = command.options;
-  const WorkerHost host(options);
-  const Inquiry inquiry(host, Seconds(options.probe_timeout));
-  inquiry.check_backend_name(options.backend);
-  const auto specs = inquiry.select(options.selection).cases;
-  const Choice choice(inquiry.probe_backends(options.backend), options);
+  const ForkServerClient server(options);
+  const WorkerClient worker(server, Seconds(options.probe_timeout));
+  worker.check_backend_name(options.backend);
+  const auto specs = worker.select(options.selection).cases;
+  const Choice choice(worker.probe_backends(options.backend), options);
   if (!command.ctest_folder.empty()) {
     // Missing hardware must show as failing tests, not as a ctest run without any.
     print(ctest_script(specs, choice.target, options, absolute(command.ctest_folder)));
@@ -118,7 +118,7 @@ int list(const Command& command) {
   std::vector<ListedCase> cases;
   cases.reserve(specs.size());
   for (const auto& spec : specs)
-    cases.push_back(listed(spec, choice, inquiry.description().torch.version));
+    cases.push_back(listed(spec, choice, worker.description().torch.version));
   print(command.format == OutputFormat::kJson ? json::dump(json::encode(cases), 2) + "\n"
                                               : table(cases));
   if (!choice.target) throw Incomplete(choice.obstacle);

@@ -55,7 +55,7 @@ std::string rendered(const Decision& decision, OutputFormat format, const Option
 /// The gaps, after what the environment spoilt.
 std::vector<std::string> what_went_unchecked(const Report& report) {
   auto lines = gaps_with_hosts(report);
-  if (const auto spoilt = first_spoilt_case(report); !spoilt.empty())
+  if (const auto spoilt = first_environment_failure(report); !spoilt.empty())
     lines.insert(lines.begin(), spoilt);
   return lines;
 }

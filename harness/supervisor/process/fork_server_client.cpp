@@ -93,7 +93,8 @@ void exec_worker(const Options& options, const std::string& mode, const std::str
   throw_cannot_start(program);
 }
 
-WorkerHost::WorkerHost(const Options& options) : program_(worker_program(options.environment)) {
+ForkServerClient::ForkServerClient(const Options& options)
+    : program_(worker_program(options.environment)) {
   if (access(program_.c_str(), X_OK) != 0) throw_cannot_start(program_);
   const auto arguments = with_plugins({program_, "--serve"}, options);
   const auto entries = variables(options);
@@ -114,7 +115,7 @@ WorkerHost::WorkerHost(const Options& options) : program_(worker_program(options
   _exit(1);
 }
 
-WorkerHost::~WorkerHost() {
+ForkServerClient::~ForkServerClient() {
   // The worker then kills its forks and their descendants, unless it is stuck loading.
   socket_.reset();
   if (!reaped_within(pid_, 500ms)) {
@@ -123,9 +124,9 @@ WorkerHost::~WorkerHost() {
   }
 }
 
-void WorkerHost::fork_process(const ProcessFds& fds) const { send_fds(socket_.get(), fds); }
+void ForkServerClient::fork_process(const ProcessFds& fds) const { send_fds(socket_.get(), fds); }
 
-std::string WorkerHost::obituary() const {
+std::string ForkServerClient::describe_exit() const {
   constexpr size_t kLongest = 1000;
   const auto output = read_file(output_.path()).value_or("");
   const auto last = trimmed(output).substr(0, kLongest);

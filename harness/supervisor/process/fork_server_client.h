@@ -20,18 +20,18 @@ std::filesystem::path worker_program(const Environment& environment);
 
 /// Construct it on the main thread: the kernel kills the worker when the thread that started it
 /// ends, and each of its forks when the worker ends.
-class WorkerHost {
+class ForkServerClient {
  public:
-  explicit WorkerHost(const Options& options);
-  WorkerHost(const WorkerHost&) = delete;
-  WorkerHost& operator=(const WorkerHost&) = delete;
-  ~WorkerHost();
+  explicit ForkServerClient(const Options& options);
+  ForkServerClient(const ForkServerClient&) = delete;
+  ForkServerClient& operator=(const ForkServerClient&) = delete;
+  ~ForkServerClient();
 
   /// Thread-safe. If the worker is gone, the other ends of `fds` are simply closed.
   void fork_process(const ProcessFds& fds) const;
 
   /// A sentence for a worker that has died, with what it printed.
-  [[nodiscard]] std::string obituary() const;
+  [[nodiscard]] std::string describe_exit() const;
 
  private:
   std::filesystem::path program_;

@@ -16,7 +16,8 @@ std::string who(const RankEnd& end) {
 }
 
 /// The stuck ranks by what they were doing, the fewest first: they are the likeliest cause.
-std::vector<std::string> whereabouts(const std::vector<RankEnd>& ends, const std::string& fate) {
+std::vector<std::string> describe_stuck_ranks(const std::vector<RankEnd>& ends,
+                                              const std::string& fate) {
   std::map<std::string, std::vector<std::string>> by_activity;
   for (const auto& end : ends) {
     if (!end.is_stuck()) continue;
@@ -79,9 +80,10 @@ Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
 
   const bool any_stuck = std::ranges::any_of(ends, &RankEnd::is_stuck);
   if (attempt.failed()) {
-    for (const auto& line : whereabouts(ends, " had not finished")) attempt.message += '\n' + line;
+    for (const auto& line : describe_stuck_ranks(ends, " had not finished"))
+      attempt.message += '\n' + line;
   } else if (any_stuck) {
-    for (const auto& line : whereabouts(
+    for (const auto& line : describe_stuck_ranks(
              ends, fmt::format(" did not finish within the deadline of {:g} s", timeout.count())))
       attempt.fail(is_stuck_connecting(ends) ? kNoGroup : "timeout", line);
     attempt.status = Status::kTimeout;

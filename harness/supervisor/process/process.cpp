@@ -59,17 +59,17 @@ std::string readable_frame(const std::string& line) {
 
 }  // namespace
 
-Process::Process(const WorkerHost& host, const UniqueFd& store) : host_(&host) {
+Process::Process(const ForkServerClient& server, const UniqueFd& store) : server_(&server) {
   ProcessFds theirs;
-  std::tie(fds_.leash, theirs.leash) = socket_pair(SOCK_STREAM);
+  std::tie(fds_.lifecycle, theirs.lifecycle) = socket_pair(SOCK_STREAM);
   std::tie(fds_.control, theirs.control) = socket_pair(SOCK_STREAM);
   std::tie(fds_.output, theirs.output) = make_pipe();
   std::tie(fds_.trace, theirs.trace) = make_pipe();
   theirs.store = UniqueFd(checked(fcntl(store.get(), F_DUPFD_CLOEXEC, 0), "dup"));
-  for (const auto* fd : {&fds_.leash, &fds_.control, &fds_.output, &fds_.trace}) {
+  for (const auto* fd : {&fds_.lifecycle, &fds_.control, &fds_.output, &fds_.trace}) {
     checked(fcntl(fd->get(), F_SETFL, O_NONBLOCK), "fcntl");
   }
-  host.fork_process(theirs);
+  server.fork_process(theirs);
 }
 
 bool Process::wait(std::span<Process> processes, Clock::time_point deadline) {
@@ -79,7 +79,7 @@ bool Process::wait(std::span<Process> processes, Clock::time_point deadline) {
   const bool in_time = Clock::now() < deadline;
   poll(fds.data(), fds.size(), milliseconds_until(deadline));
   throw_if_interrupted();
-  for (auto& process : processes) process.take_in_news();
+  for (auto& process : processes) process.read_available();
   return in_time;
 }
 
@@ -97,8 +97,8 @@ void Process::kill(std::span<Process> processes) noexcept {
   const auto deadline = after(kExitPatience);
   for (const auto& process : processes) {
     std::array<pollfd, 2> fds = {
-        {{process.fds_.leash.get(), POLLIN, 0}, {interrupt_fd(), POLLIN, 0}}};
-    if (process.fds_.leash) poll(fds.data(), fds.size(), milliseconds_until(deadline));
+        {{process.fds_.lifecycle.get(), POLLIN, 0}, {interrupt_fd(), POLLIN, 0}}};
+    if (process.fds_.lifecycle) poll(fds.data(), fds.size(), milliseconds_until(deadline));
   }
 }
 
@@ -131,13 +131,13 @@ std::string Process::stack() const {
 
 void Process::signal(int number) const {
   const auto byte = static_cast<char>(number);
-  if (fds_.leash) ::send(fds_.leash.get(), &byte, 1, MSG_NOSIGNAL);
+  if (fds_.lifecycle) ::send(fds_.lifecycle.get(), &byte, 1, MSG_NOSIGNAL);
 }
 
 void Process::watch(std::vector<pollfd>& fds) const {
   fds.push_back(
       {fds_.control.get(), static_cast<int16_t>(outbox_.empty() ? POLLIN : POLLIN | POLLOUT), 0});
-  for (const auto* fd : {&fds_.leash, &fds_.output, &fds_.trace})
+  for (const auto* fd : {&fds_.lifecycle, &fds_.output, &fds_.trace})
     fds.push_back({fd->get(), POLLIN, 0});
 }
 
@@ -147,11 +147,11 @@ void Process::flush() {
   if (sent > 0) outbox_.erase(0, static_cast<size_t>(sent));
 }
 
-void Process::take_in_news() {
+void Process::read_available() {
   flush();
   // In the reverse of the order in which a process does things, so that nothing that came before
   // its end or its answer is missed.
-  const auto status = read_ready(fds_.leash);
+  const auto status = read_ready(fds_.lifecycle);
   for (auto bytes = read_ready(fds_.control); !bytes.empty(); bytes = read_ready(fds_.control)) {
     inbox_.append(bytes);
   }
@@ -161,9 +161,9 @@ void Process::take_in_news() {
 
   if (status.size() == sizeof(int)) {
     std::memcpy(&wait_status_.emplace(), status.data(), sizeof(int));
-    fds_.leash.reset();
+    fds_.lifecycle.reset();
   }
-  if (!fds_.leash && !ended()) throw Incomplete(host_->obituary());
+  if (!fds_.lifecycle && !ended()) throw Incomplete(server_->describe_exit());
 }
 
 }  // namespace assay

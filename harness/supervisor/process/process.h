@@ -24,14 +24,14 @@ inline Clock::time_point after(Seconds time) {
 /// Destroying it kills the process and its descendants.
 class Process {
  public:
-  Process(const WorkerHost& host, const UniqueFd& store);
+  Process(const ForkServerClient& server, const UniqueFd& store);
 
   /// Waits until one of them has news or `deadline` has passed, and takes in the news. Returns
-  /// false after the deadline. Throws Interrupted, and Incomplete if the host has died.
+  /// false after the deadline. Throws Interrupted, and Incomplete if the fork server has died.
   static bool wait(std::span<Process> processes, Clock::time_point deadline);
 
   /// Takes in the news without waiting, also after an interrupt. Throws Incomplete as wait() does.
-  void take_in_news();
+  void read_available();
 
   /// Has each one that still lives write its stack trace, and waits a moment for that.
   static void collect_stacks(std::span<Process> processes);
@@ -63,7 +63,7 @@ class Process {
   void watch(std::vector<pollfd>& fds) const;
   void flush();
 
-  const WorkerHost* host_;
+  const ForkServerClient* server_;
   ProcessFds fds_;
   std::string outbox_;
   LineBuffer inbox_;

@@ -37,7 +37,7 @@ std::string RankEnd::collective() const {
                                               : "";
 }
 
-LocalRanks::LocalRanks(const WorkerHost& host, Batch batch, int count, Seconds timeout,
+LocalRanks::LocalRanks(const ForkServerClient& server, Batch batch, int count, Seconds timeout,
                        std::function<bool()> peer_failed)
     : timeout_(timeout), peer_failed_(std::move(peer_failed)), backend_(batch.backend) {
   const auto store = memory_file("assay store");
@@ -45,7 +45,7 @@ LocalRanks::LocalRanks(const WorkerHost& host, Batch batch, int count, Seconds t
   for (const int end = batch.rank + count; batch.rank < end; ++batch.rank) {
     const int device = batch.devices.at(static_cast<size_t>(batch.rank * devices_per_rank));
     blank_.push_back({.device = fmt::format("{}:{}", batch.backend, device), .log = {batch.rank}});
-    processes_.emplace_back(host, store).send(encode_message(Request{.run = batch}));
+    processes_.emplace_back(server, store).send(encode_message(Request{.run = batch}));
   }
 }
 

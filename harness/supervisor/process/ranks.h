@@ -70,7 +70,7 @@ class Ranks {
 class LocalRanks final : public Ranks {
  public:
   /// `peer_failed` tells of ranks on other machines. It is asked ten times a second.
-  LocalRanks(const WorkerHost& host, Batch batch, int count, Seconds timeout,
+  LocalRanks(const ForkServerClient& server, Batch batch, int count, Seconds timeout,
              std::function<bool()> peer_failed = nullptr);
   LocalRanks(const LocalRanks&) = delete;
   LocalRanks& operator=(const LocalRanks&) = delete;

@@ -21,8 +21,9 @@ class NoAnswer : public Incomplete {
 };
 
 template <class Reply>
-Reply ask(const WorkerHost& host, const Request& request, Seconds patience, std::string_view what) {
-  Process process(host, memory_file("unused"));
+Reply ask(const ForkServerClient& server, const Request& request, Seconds patience,
+          std::string_view what) {
+  Process process(server, memory_file("unused"));
   process.send(encode_message(request));
   const auto deadline = after(patience);
   while (true) {
@@ -38,14 +39,15 @@ Reply ask(const WorkerHost& host, const Request& request, Seconds patience, std:
 }
 
 /// A probe that gives no answer can get a node drained, so it has a second try.
-BackendInfo probe_twice(const WorkerHost& host, const std::string& name, Seconds patience) try {
-  return ask<BackendInfo>(host, {.probe = name}, patience, "its probe");
+BackendInfo probe_twice(const ForkServerClient& server, const std::string& name,
+                        Seconds patience) try {
+  return ask<BackendInfo>(server, {.probe = name}, patience, "its probe");
 } catch (const NoAnswer&) {
-  return ask<BackendInfo>(host, {.probe = name}, patience, "its probe");
+  return ask<BackendInfo>(server, {.probe = name}, patience, "its probe");
 }
 
 /// What a probe could not find for want of the host's resources is not lost.
-void excuse_shortage(BackendInfo& backend) {
+void discount_shortage(BackendInfo& backend) {
   backend.reason = with_shortage(backend.reason);
   for (auto& finding : backend.findings) {
     if (shortage_in(finding).empty()) continue;
@@ -57,10 +59,10 @@ void excuse_shortage(BackendInfo& backend) {
 
 }  // namespace
 
-Inquiry::Inquiry(const WorkerHost& host, Seconds probe_deadline)
-    : host_(host),
+WorkerClient::WorkerClient(const ForkServerClient& server, Seconds probe_deadline)
+    : server_(server),
       probe_deadline_(probe_deadline),
-      description_(ask<Description>(host, {}, kLoadingDeadline, "loading LibTorch")) {
+      description_(ask<Description>(server, {}, kLoadingDeadline, "loading LibTorch")) {
   if (Version(description_.torch.version) != Version(description_.built_for)) {
     throw Incomplete(
         fmt::format("assay was built for LibTorch {}, but {} was loaded from {}; rebuild it",
@@ -69,7 +71,7 @@ Inquiry::Inquiry(const WorkerHost& host, Seconds probe_deadline)
   if (!description_.plugin_error.empty()) throw BadInput(description_.plugin_error);
 }
 
-void Inquiry::check_backend_name(const std::string& name) const {
+void WorkerClient::check_backend_name(const std::string& name) const {
   std::vector<std::string> names = {"auto"};
   for (const auto* list : {&description_.backends, &description_.simulated_backends}) {
     names.insert(names.end(), list->begin(), list->end());
@@ -78,33 +80,34 @@ void Inquiry::check_backend_name(const std::string& name) const {
     throw BadInput(unknown_name("backend", name, names));
 }
 
-void Inquiry::check_fault_name(const std::string& name) const {
+void WorkerClient::check_fault_name(const std::string& name) const {
   const auto names = description_.fault_names();
   if (!name.empty() && std::ranges::count(names, name) == 0)
     throw BadInput(unknown_name("fault", name, names));
 }
 
-std::vector<BackendInfo> Inquiry::probe_backends(const std::string& also) const {
+std::vector<BackendInfo> WorkerClient::probe_backends(const std::string& also) const {
   auto names = description_.backends;
   const bool simulated = std::ranges::count(description_.simulated_backends, also) > 0;
   if (simulated) names.push_back(also);
   std::vector<BackendInfo> backends;
   for (const auto& name : names) {
     try {
-      backends.push_back(probe_twice(host_, name, probe_deadline_));
+      backends.push_back(probe_twice(server_, name, probe_deadline_));
     } catch (const NoAnswer& error) {
       backends.push_back({.name = name,
                           .reason = error.what(),
                           .probe_failed = true,
                           .simulated = simulated && name == also});
     }
-    excuse_shortage(backends.back());
+    discount_shortage(backends.back());
   }
   return backends;
 }
 
-Catalog Inquiry::select(const Selection& selection) const {
-  auto catalog = ask<Catalog>(host_, {.select = selection}, kLoadingDeadline, "listing the cases");
+Catalog WorkerClient::select(const Selection& selection) const {
+  auto catalog =
+      ask<Catalog>(server_, {.select = selection}, kLoadingDeadline, "listing the cases");
   if (!catalog.error.empty()) throw BadInput(catalog.error);
   return catalog;
 }

@@ -8,11 +8,11 @@
 
 namespace assay {
 
-class Inquiry {
+class WorkerClient {
  public:
   /// Waits until LibTorch has loaded. Throws Incomplete if it does not, or is another release
   /// than the worker was built for, and BadInput if a plug-in does not load.
-  Inquiry(const WorkerHost& host, Seconds probe_deadline);
+  WorkerClient(const ForkServerClient& server, Seconds probe_deadline);
 
   [[nodiscard]] const Description& description() const { return description_; }
 
@@ -30,7 +30,7 @@ class Inquiry {
   [[nodiscard]] Catalog select(const Selection& selection) const;
 
  private:
-  const WorkerHost& host_;
+  const ForkServerClient& server_;
   Seconds probe_deadline_;
   Description description_;
 };

@@ -10,10 +10,10 @@
 namespace assay {
 namespace {
 
-/// A busy moment must not accuse a device, so it has to lose this many rematches too.
-constexpr int kRematches = 2;
+/// A busy moment must not add_outlier a device, so it has to lose this many retests too.
+constexpr int kRetests = 2;
 
-struct Contender {
+struct Measurement {
   const Task* task;
   CaseResult* result;
   Measured measured;
@@ -39,28 +39,30 @@ std::string sibling_key(const Task& task, const BackendInfo& backend) {
 }
 
 /// A failure counts, although the first attempt passed.
-std::optional<Measured> measure_again(const Stage& stage, const Contender& contender) {
-  auto attempt = Group(stage.launcher, *contender.task).run({contender.task->spec.id});
+std::optional<Measured> measure_again(const Execution& execution, const Measurement& measurement) {
+  auto attempt = Group(execution.launcher, *measurement.task).run({measurement.task->spec.id});
   if (!attempt.failed()) return std::move(attempt.measured);
-  record(attempt, *contender.result);
-  record({Recurrence::kNever}, *contender.result);
-  contender.result->message = attempt.message + "\nIt had passed on the same inputs before.";
+  record(attempt, *measurement.result);
+  record({Recurrence::kNever}, *measurement.result);
+  measurement.result->message = attempt.message + "\nIt had passed on the same inputs before.";
   return std::nullopt;
 }
 
 /// Whether even its best repetition stays clearly under a sibling's median, measured right after.
-bool loses_rematches(const Stage& stage, const Contender& suspect, const Contender& sibling) {
-  for (int match = 0; match < kRematches; ++match) {
-    stage.tick("measuring a slow device again");
-    const auto own = measure_again(stage, suspect);
-    const auto other = measure_again(stage, sibling).value_or(sibling.measured);
+bool stays_slower(const Execution& execution, const Measurement& suspect,
+                  const Measurement& sibling) {
+  for (int match = 0; match < kRetests; ++match) {
+    execution.tick("measuring a slow device again");
+    const auto own = measure_again(execution, suspect);
+    const auto other = measure_again(execution, sibling).value_or(sibling.measured);
     if (!own || best_of(*own) >= own->least_share * other.rate.value) return false;
   }
   return true;
 }
 
-void compare_siblings(const Stage& stage, std::vector<Contender> siblings) {
-  std::ranges::sort(siblings, {}, [](const Contender& entry) { return entry.measured.rate.value; });
+void compare_siblings(const Execution& execution, std::vector<Measurement> siblings) {
+  std::ranges::sort(siblings, {},
+                    [](const Measurement& entry) { return entry.measured.rate.value; });
   // Half of the sets may be slower by design, on another socket or with fewer links. Of two, one is
   // not.
   const auto& typical = siblings[siblings.size() == 2 ? 1 : (siblings.size() - 1) / 2];
@@ -68,7 +70,7 @@ void compare_siblings(const Stage& stage, std::vector<Contender> siblings) {
   for (const auto& entry : siblings) {
     const auto& rate = entry.measured.rate;
     if (best_of(entry.measured) >= entry.measured.least_share * usual ||
-        !loses_rematches(stage, entry, typical))
+        !stays_slower(execution, entry, typical))
       continue;
     auto& result = *entry.result;
     result.status = Status::kFail;
@@ -76,40 +78,40 @@ void compare_siblings(const Stage& stage, std::vector<Contender> siblings) {
     result.signature = {{"as fast as its siblings"}};
     result.message =
         fmt::format("clearly slower than its siblings, {} times running: {:.4g} {} against {:.4g}",
-                    kRematches + 1, rate.value, rate.unit, usual);
+                    kRetests + 1, rate.value, rate.unit, usual);
     auto both = *entry.task;
     for (const int device : typical.task->devices) {
       if (std::ranges::count(both.devices, device) == 0) both.devices.push_back(device);
     }
-    result.reproduce = reproduce_command({&both}, stage.target.backend.name, stage.options);
+    result.reproduce = reproduce_command({&both}, execution.target.backend.name, execution.options);
   }
 }
 
 }  // namespace
 
-void run_benchmarks(Stage stage, const std::vector<CaseSpec>& cases) {
-  const auto& backend = stage.target.backend;
+void run_benchmarks(Execution execution, const std::vector<CaseSpec>& cases) {
+  const auto& backend = execution.target.backend;
   std::map<std::pair<std::string, std::vector<int>>, Measured> measured;
-  stage.jobs = stage.options.jobs.value_or(1);
-  stage.observer = [&, further = stage.observer](const Task& task, const Attempt& attempt) {
+  execution.jobs = execution.options.jobs.value_or(1);
+  execution.observer = [&, further = execution.observer](const Task& task, const Attempt& attempt) {
     if (further) further(task, attempt);
     // Fast and wrong has no figure.
     if (attempt.status != Status::kPass || !attempt.measured) return;
-    auto& rate = stage.report.benchmarks.emplace_back(attempt.measured->rate);
+    auto& rate = execution.report.benchmarks.emplace_back(attempt.measured->rate);
     rate.id = without_suite(task.spec.id);
     rate.devices = device_labels(backend, task.devices);
     measured[{task.spec.id, task.devices}] = *attempt.measured;
   };
-  const auto tasks = run_suites(stage, cases);
+  const auto tasks = run_suites(execution, cases);
 
-  std::map<std::string, std::vector<Contender>> siblings;
+  std::map<std::string, std::vector<Measurement>> siblings;
   for (size_t i = 0; i < tasks.size(); ++i) {
     const auto found = measured.find({tasks[i].spec.id, tasks[i].devices});
     if (found != measured.end())
       siblings[sibling_key(tasks[i], backend)].push_back(
-          {&tasks[i], &stage.report.cases[i], found->second});
+          {&tasks[i], &execution.report.cases[i], found->second});
   }
-  for (const auto& [key, alike] : siblings) compare_siblings(stage, alike);
+  for (const auto& [key, alike] : siblings) compare_siblings(execution, alike);
 }
 
 }  // namespace assay

@@ -25,33 +25,33 @@ constexpr Seconds kPublishingInterval{2};
 
 class BurnIn {
  public:
-  BurnIn(const Stage& stage, const std::vector<CaseSpec>& cases)
-      : stage_(stage),
-        backend_(stage.target.backend),
-        devices_(stage.target.devices),
+  BurnIn(const Execution& execution, const std::vector<CaseSpec>& cases)
+      : execution_(execution),
+        backend_(execution.target.backend),
+        devices_(execution.target.devices),
         record_(backend_, devices_.size()) {
     for (const auto& spec : cases) add_load(spec);
   }
 
   void run() {
     const double slices = kRotations * static_cast<double>(loads_.size());
-    auto launcher = stage_.launcher;
+    auto launcher = execution_.launcher;
     launcher.common.slice =
-        std::clamp(stage_.options.duration / slices, kShortestSlice, kLongestSlice);
+        std::clamp(execution_.options.duration / slices, kShortestSlice, kLongestSlice);
     launcher.timeout += Seconds(*launcher.common.slice);
     while (!is_over() && !loads_.empty() && !devices_.empty()) rotate(launcher);
     measure_slow_devices_again(launcher);
   }
 
   void conclude() {
-    record_.write_to(stage_.report);
+    record_.write_to(execution_.report);
     compare_fingerprints();
     const auto is_product = [](const auto& result) { return family_of(result.id) == "burn.gemm"; };
     const auto excludes = [](const std::string& pattern) { return id_matches(pattern, kSpeed); };
-    if (std::ranges::none_of(stage_.report.cases, is_product) ||
-        std::ranges::any_of(stage_.options.selection.excludes, excludes))
+    if (std::ranges::none_of(execution_.report.cases, is_product) ||
+        std::ranges::any_of(execution_.options.selection.excludes, excludes))
       return;
-    for (const int device : stage_.target.devices) judge_speed(device);
+    for (const int device : execution_.target.devices) judge_speed(device);
   }
 
  private:
@@ -71,18 +71,18 @@ class BurnIn {
 
   [[nodiscard]] bool is_over() const {
     return stopped_ ||
-           (loaded() >= stage_.options.duration && std::ranges::all_of(loads_, &Load::visited));
+           (loaded() >= execution_.options.duration && std::ranges::all_of(loads_, &Load::visited));
   }
 
   void add_load(const CaseSpec& spec) {
     Load load{{spec, devices_, 1,
-               skip_reason(spec.needs, stage_.target, devices_, stage_.torch_version())}};
-    auto& results = stage_.report.cases;
+               skip_reason(spec.needs, execution_.target, devices_, execution_.torch_version())}};
+    auto& results = execution_.report.cases;
     for (const int device : devices_) {
       if (!load.is_collective() || load.results.empty()) {
         const Task own{spec, load.is_collective() ? devices_ : std::vector{device}, 1,
                        load.task.skip_reason};
-        results.push_back(initial_results({own}, backend_, stage_.options).front());
+        results.push_back(initial_results({own}, backend_, execution_.options).front());
       }
       load.results[device] = results.size() - 1;
     }
@@ -106,12 +106,12 @@ class BurnIn {
       load->had_no_result = false;
       if (slices++ < loads_.size() && attempt.status == Status::kPass)
         preparing_ += std::max(0.0, attempt.seconds - launcher.common.slice.value_or(0));
-      if (stage_.observer) stage_.observer(load->task, attempt);
+      if (execution_.observer) execution_.observer(load->task, attempt);
       const size_t unrepeated = unrepeated_.size();
       const auto at_fault = take_in(*load, attempt, launcher.timeout);
       const bool gets_second_try = unrepeated_.size() > unrepeated;
       stopped_ =
-          stage_.options.fail_fast && (attempt.failed() || unrepeated > 0) && !gets_second_try;
+          execution_.options.fail_fast && (attempt.failed() || unrepeated > 0) && !gets_second_try;
       if (attempt.status == Status::kPass) {
         load->visited = true;
         continue;
@@ -140,7 +140,7 @@ class BurnIn {
     if (own.is_environmental() || own.signature == std::vector<std::string>{kDiffersFromFirst})
       return true;
     if (unrepeated_.emplace(result, own.signature).second) return false;
-    stage_.report.cases[result].recurred = true;
+    execution_.report.cases[result].recurred = true;
     return true;
   }
 
@@ -160,7 +160,7 @@ class BurnIn {
         if (!end.crash.empty()) at_fault.push_back(device);
       } else {
         const size_t index = load.results.at(device);
-        auto& result = stage_.report.cases[index];
+        auto& result = execution_.report.cases[index];
         if (add_to(result, own) && own.signature == std::vector<std::string>{kDiffersFromFirst})
           result.cause = Cause::kDevice;
         if (own.failed() && drops_out(index, own)) at_fault.push_back(device);
@@ -168,7 +168,7 @@ class BurnIn {
       if (own.status == Status::kPass && own.measured) keep(load, device, *own.measured);
     }
     if (!load.is_collective()) return at_fault;
-    auto& result = stage_.report.cases[load.results.begin()->second];
+    auto& result = execution_.report.cases[load.results.begin()->second];
     if (!is_failure(result.status) && !at_fault.empty())
       result.devices = device_labels(backend_, at_fault);
     add_to(result, attempt);
@@ -193,27 +193,28 @@ class BurnIn {
     record_.add(without_suite(id), device, elapsed(), measured);
     const size_t result = load.results.at(device);
     if (!measured.fingerprint || !has_fingerprint_.insert(result).second) return;
-    auto& fingerprint = stage_.report.fingerprints.emplace_back(*measured.fingerprint);
+    auto& fingerprint = execution_.report.fingerprints.emplace_back(*measured.fingerprint);
     fingerprint.device = backend_.label(device);
-    fingerprint.stack = fmt::format("{}, assay {}, LibTorch {}, seed {}, {}", id, kAssayVersion,
-                                    stage_.torch_version(), stage_.options.seed, fingerprint.stack);
+    fingerprint.stack =
+        fmt::format("{}, assay {}, LibTorch {}, seed {}, {}", id, kAssayVersion,
+                    execution_.torch_version(), execution_.options.seed, fingerprint.stack);
     fingerprinted_.push_back(result);
   }
 
   void show_progress(const Load& load) {
     if (Clock::now() >= next_publishing_) {
       const auto begun = Clock::now();
-      record_.write_to(stage_.report);
+      record_.write_to(execution_.report);
       next_publishing_ =
           after(std::max<Seconds>(kPublishingInterval, 200 * (Clock::now() - begun)));
     }
-    const double duration = stage_.options.duration;
-    stage_.tick(fmt::format("{:.0f}%, {} left: {}", 100 * std::min(1.0, loaded() / duration),
-                            format_duration(std::max(0.0, duration - loaded())),
-                            load.task.spec.id));
+    const double duration = execution_.options.duration;
+    execution_.tick(fmt::format("{:.0f}%, {} left: {}", 100 * std::min(1.0, loaded() / duration),
+                                format_duration(std::max(0.0, duration - loaded())),
+                                load.task.spec.id));
   }
 
-  /// A busy host can make one process slow, so it takes fresh ones to accuse a device.
+  /// A busy host can make one process slow, so it takes fresh ones to add_outlier a device.
   void measure_slow_devices_again(const Launcher& launcher) {
     constexpr int kSweeps = 4;
     const auto is_slow = [&](int device) { return record_.is_slower_than_siblings(device); };
@@ -224,7 +225,7 @@ class BurnIn {
       for (const auto& load : loads_) {
         const auto& id = load.task.spec.id;
         if (family_of(id) != "burn.gemm") continue;
-        stage_.tick("measuring a slow device again");
+        execution_.tick("measuring a slow device again");
         const auto attempt = group.run({id});
         if (attempt.status != Status::kPass) {
           take_in(load, attempt, launcher.timeout);
@@ -243,8 +244,8 @@ class BurnIn {
   }
 
   void compare_fingerprints() {
-    for (const auto& divergence : find_divergences(stage_.report.fingerprints)) {
-      auto& result = stage_.report.cases[fingerprinted_[divergence.index]];
+    for (const auto& divergence : find_divergences(execution_.report.fingerprints)) {
+      auto& result = execution_.report.cases[fingerprinted_[divergence.index]];
       if (is_failure(result.status)) continue;
       result.status = Status::kFail;
       result.cause = divergence.outvoted ? Cause::kDevice : Cause::kUnknown;
@@ -255,7 +256,7 @@ class BurnIn {
   }
 
   void judge_speed(int device) {
-    auto& results = stage_.report.cases;
+    auto& results = execution_.report.cases;
     CaseResult result{.id = kSpeed,
                       .devices = {backend_.label(device)},
                       .kind = CaseKind::kReading,
@@ -272,11 +273,12 @@ class BurnIn {
   }
 
   [[nodiscard]] std::string command_for_all(const std::string& id) const {
-    const Task task{{id}, stage_.options.spans_hosts ? std::vector{0} : stage_.target.devices};
-    return reproduce_command({&task}, backend_.name, stage_.options);
+    const Task task{{id},
+                    execution_.options.spans_hosts ? std::vector{0} : execution_.target.devices};
+    return reproduce_command({&task}, backend_.name, execution_.options);
   }
 
-  const Stage& stage_;
+  const Execution& execution_;
   const BackendInfo& backend_;
   std::vector<int> devices_;  ///< Those that have not dropped out.
   std::list<Load> loads_;
@@ -293,8 +295,8 @@ class BurnIn {
 
 }  // namespace
 
-void run_burn_in(const Stage& stage, const std::vector<CaseSpec>& cases) {
-  BurnIn burn(stage, cases);
+void run_burn_in(const Execution& execution, const std::vector<CaseSpec>& cases) {
+  BurnIn burn(execution, cases);
   try {
     burn.run();
   } catch (...) {

@@ -25,7 +25,7 @@ std::span<const double> last_quarter(const std::vector<double>& values) {
 
 }  // namespace
 
-void Thinned::add(double seconds, double value) {
+void DownsampledSeries::add(double seconds, double value) {
   if (series_.values.empty() || in_last_ == stride_) {
     if (series_.values.size() == most_points_) {
       for (auto* numbers : {&series_.seconds, &series_.values}) {
@@ -50,8 +50,8 @@ BurnRecord::BurnRecord(const BackendInfo& backend, size_t devices)
 BurnRecord::Track& BurnRecord::track(const std::string& id, int device, double seconds,
                                      double value) {
   auto& found = tracks_[device]
-                    .try_emplace(id, Track{.points = Thinned(most_points_),
-                                           .peaks = Thinned(most_points_),
+                    .try_emplace(id, Track{.points = DownsampledSeries(most_points_),
+                                           .peaks = DownsampledSeries(most_points_),
                                            .first = value})
                     .first->second;
   found.points.add(seconds, value);

@@ -11,9 +11,9 @@
 namespace assay {
 
 /// A series that averages neighbouring points whenever it is full.
-class Thinned {
+class DownsampledSeries {
  public:
-  explicit Thinned(size_t most_points) : most_points_(most_points) {}
+  explicit DownsampledSeries(size_t most_points) : most_points_(most_points) {}
 
   void add(double seconds, double value);
 
@@ -45,8 +45,9 @@ class BurnRecord {
 
  private:
   struct Track {
-    Thinned points;
-    Thinned peaks;  ///< Of the fastest step in each slice, which a busy host hardly touches.
+    DownsampledSeries points;
+    DownsampledSeries
+        peaks;  ///< Of the fastest step in each slice, which a busy host hardly touches.
     Benchmark latest;
     double first = 0;
     double best = 0;

@@ -13,56 +13,60 @@ namespace {
 /// How much longer a case may take that covers most of the memory.
 constexpr double kExclusivePatience = 30;
 
-int processes_per_device(const Stage& stage) {
+int processes_per_device(const Execution& execution) {
   // What a process with a context takes of the host's memory, and as much again.
   constexpr int64_t kHostBytesPerProcess = int64_t{1} << 30U;
-  const auto& backend = stage.target.backend;
+  const auto& backend = execution.target.backend;
   // A task of a job lends its ranks to one group at a time.
-  if (backend.logical_devices || stage.options.spans_hosts) return 0;
+  if (backend.logical_devices || execution.options.spans_hosts) return 0;
   // A benchmark must not have others starting beside it.
-  if (stage.options.selection.command == Program::kBench) return 1;
+  if (execution.options.selection.command == Program::kBench) return 1;
   const int offered = backend.processes_per_device.value_or(1);
   if (!backend.is_accelerator()) return offered;
-  const auto fitting = available_memory() / kHostBytesPerProcess / std::ssize(stage.target.devices);
+  const auto fitting =
+      available_memory() / kHostBytesPerProcess / std::ssize(execution.target.devices);
   return static_cast<int>(std::clamp<int64_t>(fitting, 1, offered));
 }
 
-std::vector<Task> plan_reproductions(const Stage& stage, const std::vector<std::string>& ids) {
+std::vector<Task> plan_reproductions(const Execution& execution,
+                                     const std::vector<std::string>& ids) {
   if (ids.empty()) return {};
-  auto target = stage.target;
+  auto target = execution.target;
   // The hosts of a job have one LibTorch, so a pair of devices speaks for all.
-  if (stage.options.spans_hosts) target.devices.resize(std::min<size_t>(2, target.devices.size()));
-  return plan(stage.inquiry.select({.filters = ids}).cases, target, stage.torch_version());
+  if (execution.options.spans_hosts)
+    target.devices.resize(std::min<size_t>(2, target.devices.size()));
+  return plan(execution.worker.select({.filters = ids}).cases, target, execution.torch_version());
 }
 
 /// Reproductions are meant to fail, and speak of LibTorch as it is, with no fault injected.
-std::vector<CaseResult> reproduce(const Stage& stage, const std::vector<Task>& tasks,
+std::vector<CaseResult> reproduce(const Execution& execution, const std::vector<Task>& tasks,
                                   GroupPool& pool) {
-  auto options = stage.options;
+  auto options = execution.options;
   options.fail_fast = false;
-  auto sound = stage.launcher;
+  auto sound = execution.launcher;
   sound.common.inject.clear();
   GroupPool own_pool(sound, 0);
-  const bool shares_groups = stage.launcher.common.inject.empty();
+  const bool shares_groups = execution.launcher.common.inject.empty();
   if (!shares_groups && !pool.starts_ahead()) pool.clear();
-  const auto blank = initial_results(tasks, stage.target.backend, options);
+  const auto blank = initial_results(tasks, execution.target.backend, options);
   auto results = blank;
   for (int round = 0; round < 2; ++round) {
     for (size_t i = 0; i < results.size(); ++i) {
       if (was_disturbed(results[i])) results[i] = blank[i];
     }
-    Scheduler scheduler(shares_groups ? pool : own_pool, stage.target.backend, options, stage.jobs,
-                        tasks, results);
+    Scheduler scheduler(shares_groups ? pool : own_pool, execution.target.backend, options,
+                        execution.jobs, tasks, results);
     scheduler.expect_failures();
-    scheduler.run([](const Task& /*task*/) { return true; }, true, [&] { stage.tick(""); });
+    scheduler.run([](const Task& /*task*/) { return true; }, true, [&] { execution.tick(""); });
   }
   return results;
 }
 
 /// An expected failure was repeated only in its own process. Where other devices do not share it,
 /// its device may be blamed, which takes a fresh one.
-void repeat_unshared_defects(const Stage& stage, const std::vector<Task>& tasks, GroupPool& pool) {
-  auto& results = stage.report.cases;
+void repeat_unshared_defects(const Execution& execution, const std::vector<Task>& tasks,
+                             GroupPool& pool) {
+  auto& results = execution.report.cases;
   std::map<std::string_view, std::set<std::optional<std::vector<std::string>>>> signatures;
   for (const auto& result : results) {
     if (result.was_tried()) signatures[result.id].insert(result.signature);
@@ -74,10 +78,10 @@ void repeat_unshared_defects(const Stage& stage, const std::vector<Task>& tasks,
         signatures[result.id].size() > 1)
       unshared.push_back(&tasks[i]);
   }
-  for (const auto& [shape, members] : lanes_of(unshared, stage.target.backend)) {
+  for (const auto& [shape, members] : lanes_of(unshared, execution.target.backend)) {
     Repeater repeater(pool, shape);
     for (const auto* task : members) {
-      stage.tick("");
+      execution.tick("");
       const auto again = repeater.run(*task);
       results[static_cast<size_t>(task - tasks.data())].recurred =
           again.failed() && !again.is_environmental();
@@ -87,27 +91,28 @@ void repeat_unshared_defects(const Stage& stage, const std::vector<Task>& tasks,
 
 }  // namespace
 
-std::vector<Task> run_suites(const Stage& stage, const std::vector<CaseSpec>& cases) {
-  const auto& backend = stage.target.backend;
-  auto tasks = plan(cases, stage.target, stage.torch_version());
-  auto& results = stage.report.cases = initial_results(tasks, backend, stage.options);
-  KnownDefects defects(stage.listed, backend.name,
-                       backend.logical_devices || stage.options.spans_hosts, stage.torch_version(),
-                       tasks);
-  const auto reproductions = plan_reproductions(stage, defects.reproductions());
+std::vector<Task> run_suites(const Execution& execution, const std::vector<CaseSpec>& cases) {
+  const auto& backend = execution.target.backend;
+  auto tasks = plan(cases, execution.target, execution.torch_version());
+  auto& results = execution.report.cases = initial_results(tasks, backend, execution.options);
+  KnownDefects defects(execution.listed, backend.name,
+                       backend.logical_devices || execution.options.spans_hosts,
+                       execution.torch_version(), tasks);
+  const auto reproductions = plan_reproductions(execution, defects.reproductions());
 
-  auto launcher = stage.launcher;
-  GroupPool pool(launcher, processes_per_device(stage));
-  Scheduler scheduler(pool, backend, stage.options, stage.jobs, tasks, results);
-  scheduler.observe(stage.observer);
+  auto launcher = execution.launcher;
+  GroupPool pool(launcher, processes_per_device(execution));
+  Scheduler scheduler(pool, backend, execution.options, execution.jobs, tasks, results);
+  scheduler.observe(execution.observer);
   scheduler.excuse([&](const CaseResult& failure) -> std::optional<Explanation> {
     auto listed = defects.explain(failure);
     if (listed && listed->is_confirmed) return listed;
-    if (stage.is_in_baseline && stage.is_in_baseline(failure)) return Explanation{kBaselineDefect};
+    if (execution.is_in_baseline && execution.is_in_baseline(failure))
+      return Explanation{kBaselineDefect};
     return listed;
   });
   const auto run = [&](bool keeps_groups, const Scheduler::Wanted& wanted) {
-    scheduler.run(wanted, keeps_groups, [&] { stage.tick(""); });
+    scheduler.run(wanted, keeps_groups, [&] { execution.tick(""); });
   };
   const auto is_ordinary = [](const Task& task) { return !task.spec.needs.exclusive; };
 
@@ -125,28 +130,28 @@ std::vector<Task> run_suites(const Stage& stage, const std::vector<CaseSpec>& ca
   });
 
   if (!reproductions.empty()) {
-    defects.confirm(reproduce(stage, reproductions, pool));
-    stage.report.defects = defects.findings();
+    defects.confirm(reproduce(execution, reproductions, pool));
+    execution.report.defects = defects.findings();
   }
   run(false, is_ordinary);
 
   pool.clear();
-  repeat_unshared_defects(stage, tasks, pool);
+  repeat_unshared_defects(execution, tasks, pool);
   launcher.timeout *= kExclusivePatience;
   run(false, [](const Task& task) { return task.spec.needs.exclusive; });
-  add_new(stage.report.run.problems, pool.problems());
+  add_new(execution.report.run.problems, pool.problems());
   return tasks;
 }
 
-void run_stage(const Stage& stage, const std::vector<CaseSpec>& cases) {
-  switch (stage.options.selection.command) {
+void execute(const Execution& execution, const std::vector<CaseSpec>& cases) {
+  switch (execution.options.selection.command) {
     case Program::kRun:
-      run_suites(stage, cases);
+      run_suites(execution, cases);
       return;
     case Program::kBench:
-      return run_benchmarks(stage, cases);
+      return run_benchmarks(execution, cases);
     case Program::kBurn:
-      return run_burn_in(stage, cases);
+      return run_burn_in(execution, cases);
   }
 }
 

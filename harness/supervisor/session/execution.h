@@ -11,35 +11,35 @@
 
 namespace assay {
 
-struct Stage {
-  const Inquiry& inquiry;
+struct Execution {
+  const WorkerClient& worker;
   const std::vector<Defect>& listed;
   Launcher launcher;
   Target target;
   Options options;
   int jobs = 1;
-  Report& report;  ///< Has no cases yet. It takes the results, also if the stage is cut short.
+  Report& report;  ///< Has no cases yet. It takes the results, also if the execution is cut short.
   /// Called often, while no result changes, with a line for the progress or none. It may throw.
   std::function<void(const std::string& status)> tick;
   Scheduler::Observer observer;
   std::function<bool(const CaseResult&)> is_in_baseline;  ///< Null without one.
 
   [[nodiscard]] const std::string& torch_version() const {
-    return inquiry.description().torch.version;
+    return worker.description().torch.version;
   }
 };
 
 /// Runs the basics, the reproductions of known defects, and then the rest. Returns the tasks, which
 /// line up with the report's cases.
-std::vector<Task> run_suites(const Stage& stage, const std::vector<CaseSpec>& cases);
+std::vector<Task> run_suites(const Execution& execution, const std::vector<CaseSpec>& cases);
 
 /// Measures one device at a time, and fails those that are clearly slower than their siblings.
-void run_benchmarks(Stage stage, const std::vector<CaseSpec>& cases);
+void run_benchmarks(Execution execution, const std::vector<CaseSpec>& cases);
 
 /// Loads all devices at once, in rotation, for the duration.
-void run_burn_in(const Stage& stage, const std::vector<CaseSpec>& cases);
+void run_burn_in(const Execution& execution, const std::vector<CaseSpec>& cases);
 
 /// Whichever of them the command asks for.
-void run_stage(const Stage& stage, const std::vector<CaseSpec>& cases);
+void execute(const Execution& execution, const std::vector<CaseSpec>& cases);
 
 }  // namespace assay

@@ -35,8 +35,8 @@ std::vector<FaultInfo> chosen_faults(const Description& worker, const Selection&
   return faults;
 }
 
-Report finished_run(const WorkerHost& host, const Options& options) {
-  auto report = run_cases(options, &host);
+Report finished_run(const ForkServerClient& server, const Options& options) {
+  auto report = run_cases(options, &server);
   // That a fault never struck is a finding of the self-test, not an obstacle to it.
   std::erase(report.run.problems, kNeverStruck);
   if (!report.run.problems.empty()) throw Incomplete(report.run.problems.front());
@@ -46,8 +46,8 @@ Report finished_run(const WorkerHost& host, const Options& options) {
 enum class Catch : uint8_t { kCaught, kMissed, kNotApplicable };
 
 /// The ranks that a case can get.
-int most_ranks(const Inquiry& inquiry, const Options& options) {
-  const auto backends = inquiry.probe_backends(options.backend);
+int most_ranks(const WorkerClient& worker, const Options& options) {
+  const auto backends = worker.probe_backends(options.backend);
   const auto target = choose_devices(
       choose_meant_backend(backends, options.backend, options.devices, options.environment),
       options.devices);
@@ -66,7 +66,7 @@ std::string unmet_requirement(const Report& report, const FaultInfo& fault) {
 }
 
 /// Says which cases caught the fault, or why none did.
-std::pair<Catch, std::string> try_fault(const WorkerHost& host, Options options,
+std::pair<Catch, std::string> try_fault(const ForkServerClient& server, Options options,
                                         const FaultInfo& fault, bool full_matrix) {
   options.quiet = true;
   options.inject = fault.name;
@@ -81,7 +81,7 @@ std::pair<Catch, std::string> try_fault(const WorkerHost& host, Options options,
     options.backend = split(fault.bad_device, ':').front();
     options.devices = {};
   }
-  const auto report = finished_run(host, options);
+  const auto report = finished_run(server, options);
 
   std::map<std::string, std::set<std::string>> catches;
   for (const auto& result : report.cases) {
@@ -101,7 +101,8 @@ std::pair<Catch, std::string> try_fault(const WorkerHost& host, Options options,
     return {Catch::kMissed, struck ? "ESCAPED" : "NEVER FIRED"};
   }
 
-  // A case of a strategy can only accuse its set of devices. The checks of hardware must do better.
+  // A case of a strategy can only add_outlier its set of devices. The checks of hardware must do
+  // better.
   const bool of_hardware = command != Program::kRun || suite_of(fault.caught_by) == "health";
   if (const auto suspects = summarize(report).suspects;
       of_hardware && !fault.bad_device.empty() && suspects != std::vector{fault.bad_device}) {
@@ -116,7 +117,7 @@ std::pair<Catch, std::string> try_fault(const WorkerHost& host, Options options,
   }
   options.inject.clear();
   options.out /= "control";
-  for (const auto& result : finished_run(host, options).cases) {
+  for (const auto& result : finished_run(server, options).cases) {
     if (result.status != Status::kPass && catches.contains(std::string(family_of(result.id))))
       return {Catch::kMissed,
               fmt::format("UNPROVEN: {} does not pass without the fault either", result.id)};
@@ -128,18 +129,18 @@ std::pair<Catch, std::string> try_fault(const WorkerHost& host, Options options,
 
 Verdict run_selftest(const Options& options, bool full_matrix,
                      const std::function<void(const std::string&)>& print) {
-  const WorkerHost host(options);
-  const Inquiry inquiry(host, Seconds(options.probe_timeout));
-  inquiry.check_backend_name(options.backend);
-  const auto faults = chosen_faults(inquiry.description(), options.selection);
+  const ForkServerClient server(options);
+  const WorkerClient worker(server, Seconds(options.probe_timeout));
+  worker.check_backend_name(options.backend);
+  const auto faults = chosen_faults(worker.description(), options.selection);
   const bool ranks_matter =
       std::ranges::any_of(faults, [](const FaultInfo& fault) { return fault.min_ranks > 1; });
-  const int ranks = ranks_matter ? most_ranks(inquiry, options) : 1;
+  const int ranks = ranks_matter ? most_ranks(worker, options) : 1;
   std::map<Catch, size_t> counts;
   for (const auto& fault : faults) {
     const auto [outcome, text] =
         fault.min_ranks <= ranks
-            ? try_fault(host, options, fault, full_matrix)
+            ? try_fault(server, options, fault, full_matrix)
             : std::pair(
                   Catch::kNotApplicable,
                   fmt::format("not applicable: with fewer than {} ranks it changes nothing, "
@@ -160,10 +161,10 @@ Verdict run_selftest(const Options& options, bool full_matrix,
 }
 
 std::string list_faults(const Options& options) {
-  const WorkerHost host(options);
-  const Inquiry inquiry(host, Seconds(options.probe_timeout));
+  const ForkServerClient server(options);
+  const WorkerClient worker(server, Seconds(options.probe_timeout));
   std::string text;
-  for (const auto& fault : chosen_faults(inquiry.description(), options.selection))
+  for (const auto& fault : chosen_faults(worker.description(), options.selection))
     text += fmt::format("{:<44} {}{}\n", fault.name, fault.caught_by,
                         fault.bad_device.empty() ? "" : " on " + fault.bad_device);
   return text;

@@ -21,8 +21,8 @@ void record_reading(const Attempt& attempt, CaseResult& result) {
 
 }  // namespace
 
-Watch::Watch(Launcher launcher, const Target& target, const Options& options,
-             std::vector<Task> readings)
+HealthMonitor::HealthMonitor(Launcher launcher, const Target& target, const Options& options,
+                             std::vector<Task> readings)
     : launcher_(std::move(launcher)),
       tasks_(std::move(readings)),
       results_(initial_results(tasks_, target.backend, options)) {
@@ -30,58 +30,59 @@ Watch::Watch(Launcher launcher, const Target& target, const Options& options,
   launcher_.starts = std::make_shared<std::atomic<int>>();
   for (size_t i = 0; i < tasks_.size(); ++i) {
     if (!tasks_[i].skip_reason.empty()) continue;
-    auto& post = posts_[tasks_[i].devices.front()];
-    post.baseline = {{kBaselineReading}, tasks_[i].devices};
-    post.readings.push_back(i);
+    auto& monitored = monitored_[tasks_[i].devices.front()];
+    monitored.baseline = {{kBaselineReading}, tasks_[i].devices};
+    monitored.readings.push_back(i);
   }
 }
 
-void Watch::begin() {
-  for (auto& [device, post] : posts_)
-    post.group.emplace(launcher_, post.baseline).start({kBaselineReading});
-  for (auto& [device, post] : posts_) {
-    if (!post.group) continue;
-    const auto first = post.group->finish();
+void HealthMonitor::begin() {
+  for (auto& [device, monitored] : monitored_)
+    monitored.group.emplace(launcher_, monitored.baseline).start({kBaselineReading});
+  for (auto& [device, monitored] : monitored_) {
+    if (!monitored.group) continue;
+    const auto first = monitored.group->finish();
     if (!first.failed()) continue;
-    post.group.reset();
+    monitored.group.reset();
     // Nothing has been watched yet, so a second start loses nothing.
-    const auto second = try_reading(post, "");
+    const auto second = try_reading(monitored, "");
     if (!second.failed()) continue;
-    for (const size_t reading : std::exchange(post.readings, {})) {
+    for (const size_t reading : std::exchange(monitored.readings, {})) {
       record_reading(second, results_[reading]);
       results_[reading].recurred = !first.is_environmental();
     }
   }
 }
 
-void Watch::end() {
-  for (auto& [device, post] : posts_) {
-    for (const size_t reading : post.readings) take(post, reading);
-    post.group.reset();
+void HealthMonitor::end() {
+  for (auto& [device, monitored] : monitored_) {
+    for (const size_t reading : monitored.readings) take(monitored, reading);
+    monitored.group.reset();
   }
 }
 
 /// Without an id, it only takes the baseline.
-Attempt Watch::try_reading(Post& post, const std::string& id) const {
+Attempt HealthMonitor::try_reading(Monitored& monitored, const std::string& id) const {
   Attempt attempt;
-  if (!post.group) attempt = post.group.emplace(launcher_, post.baseline).run({kBaselineReading});
+  if (!monitored.group)
+    attempt = monitored.group.emplace(launcher_, monitored.baseline).run({kBaselineReading});
   const bool is_ready = !attempt.failed();
-  if (is_ready && !id.empty()) attempt = post.group->run({id});
-  if (!is_ready || attempt.retire) post.group.reset();
+  if (is_ready && !id.empty()) attempt = monitored.group->run({id});
+  if (!is_ready || attempt.retire) monitored.group.reset();
   return attempt;
 }
 
-void Watch::take(Post& post, size_t reading) {
+void HealthMonitor::take(Monitored& monitored, size_t reading) {
   auto& result = results_[reading];
   const auto& id = tasks_[reading].spec.id;
-  const auto first = try_reading(post, id);
+  const auto first = try_reading(monitored, id);
   record_reading(first, result);
-  if (!first.failed() || is_reported_by_device(first) || post.keeps_failing) return;
+  if (!first.failed() || is_reported_by_device(first) || monitored.keeps_failing) return;
 
   // The first process may still be sound, and remember what the later readings need.
-  Post fresh{post.baseline};
+  Monitored fresh{monitored.baseline};
   const auto second = try_reading(fresh, id);
-  post.keeps_failing = second.failed() && !is_reported_by_device(second);
+  monitored.keeps_failing = second.failed() && !is_reported_by_device(second);
   if (is_reported_by_device(second)) {
     record_reading(second, result);
   } else if (second.failed()) {

@@ -12,10 +12,10 @@ namespace assay {
 /// Keeps one process per device from before the first case until after the last, so that a reading
 /// can tell what happened in between. What a device reports is not asked again: that would forget
 /// it. A reading that hangs, crashes or throws is tried once more, in a fresh process.
-class Watch {
+class HealthMonitor {
  public:
-  Watch(Launcher launcher, const Target& target, const Options& options,
-        std::vector<Task> readings);
+  HealthMonitor(Launcher launcher, const Target& target, const Options& options,
+                std::vector<Task> readings);
 
   /// Takes the baselines.
   void begin();
@@ -26,20 +26,20 @@ class Watch {
   [[nodiscard]] const std::vector<CaseResult>& results() const { return results_; }
 
  private:
-  struct Post {
+  struct Monitored {
     Task baseline;
     std::vector<size_t> readings;
     std::optional<Group> group;
     bool keeps_failing = false;  ///< A second try has failed too, so further ones are spared.
   };
 
-  Attempt try_reading(Post& post, const std::string& id) const;
-  void take(Post& post, size_t reading);
+  Attempt try_reading(Monitored& monitored, const std::string& id) const;
+  void take(Monitored& monitored, size_t reading);
 
   Launcher launcher_;
   std::vector<Task> tasks_;
   std::vector<CaseResult> results_;
-  std::map<int, Post> posts_;
+  std::map<int, Monitored> monitored_;
 };
 
 }  // namespace assay

@@ -11,9 +11,9 @@ namespace assay {
 namespace {
 
 Batch plan_in_process(const Options& options) {
-  const WorkerHost host(options);
+  const ForkServerClient server(options);
   Session session(options);
-  session.prepare(host);
+  session.prepare(server);
   auto cases = session.cases();
   cases.insert(cases.end(), session.readings().begin(), session.readings().end());
   const auto tasks = plan(cases, session.target(), session.report.machine.torch.version);
@@ -36,22 +36,22 @@ Batch plan_in_process(const Options& options) {
 
 }  // namespace
 
-Report run_cases(const Options& options, const WorkerHost* shared_host) {
-  std::optional<WorkerHost> own_host;
+Report run_cases(const Options& options, const ForkServerClient* shared_server) {
+  std::optional<ForkServerClient> own_server;
   Session session(options);
   Recorder recorder(options);
   auto& report = session.report;
   try {
     recorder.snapshot(report);
-    session.prepare(shared_host == nullptr ? own_host.emplace(options) : *shared_host);
+    session.prepare(shared_server == nullptr ? own_server.emplace(options) : *shared_server);
     Progress progress(options.environment, options.quiet);
     progress.announce(run_heading(report));
-    session.begin_watch();
+    session.begin_monitoring();
     session.check([&](const std::string& status) {
       progress.update(report.cases, session.readings_due(), status);
       if (recorder.is_due()) recorder.snapshot(report);
     });
-    session.end_watch();
+    session.end_monitoring();
   } catch (const BadInput&) {
     recorder.restore();
     throw;

@@ -7,7 +7,7 @@ namespace assay {
 
 /// Runs the selected cases and returns the report, which is also in `options.out`. Whatever keeps
 /// the run from finishing is in `run.problems`. Throws BadInput, having run and changed nothing.
-Report run_cases(const Options& options, const WorkerHost* shared_host = nullptr);
+Report run_cases(const Options& options, const ForkServerClient* shared_server = nullptr);
 
 /// Becomes the worker and runs the selected cases in this very process, for a debugger.
 [[noreturn]] void run_in_process(const Options& options);

@@ -28,9 +28,9 @@ std::vector<Defect> read_defect_files(const Options& options) {
   return defects;
 }
 
-void check_reproduction(const Inquiry& inquiry, const Defect& defect) try {
+void check_reproduction(const WorkerClient& worker, const Defect& defect) try {
   for (const auto& id : {defect.trigger, defect.control}) {
-    if (inquiry.select({.filters = {id}}).cases.front().id != id)
+    if (worker.select({.filters = {id}}).cases.front().id != id)
       throw BadInput(id + " is not the id of one case");
   }
 } catch (const BadInput& error) {
@@ -76,24 +76,24 @@ Session::Session(const Options& options)
   if (!options.baseline.empty()) baseline_ = read_baseline(options.baseline);
 }
 
-void Session::prepare(const WorkerHost& host) {
-  host_ = &host;
-  const auto& inquiry = inquiry_.emplace(host, Seconds(options_.probe_timeout));
-  report.machine.torch = inquiry.description().torch;
-  inquiry.check_backend_name(options_.backend);
-  inquiry.check_fault_name(options_.inject);
+void Session::prepare(const ForkServerClient& server) {
+  server_ = &server;
+  const auto& worker = worker_.emplace(server, Seconds(options_.probe_timeout));
+  report.machine.torch = worker.description().torch;
+  worker.check_backend_name(options_.backend);
+  worker.check_fault_name(options_.inject);
   report.run.other_torch = other_active_torch(options_.environment, report.machine.torch);
-  if (const auto& replaced = inquiry.description().replaced_operators; !replaced.empty())
+  if (const auto& replaced = worker.description().replaced_operators; !replaced.empty())
     report.run.replaced_operators = replaced;
-  auto catalog = inquiry.select(options_.selection);
+  auto catalog = worker.select(options_.selection);
   report.run.plan = plan_of(catalog, options_);
   for (auto& spec : catalog.cases)
     (spec.kind == CaseKind::kReading ? readings_ : cases_).push_back(std::move(spec));
-  for (const auto& defect : listed_) check_reproduction(inquiry, defect);
-  std::ranges::move(parse_defects(inquiry.description().known_defects, "the built-in defects"),
+  for (const auto& defect : listed_) check_reproduction(worker, defect);
+  std::ranges::move(parse_defects(worker.description().known_defects, "the built-in defects"),
                     std::back_inserter(listed_));
 
-  report.machine.backends = inquiry.probe_backends(options_.backend);
+  report.machine.backends = worker.probe_backends(options_.backend);
   auto backend = choose_meant_backend(report.machine.backends, options_.backend, options_.devices,
                                       options_.environment);
   for (auto& device : backend.devices) {
@@ -119,34 +119,34 @@ void Session::narrow(const std::vector<int>& devices) {
   if (baseline_) report.baseline = baseline_->use_on(report);
 }
 
-void Session::begin_watch() {
-  watch_
+void Session::begin_monitoring() {
+  monitor_
       .emplace(launcher(), target_, options_,
                plan(readings_, target_, report.machine.torch.version))
       .begin();
 }
 
 void Session::check(const std::function<void(const std::string&)>& tick) {
-  auto own = stage(report);
+  auto own = execution(report);
   own.tick = tick;
-  run_stage(own, cases_);
+  execute(own, cases_);
 }
 
-void Session::end_watch() {
-  if (watch_) watch_->end();
+void Session::end_monitoring() {
+  if (monitor_) monitor_->end();
 }
 
 void Session::conclude() {
-  if (watch_) std::ranges::copy(watch_->results(), std::back_inserter(report.cases));
-  watch_.reset();
+  if (monitor_) std::ranges::copy(monitor_->results(), std::back_inserter(report.cases));
+  monitor_.reset();
   report.run.group_starts = *starts_;
   for (auto& problem : report.run.problems) problem = with_shortage(problem);
   assign_causes(report);
 }
 
-Stage Session::stage(Report& into) const {
-  if (!inquiry_) throw std::logic_error("the session is not prepared");
-  Stage own{*inquiry_, listed_, launcher(), target_, options_, jobs(), into};
+Execution Session::execution(Report& into) const {
+  if (!worker_) throw std::logic_error("the session is not prepared");
+  Execution own{*worker_, listed_, launcher(), target_, options_, jobs(), into};
   if (baseline_) {
     // A copy, since jobs ask while the report is being written.
     own.is_in_baseline = [baseline = *baseline_, host = Report{report.run, report.machine}](
@@ -157,8 +157,8 @@ Stage Session::stage(Report& into) const {
 
 Launcher Session::launcher() const {
   return {
-      [host = host_](const Batch& batch, Seconds timeout) {
-        return std::make_unique<LocalRanks>(*host, batch, batch.ranks, timeout);
+      [server = server_](const Batch& batch, Seconds timeout) {
+        return std::make_unique<LocalRanks>(*server, batch, batch.ranks, timeout);
       },
       {.backend = target_.backend.name,
        .backends = report.machine.backends,

@@ -26,27 +26,27 @@ class Session {
  public:
   explicit Session(const Options& options);
 
-  /// Asks for the cases and probes the hardware. `host` must outlive the session.
-  void prepare(const WorkerHost& host);
+  /// Asks for the cases and probes the hardware. `server` must outlive the session.
+  void prepare(const ForkServerClient& server);
 
   /// Tests only these of the selected devices.
   void narrow(const std::vector<int>& devices);
 
-  void begin_watch();
+  void begin_monitoring();
   void check(const std::function<void(const std::string& status)>& tick);
-  void end_watch();
+  void end_monitoring();
   void conclude();
 
   /// Whether prepare() got as far as the cases, whatever became of the hardware.
   [[nodiscard]] bool has_cases() const { return !cases_.empty(); }
-  /// This machine's stage, with its results going to `into`.
-  [[nodiscard]] Stage stage(Report& into) const;
+  /// This machine's execution, with its results going to `into`.
+  [[nodiscard]] Execution execution(Report& into) const;
   [[nodiscard]] const Target& target() const { return target_; }
   /// The selected cases, apart from the readings.
   [[nodiscard]] const std::vector<CaseSpec>& cases() const { return cases_; }
   [[nodiscard]] const std::vector<CaseSpec>& readings() const { return readings_; }
   /// How many results of readings conclude() will add.
-  [[nodiscard]] size_t readings_due() const { return watch_ ? watch_->results().size() : 0; }
+  [[nodiscard]] size_t readings_due() const { return monitor_ ? monitor_->results().size() : 0; }
   [[nodiscard]] Launcher launcher() const;
 
   Report report;
@@ -58,12 +58,12 @@ class Session {
   std::vector<Defect> listed_;
   std::optional<Baseline> baseline_;
   std::shared_ptr<std::atomic<int>> starts_ = std::make_shared<std::atomic<int>>();
-  const WorkerHost* host_ = nullptr;
-  std::optional<Inquiry> inquiry_;
+  const ForkServerClient* server_ = nullptr;
+  std::optional<WorkerClient> worker_;
   Target target_;
   std::vector<CaseSpec> cases_;
   std::vector<CaseSpec> readings_;
-  std::optional<Watch> watch_;
+  std::optional<HealthMonitor> monitor_;
 };
 
 }  // namespace assay

@@ -63,11 +63,11 @@ BackendInfo probe_backend(const std::string& name) {
 }
 
 Communicator AbsentBackend::connect(const Rendezvous& /*rendezvous*/, at::Device /*device*/) {
-  throw std::runtime_error(census_().reason);
+  throw std::runtime_error(inventory_().reason);
 }
 
 MemoryStats AbsentBackend::memory_stats(at::Device /*device*/) {
-  throw std::runtime_error(census_().reason);
+  throw std::runtime_error(inventory_().reason);
 }
 
 }  // namespace assay

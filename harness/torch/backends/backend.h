@@ -64,8 +64,8 @@ class Backend {
     return std::nullopt;
   }
 
-  [[nodiscard]] virtual ReadVitals open_vitals(const DeviceInfo& /*device*/) {
-    return [] { return Vitals(); };
+  [[nodiscard]] virtual ReadTelemetry open_telemetry(const DeviceInfo& /*device*/) {
+    return [] { return Telemetry(); };
   }
 
   /// How this process's collectives have travelled, if that is known.
@@ -88,17 +88,18 @@ BackendInfo probe_backend(const std::string& name);
 /// Stands in for a backend whose software is missing. It can only say so.
 class AbsentBackend final : public Backend {
  public:
-  /// `census` gives the reason, and tells whether the hardware is there all the same.
-  AbsentBackend(at::DeviceType type, BackendInfo (*census)()) : type_(type), census_(census) {}
+  /// `inventory` gives the reason, and tells whether the hardware is there all the same.
+  AbsentBackend(at::DeviceType type, BackendInfo (*inventory)())
+      : type_(type), inventory_(inventory) {}
 
   [[nodiscard]] at::DeviceType device_type() const override { return type_; }
-  BackendInfo probe() override { return census_(); }
+  BackendInfo probe() override { return inventory_(); }
   Communicator connect(const Rendezvous& rendezvous, at::Device device) override;
   MemoryStats memory_stats(at::Device device) override;
 
  private:
   at::DeviceType type_;
-  BackendInfo (*census_)();
+  BackendInfo (*inventory_)();
 };
 
 }  // namespace assay

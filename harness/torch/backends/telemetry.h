@@ -18,7 +18,7 @@ struct Slowdown {
 };
 
 /// One moment's readings. Whatever is absent is unknown, not healthy.
-struct Vitals {
+struct Telemetry {
   std::string lost;                    ///< Why the device does not answer.
   std::optional<int64_t> uncorrected;  ///< ECC errors since the driver was loaded.
   std::optional<int64_t> corrected;
@@ -43,6 +43,6 @@ struct Vitals {
 };
 
 /// Needs no context on the device. It may hang, as the driver does.
-using ReadVitals = std::function<Vitals()>;
+using ReadTelemetry = std::function<Telemetry()>;
 
 }  // namespace assay

@@ -12,11 +12,11 @@
 namespace assay {
 namespace {
 
-/// Each task has a counter of its letters. A sender draws a number from it, and stores the pieces
+/// Each task has a counter of its messages. A sender draws a number from it, and stores the pieces
 /// of the text and then their count under that number.
-class PostOffice {
+class MessageQueues {
  public:
-  PostOffice(c10::intrusive_ptr<c10d::Store> store, int task)
+  MessageQueues(c10::intrusive_ptr<c10d::Store> store, int task)
       : store_(std::move(store)), task_(std::to_string(task)) {}
 
   void send(const std::string& to, std::string_view text) {
@@ -33,7 +33,7 @@ class PostOffice {
   bool deliver(int control) {
     for (const int64_t count = store_->add(task_, 0); seen_ < count;) announced_.insert(++seen_);
     const size_t waiting = announced_.size();
-    // A sender may die half-way, and must not hold up the others' letters.
+    // A sender may die half-way, and must not hold up the others' messages.
     std::erase_if(announced_, [&](int64_t number) {
       const auto key = fmt::format("{}/{}", task_, number);
       if (!store_->check({key})) return false;
@@ -70,8 +70,8 @@ void serve_relay(const Relay& relay, int control, LineBuffer& inbox) {
                                  .timeout = relay.timeout});
   // A launcher's store outlives a job, and a script may start several in a row.
   const auto round = store->add(fmt::format("rounds/{}", relay.task), 1);
-  PostOffice office(c10::make_intrusive<c10d::PrefixStore>(std::to_string(round), store),
-                    relay.task);
+  MessageQueues queues(c10::make_intrusive<c10d::PrefixStore>(std::to_string(round), store),
+                       relay.task);
   for (int pause = 0;;) {
     pollfd ready{control, POLLIN, 0};
     auto line = inbox.take_line();
@@ -81,9 +81,9 @@ void serve_relay(const Relay& relay, int control, LineBuffer& inbox) {
     }
     if (line) {
       const size_t space = line->find(' ');
-      office.send(line->substr(0, space), std::string_view(*line).substr(space + 1));
+      queues.send(line->substr(0, space), std::string_view(*line).substr(space + 1));
     }
-    const bool delivered = office.deliver(control);
+    const bool delivered = queues.deliver(control);
     pause = line || delivered ? 1 : std::min(kLongestPause, pause + 1);
   }
 }

@@ -1,4 +1,4 @@
-// Carries a task's letters through the TCPStore of its job.
+// Carries a task's messages through the TCPStore of its job.
 #pragma once
 
 #include "harness/protocol/channel.h"

@@ -39,7 +39,7 @@ void read_torchrun(const Variables& variables, ClusterEnvironment& cluster) {
   cluster.rank = variables.number("RANK");
   cluster.local_rank = variables.number("LOCAL_RANK").value_or(0);
   cluster.node_rank = variables.number("GROUP_RANK").value_or(0);
-  cluster.meeting_place.launcher_hosts_store =
+  cluster.rendezvous.launcher_hosts_store =
       variables.text("TORCHELASTIC_USE_AGENT_STORE") == "True";
 }
 
@@ -51,9 +51,9 @@ void read_slurm(const Variables& variables, ClusterEnvironment& cluster) {
   cluster.nodes = variables.number("SLURM_NNODES");
   cluster.tasks_per_node = variables.number("SLURM_NTASKS_PER_NODE");
   if (const auto hosts = expand_host_list(variables.text("SLURM_NODELIST")); !hosts.empty())
-    cluster.meeting_place.address = hosts.front();
+    cluster.rendezvous.address = hosts.front();
   if (const auto job = variables.number("SLURM_JOB_ID"))
-    cluster.meeting_place.port = 15000 + (*job % 10000);
+    cluster.rendezvous.port = 15000 + (*job % 10000);
 }
 
 void read_openmpi(const Variables& variables, ClusterEnvironment& cluster) {
@@ -73,7 +73,7 @@ void read_openmpi(const Variables& variables, ClusterEnvironment& cluster) {
 
 Communicator ClusterEnvironment::connect(Backend& backend, at::Device device, int rank_in_group,
                                          int size) const {
-  auto rendezvous = meeting_place;
+  auto rendezvous = rendezvous;
   rendezvous.rank = rank_in_group;
   rendezvous.size = size;
   return backend.connect(rendezvous, device);
@@ -94,7 +94,7 @@ void ClusterEnvironment::validate(int processes, int node_count) const {
 std::shared_ptr<ClusterEnvironment> detect_cluster(const Environment& environment) {
   const Variables variables(environment);
   auto cluster = std::make_shared<ClusterEnvironment>();
-  auto& place = cluster->meeting_place;
+  auto& place = cluster->rendezvous;
   place = {.address = "127.0.0.1", .port = kDefaultPort};
   const auto job_name = variables.text("SLURM_JOB_NAME");
   if (variables.has("TORCHELASTIC_RUN_ID")) {

@@ -30,7 +30,7 @@ class ClusterEnvironment {
   int node_rank = 0;
   std::optional<int> nodes;
   std::optional<int> tasks_per_node;
-  Rendezvous meeting_place;  ///< Its rank and size are not used.
+  Rendezvous rendezvous;  ///< Its rank and size are not used.
 };
 
 /// In Lightning's order: `torchrun`, `slurm`, `openmpi`, else `none`. Throws

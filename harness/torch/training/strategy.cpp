@@ -101,7 +101,7 @@ std::string DdpSpawn::launch(const std::function<std::string()>& body) {
         auto& cluster = *parts.cluster;
         cluster.started_ranks = true;
         cluster.local_rank = rank;
-        if (parts.nodes == 1) cluster.meeting_place.file = store_path;
+        if (parts.nodes == 1) cluster.rendezvous.file = store_path;
         if (on_spawn) on_spawn(own_devices().front());
         return SpawnAnswer{body()};
       });

@@ -59,8 +59,8 @@ class Context {
   /// Waits for the devices that this rank has used.
   void synchronize() const { rank_->synchronize(); }
   /// The readings of this rank's first device.
-  [[nodiscard]] ReadVitals open_vitals() const {
-    return backend().open_vitals(backend_info().device(indices().front()));
+  [[nodiscard]] ReadTelemetry open_telemetry() const {
+    return backend().open_telemetry(backend_info().device(indices().front()));
   }
 
   /// The seconds for which a load of the burn-in runs at a time.

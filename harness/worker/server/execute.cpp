@@ -19,17 +19,17 @@
 namespace assay {
 namespace {
 
-/// Streams each test's results to the conductor.
+/// Streams each test's results to the source.
 class Listener final : public testing::EmptyTestEventListener {
  public:
-  Listener(Rank& rank, const Conductor& conductor) : rank_(rank), conductor_(conductor) {}
+  Listener(Rank& rank, const CaseSource& source) : rank_(rank), source_(source) {}
 
   Context& context() { return *context_; }
 
   [[nodiscard]] const Assignment& assignment() const { return assignment_; }
 
   void OnTestStart(const testing::TestInfo& /*test*/) override {
-    assignment_ = conductor_.next_case();
+    assignment_ = source_.next_case();
     current_collective = nullptr;
     set_math_settings();
     if (!assignment_.devices.empty()) rank_.use_only(assignment_.devices);
@@ -42,13 +42,13 @@ class Listener final : public testing::EmptyTestEventListener {
 
   void OnTestEnd(const testing::TestInfo& /*test*/) override {
     std::fflush(nullptr);
-    conductor_.after_case(assignment_.id, context_->outcome());
+    source_.after_case(assignment_.id, context_->outcome());
     context_.reset();
   }
 
  private:
   Rank& rank_;
-  const Conductor& conductor_;
+  const CaseSource& source_;
   Assignment assignment_;
   std::unique_ptr<Context> context_;
 };
@@ -107,7 +107,7 @@ class CaseTest final : public testing::Test {
 
 }  // namespace
 
-void execute_batch(const Batch& batch, const std::string& store_path, const Conductor& conductor) {
+void execute_batch(const Batch& batch, const std::string& store_path, const CaseSource& source) {
   at::set_num_threads(batch.threads);
   Rank rank(batch, store_path);
   rank.backend().claim(rank.backend_info().device(rank.indices().front()));
@@ -120,7 +120,7 @@ void execute_batch(const Batch& batch, const std::string& store_path, const Cond
   // GoogleTest owns its listeners and tests, and takes them as raw pointers.
   auto& listeners = testing::UnitTest::GetInstance()->listeners();
   delete listeners.Release(listeners.default_result_printer());
-  auto* listener = new Listener(rank, conductor);
+  auto* listener = new Listener(rank, source);
   listeners.Append(listener);
   testing::RegisterTest("assay", "case", nullptr, nullptr, __FILE__, __LINE__,
                         [listener]() -> testing::Test* { return new CaseTest(*listener); });

@@ -34,7 +34,7 @@ class ForkServer {
   std::optional<ProcessFds> serve() {
     while (true) {
       std::vector<pollfd> fds = {{socket_.get(), POLLIN, 0}, {endings_.get(), POLLIN, 0}};
-      for (const auto& [pid, leash] : leashes_) fds.push_back({leash.get(), POLLIN, 0});
+      for (const auto& [pid, lifecycle] : lifecycles_) fds.push_back({lifecycle.get(), POLLIN, 0});
       poll(fds.data(), fds.size(), -1);
       relay_signals();
       report_endings();
@@ -43,8 +43,8 @@ class ForkServer {
       if (!request) break;
       if (fork_for(*request)) return request;
     }
-    for (const auto& [pid, leash] : leashes_) kill(-pid, SIGKILL);
-    for (const auto& [pid, leash] : leashes_) waitpid(pid, nullptr, 0);
+    for (const auto& [pid, lifecycle] : lifecycles_) kill(-pid, SIGKILL);
+    for (const auto& [pid, lifecycle] : lifecycles_) waitpid(pid, nullptr, 0);
     return std::nullopt;
   }
 
@@ -58,28 +58,28 @@ class ForkServer {
       // To the supervisor it is a process that said why it could not start. The next one may.
       write_all(request.output.get(), error.what());
       const int status = W_EXITCODE(kExitIncomplete, 0);
-      send(request.leash.get(), &status, sizeof status, MSG_NOSIGNAL);
+      send(request.lifecycle.get(), &status, sizeof status, MSG_NOSIGNAL);
       return false;
     }
     // Both sides set the group, so that it exists whichever runs first.
     setpgid(pid, pid);
     if (pid > 0) {
-      leashes_[pid] = std::move(request.leash);
+      lifecycles_[pid] = std::move(request.lifecycle);
       return false;
     }
-    request.leash.reset();
+    request.lifecycle.reset();
     sigprocmask(SIG_UNBLOCK, &child_signal_, nullptr);
     return true;
   }
 
   void relay_signals() {
-    for (auto& [pid, leash] : leashes_) {
-      if (!leash) continue;
+    for (auto& [pid, lifecycle] : lifecycles_) {
+      if (!lifecycle) continue;
       char signal = 0;
-      const ssize_t size = recv(leash.get(), &signal, 1, MSG_DONTWAIT);
+      const ssize_t size = recv(lifecycle.get(), &signal, 1, MSG_DONTWAIT);
       if (size < 0 && errno == EAGAIN) continue;
       kill(-pid, size == 1 ? signal : SIGKILL);
-      if (size != 1) leash.reset();
+      if (size != 1) lifecycle.reset();
     }
   }
 
@@ -92,15 +92,15 @@ class ForkServer {
       kill(-ended.si_pid, SIGKILL);
       int status = 0;
       waitpid(ended.si_pid, &status, 0);
-      send(leashes_[ended.si_pid].get(), &status, sizeof status, MSG_NOSIGNAL);
-      leashes_.erase(ended.si_pid);
+      send(lifecycles_[ended.si_pid].get(), &status, sizeof status, MSG_NOSIGNAL);
+      lifecycles_.erase(ended.si_pid);
     }
   }
 
   UniqueFd socket_;
   sigset_t child_signal_{};
   UniqueFd endings_;
-  std::map<pid_t, UniqueFd> leashes_;
+  std::map<pid_t, UniqueFd> lifecycles_;
 };
 
 }  // namespace

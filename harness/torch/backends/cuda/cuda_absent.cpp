@@ -6,9 +6,9 @@ namespace assay {
 namespace {
 
 BackendInfo probe_without_cuda() {
-  return with_nvidia_census({.reason = "this LibTorch was built without CUDA; for NVIDIA GPUs, "
-                                       "build assay against one that has it"},
-                            read_nvml(), current_environment());
+  return with_nvidia_inventory({.reason = "this LibTorch was built without CUDA; for NVIDIA GPUs, "
+                                          "build assay against one that has it"},
+                               read_nvml(), current_environment());
 }
 
 const BackendRegistration kCuda("cuda",

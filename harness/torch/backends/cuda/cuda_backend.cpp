@@ -148,7 +148,7 @@ class CudaBackend final : public Backend {
         add_limits(device, info, build);
       }
     }
-    return with_nvidia_census(info, read_nvml(), current_environment());
+    return with_nvidia_inventory(info, read_nvml(), current_environment());
   }
 
   void claim(const DeviceInfo& device) override {
@@ -229,7 +229,9 @@ class CudaBackend final : public Backend {
     return static_cast<int64_t>(free);
   }
 
-  ReadVitals open_vitals(const DeviceInfo& device) override { return open_nvml_vitals(device); }
+  ReadTelemetry open_telemetry(const DeviceInfo& device) override {
+    return open_nvml_telemetry(device);
+  }
 
   [[nodiscard]] std::optional<std::string> transport() const override {
     const auto found = nccl_transports(nccl_log_ ? read_file(nccl_log_.path()).value_or("") : "");

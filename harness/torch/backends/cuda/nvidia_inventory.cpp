@@ -211,8 +211,8 @@ void match_by_uuid(DeviceInfo& device, const NvmlInventory& nvml) {
 
 }  // namespace
 
-BackendInfo with_nvidia_census(BackendInfo seen, const NvmlInventory& nvml,
-                               const Environment& environment) {
+BackendInfo with_nvidia_inventory(BackendInfo seen, const NvmlInventory& nvml,
+                                  const Environment& environment) {
   const auto root = system_root(environment);
   const auto cards = nvidia_cards(root);
   seen.on_bus = static_cast<int>(cards.size());

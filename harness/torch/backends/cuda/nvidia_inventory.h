@@ -9,7 +9,7 @@ namespace assay {
 
 /// `seen` has LibTorch's devices, or the reason why it has none. Adds the other counts, what NVML
 /// knows of each device, and the findings.
-BackendInfo with_nvidia_census(BackendInfo seen, const NvmlInventory& nvml,
-                               const Environment& environment);
+BackendInfo with_nvidia_inventory(BackendInfo seen, const NvmlInventory& nvml,
+                                  const Environment& environment);
 
 }  // namespace assay

@@ -28,9 +28,9 @@ struct NvmlFabric {
   unsigned char state;
 };
 
-class NvmlVitals {
+class NvmlTelemetry {
  public:
-  explicit NvmlVitals(const std::string& bus_id)
+  explicit NvmlTelemetry(const std::string& bus_id)
       : slot_(slot_limits(system_root(current_environment()), bus_id)) {
     constexpr Wide kXidEvents = 0x8;
     // A library that does not start says nothing about any one GPU. By UUID, a GPU would count as
@@ -42,7 +42,7 @@ class NvmlVitals {
       events_ = nullptr;
   }
 
-  Vitals operator()() const {
+  Telemetry operator()() const {
     // Lost, in need of a reset, and the unknown error of a GPU that has left the bus.
     constexpr std::array kLost = {15, 16, 999};
     unsigned unused = 0;
@@ -51,7 +51,7 @@ class NvmlVitals {
     if (std::ranges::count(kLost, code) > 0)
       return {.lost = fmt::format("the GPU does not answer (NVML error {})", code)};
     if (opened_ != 0) return {};
-    Vitals vitals{
+    Telemetry telemetry{
         .xids = xids(),
         .slowdown = slowdown(),
         .pcie_replays = nvml_.number<unsigned>("nvmlDeviceGetPcieReplayCounter", gpu_),
@@ -60,15 +60,15 @@ class NvmlVitals {
         .temperature = nvml_.number<unsigned>("nvmlDeviceGetTemperature", gpu_, /*the die*/ 0),
         .clock = nvml_.number<unsigned>("nvmlDeviceGetClockInfo", gpu_, /*multiprocessors*/ 1)};
     if (const auto milliwatts = nvml_.number<unsigned>("nvmlDeviceGetPowerUsage", gpu_))
-      vitals.power = static_cast<double>(*milliwatts) / 1000;
-    add_pcie_link(vitals);
-    add_memory_errors(vitals);
-    add_links(vitals);
-    return vitals;
+      telemetry.power = static_cast<double>(*milliwatts) / 1000;
+    add_pcie_link(telemetry);
+    add_memory_errors(telemetry);
+    add_links(telemetry);
+    return telemetry;
   }
 
  private:
-  void add_pcie_link(Vitals& vitals) const {
+  void add_pcie_link(Telemetry& telemetry) const {
     // GPUs compute in the states P0 to P2.
     constexpr int64_t kLastWorkingState = 2;
     constexpr int64_t kUnknownState = 32;
@@ -80,33 +80,34 @@ class NvmlVitals {
     };
     // The state may change between the calls.
     const bool rested = rests();
-    vitals.pcie_width = read("nvmlDeviceGetCurrPcieLinkWidth");
-    vitals.pcie_generation = read("nvmlDeviceGetCurrPcieLinkGeneration");
-    vitals.saves_power = rested || rests();
-    vitals.pcie_max_width = LinkLimits::lower(read("nvmlDeviceGetMaxPcieLinkWidth"), slot_.width);
-    vitals.pcie_max_generation =
+    telemetry.pcie_width = read("nvmlDeviceGetCurrPcieLinkWidth");
+    telemetry.pcie_generation = read("nvmlDeviceGetCurrPcieLinkGeneration");
+    telemetry.saves_power = rested || rests();
+    telemetry.pcie_max_width =
+        LinkLimits::lower(read("nvmlDeviceGetMaxPcieLinkWidth"), slot_.width);
+    telemetry.pcie_max_generation =
         LinkLimits::lower(read("nvmlDeviceGetMaxPcieLinkGeneration"), slot_.generation);
   }
 
-  void add_memory_errors(Vitals& vitals) const {
+  void add_memory_errors(Telemetry& telemetry) const {
     const auto errors = [&](int uncorrected, int lifetime) {
       return nvml_.number<Wide>("nvmlDeviceGetTotalEccErrors", gpu_, uncorrected, lifetime);
     };
-    vitals.uncorrected = errors(1, 0);
-    vitals.corrected = errors(0, 0);
-    vitals.lifetime_uncorrected = errors(1, 1);
+    telemetry.uncorrected = errors(1, 0);
+    telemetry.corrected = errors(0, 0);
+    telemetry.lifetime_uncorrected = errors(1, 1);
     unsigned corrected_rows = 0;
     unsigned uncorrected_rows = 0;
     unsigned pending = 0;
     unsigned failed = 0;
     if (nvml_.call("nvmlDeviceGetRemappedRows", gpu_, &corrected_rows, &uncorrected_rows, &pending,
                    &failed) == 0) {
-      vitals.remap_pending = pending != 0;
-      vitals.remap_failed = failed != 0;
+      telemetry.remap_pending = pending != 0;
+      telemetry.remap_failed = failed != 0;
     } else if (const auto retiring =
                    nvml_.number<unsigned>("nvmlDeviceGetRetiredPagesPendingStatus", gpu_)) {
       // GPUs before Ampere retire pages instead.
-      vitals.remap_pending = *retiring != 0;
+      telemetry.remap_pending = *retiring != 0;
     }
   }
 
@@ -148,12 +149,12 @@ class NvmlVitals {
                     .temperature_target = has_fan};
   }
 
-  void add_links(Vitals& vitals) const {
+  void add_links(Telemetry& telemetry) const {
     constexpr unsigned kMostLinks = 36;
     for (unsigned link = 0; link < kMostLinks; ++link) {
       const auto state = nvml_.number<unsigned>("nvmlDeviceGetNvLinkState", gpu_, link);
-      if (state) vitals.active_links = vitals.active_links.value_or(0) + *state;
-      vitals.inactive_links += state == 0 ? 1 : 0;
+      if (state) telemetry.active_links = telemetry.active_links.value_or(0) + *state;
+      telemetry.inactive_links += state == 0 ? 1 : 0;
     }
   }
 
@@ -186,6 +187,6 @@ class NvmlVitals {
 
 }  // namespace
 
-ReadVitals open_nvml_vitals(const DeviceInfo& device) { return NvmlVitals(device.bus_id); }
+ReadTelemetry open_nvml_telemetry(const DeviceInfo& device) { return NvmlTelemetry(device.bus_id); }
 
 }  // namespace assay

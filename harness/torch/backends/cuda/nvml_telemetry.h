@@ -7,6 +7,6 @@
 namespace assay {
 
 /// Listens for Xid events from now on. A MIG device has the readings of its GPU.
-ReadVitals open_nvml_vitals(const DeviceInfo& device);
+ReadTelemetry open_nvml_telemetry(const DeviceInfo& device);
 
 }  // namespace assay

@@ -139,7 +139,7 @@ void keep_visible_modules(BackendInfo& info, const Environment& environment) {
 
 }  // namespace
 
-BackendInfo take_gaudi_census(const Environment& environment) {
+BackendInfo take_gaudi_inventory(const Environment& environment) {
   const auto root = system_root(environment);
   auto cards = pci_devices(root);
   std::erase_if(cards, [](const PciDevice& card) { return gaudi_generation(card) == nullptr; });

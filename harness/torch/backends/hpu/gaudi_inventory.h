@@ -8,6 +8,6 @@ namespace assay {
 
 /// The cards that this process is granted, each with its `module_id` among its details, and the
 /// findings. Only reads. It may hang, as the driver does.
-BackendInfo take_gaudi_census(const Environment& environment);
+BackendInfo take_gaudi_inventory(const Environment& environment);
 
 }  // namespace assay

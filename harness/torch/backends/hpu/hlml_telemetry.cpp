@@ -22,12 +22,12 @@ void* find_gaudi(const SharedLibrary& hlml, const std::string& address) {
   return nullptr;
 }
 
-Vitals read_gaudi(const SharedLibrary& hlml, void* card) {
+Telemetry read_gaudi(const SharedLibrary& hlml, void* card) {
   using Counter = unsigned long long;  // NOLINT(google-runtime-int)
   unsigned unused = 0;
   if (hlml.call("hlml_device_get_temperature", card, 0, &unused) == kHlmlLost)
     return {.lost = "hlml says that the card is lost"};
-  Vitals vitals{
+  Telemetry telemetry{
       .uncorrected = hlml.number<Counter>("hlml_device_get_total_ecc_errors", card,
                                           /*uncorrected*/ 1, /*volatile*/ 0),
       .lifetime_uncorrected =
@@ -38,18 +38,18 @@ Vitals read_gaudi(const SharedLibrary& hlml, void* card) {
       .clock = hlml.number<unsigned>("hlml_device_get_clock_info", card, /*the whole chip*/ 0)};
   if (const auto pending =
           hlml.number<unsigned>("hlml_device_get_replaced_rows_pending_status", card))
-    vitals.remap_pending = *pending != 0;
+    telemetry.remap_pending = *pending != 0;
   if (const auto reasons =
           hlml.number<Counter>("hlml_device_get_current_clocks_throttle_reasons", card))
-    vitals.slowdown = {.power_cap = *reasons % 2 == 1, .thermal = *reasons / 2 % 2 == 1};
+    telemetry.slowdown = {.power_cap = *reasons % 2 == 1, .thermal = *reasons / 2 % 2 == 1};
   if (const auto milliwatts = hlml.number<unsigned>("hlml_device_get_power_usage", card))
-    vitals.power = static_cast<double>(*milliwatts) / 1000;
-  return vitals;
+    telemetry.power = static_cast<double>(*milliwatts) / 1000;
+  return telemetry;
 }
 
 }  // namespace
 
-ReadVitals open_hlml_vitals(const DeviceInfo& device) {
+ReadTelemetry open_hlml_telemetry(const DeviceInfo& device) {
   const auto hlml = load_hlml();
   void* card = find_gaudi(hlml, device.bus_id);
   const auto root = system_root(current_environment());
@@ -57,9 +57,9 @@ ReadVitals open_hlml_vitals(const DeviceInfo& device) {
       parse_int(read_attribute(root / "sys/bus/pci/devices" / device.bus_id / "max_link_width")),
       slot_limits(root, device.bus_id).width);
   return [=] {
-    auto vitals = card == nullptr ? Vitals() : read_gaudi(hlml, card);
-    vitals.pcie_max_width = widest;
-    return vitals;
+    auto telemetry = card == nullptr ? Telemetry() : read_gaudi(hlml, card);
+    telemetry.pcie_max_width = widest;
+    return telemetry;
   };
 }
 

@@ -6,6 +6,6 @@
 
 namespace assay {
 
-ReadVitals open_hlml_vitals(const DeviceInfo& device);
+ReadTelemetry open_hlml_telemetry(const DeviceInfo& device);
 
 }  // namespace assay

@@ -22,7 +22,7 @@ class HpuBackend final : public Backend {
   [[nodiscard]] at::Device device(int /*index*/) const override { return {at::kHPU, 0}; }
 
   BackendInfo probe() override {
-    auto info = take_gaudi_census(current_environment());
+    auto info = take_gaudi_inventory(current_environment());
     info.one_device_per_process = true;
     info.external = true;
     if (info.devices.empty()) return info;
@@ -89,7 +89,9 @@ class HpuBackend final : public Backend {
     return known.at("Limit") - known.at("InUse");
   }
 
-  ReadVitals open_vitals(const DeviceInfo& device) override { return open_hlml_vitals(device); }
+  ReadTelemetry open_telemetry(const DeviceInfo& device) override {
+    return open_hlml_telemetry(device);
+  }
 
  private:
   bool lazy_ = false;
