@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "reports/base/json.h"
+#include "reports/base/json_reader.h"
 
 namespace assay {
 namespace {
@@ -25,6 +25,10 @@ void add_sorted(std::vector<std::string>& names, const std::vector<std::string>&
 
 }  // namespace
 
+void Outcome::warn(const std::string& text) {
+  merge({.message = "Warning: " + text, .warning = text.empty() ? "no reason was given" : text});
+}
+
 void Outcome::fail(const std::string& check, const std::string& text) {
   merge({.status = Status::kFail, .message = text, .signature = {check}});
 }
@@ -38,6 +42,8 @@ void Outcome::merge(const Outcome& other) {
     message.clear();
   }
   if (other.status == status && other.message != message) add_text(message, other.message);
+  if (other.warning != warning) add_text(warning, other.warning);
+  if (missing_operator.empty()) missing_operator = other.missing_operator;
   if (!measured) measured = other.measured;
   checks += other.checks;
   margin = std::max(margin, other.margin);
@@ -56,7 +62,7 @@ std::string encode_message(const Message& message) {
 
 template <class Message>
 Message decode_message(const std::string& line) {
-  return json::decode<Message>(json::Value::parse(line));
+  return json::decode<Message>(json::parse(line));
 }
 
 template std::string encode_message(const Request&);

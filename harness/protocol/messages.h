@@ -8,6 +8,7 @@
 
 #include "harness/protocol/requirements.h"
 #include "reports/model/report.h"
+#include "reports/model/signatures.h"
 
 namespace assay {
 
@@ -21,13 +22,7 @@ struct Selection {
   Program command = Program::kRun;
   bool passive = false;  ///< Readings only.
 
-  static void fields(auto& self, auto&& field) {
-    field("command", self.command);
-    field("passive", self.passive);
-    field("level", self.level);
-    field("filters", self.filters);
-    field("excludes", self.excludes);
-  }
+  ASSAY_FIELDS(command, passive, level, filters, excludes)
 };
 
 /// A place in the TCPStore of a job.
@@ -37,12 +32,7 @@ struct StoreLocation {
   std::string prefix;
   std::string own_address;  ///< Of this host, as the others reach it.
 
-  static void fields(auto& self, auto&& field) {
-    field("address", self.address);
-    field("port", self.port);
-    field("prefix", self.prefix);
-    field("own_address", self.own_address);
-  }
+  ASSAY_FIELDS(address, port, prefix, own_address)
 };
 
 /// Makes a process carry one task's messages through the store. Each line in is `TASK TEXT`, to
@@ -54,13 +44,7 @@ struct Relay {
   bool loopback_only = false;
   double timeout = 0;
 
-  static void fields(auto& self, auto&& field) {
-    field("meeting", self.meeting);
-    field("task", self.task);
-    field("hosts_store", self.hosts_store);
-    field("loopback_only", self.loopback_only);
-    field("timeout", self.timeout);
-  }
+  ASSAY_FIELDS(meeting, task, hosts_store, loopback_only, timeout)
 };
 
 /// The supervisor's word to the ranks of a group. Each answers it with an Outcome.
@@ -71,12 +55,7 @@ struct Assignment {
   bool is_repeat = false;  ///< It then saves no tensors, and computes its own references.
   bool connects = false;   ///< Getting ready includes the process group.
 
-  static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("devices", self.devices);
-    field("is_repeat", self.is_repeat);
-    field("connects", self.connects);
-  }
+  ASSAY_FIELDS(id, devices, is_repeat, connects)
 };
 
 /// What holds for all the cases of one group, as one of its ranks is told it.
@@ -98,24 +77,8 @@ struct Batch {
   std::optional<double> slice;           ///< For a burn-in: how long each load lasts.
   std::optional<StoreLocation> meeting;  ///< For a group across tasks. Others meet in a file.
 
-  static void fields(auto& self, auto&& field) {
-    field("backend", self.backend);
-    field("backends", self.backends);
-    field("seed", self.seed);
-    field("threads", self.threads);
-    field("tensor_folder", self.tensor_folder);
-    field("data_folder", self.data_folder);
-    field("inject", self.inject);
-    field("devices", self.devices);
-    field("rank", self.rank);
-    field("ranks", self.ranks);
-    field("ids", self.ids);
-    field("shares_devices", self.shares_devices);
-    field("shares_references", self.shares_references);
-    field("notes_transport", self.notes_transport);
-    field("slice", self.slice);
-    field("meeting", self.meeting);
-  }
+  ASSAY_FIELDS(backend, backends, seed, threads, tensor_folder, data_folder, inject, devices, rank,
+               ranks, ids, shares_devices, shares_references, notes_transport, slice, meeting)
 };
 
 /// A process serves one request. With no member set, it asks for the Description.
@@ -125,12 +88,7 @@ struct Request {
   std::optional<Batch> run;
   std::optional<Relay> relay;
 
-  static void fields(auto& self, auto&& field) {
-    field("probe", self.probe);
-    field("select", self.select);
-    field("run", self.run);
-    field("relay", self.relay);
-  }
+  ASSAY_FIELDS(probe, select, run, relay)
 };
 
 struct FaultInfo {
@@ -139,12 +97,7 @@ struct FaultInfo {
   std::string bad_device;  ///< The one simulated device that it strikes; empty for any device.
   int min_ranks = 1;       ///< With fewer, it changes no result.
 
-  static void fields(auto& self, auto&& field) {
-    field("name", self.name);
-    field("caught_by", self.caught_by);
-    field("bad_device", self.bad_device);
-    field("min_ranks", self.min_ranks);
-  }
+  ASSAY_FIELDS(name, caught_by, bad_device, min_ranks)
 };
 
 /// What a worker knows without touching a driver.
@@ -158,16 +111,8 @@ struct Description {
   std::string plugin_error;  ///< Why a plug-in did not load.
   std::vector<std::string> replaced_operators;
 
-  static void fields(auto& self, auto&& field) {
-    field("torch", self.torch);
-    field("built_for", self.built_for);
-    field("backends", self.backends);
-    field("simulated_backends", self.simulated_backends);
-    field("known_defects", self.known_defects);
-    field("faults", self.faults);
-    field("plugin_error", self.plugin_error);
-    field("replaced_operators", self.replaced_operators);
-  }
+  ASSAY_FIELDS(torch, built_for, backends, simulated_backends, known_defects, faults, plugin_error,
+               replaced_operators)
 
   [[nodiscard]] std::vector<std::string> fault_names() const {
     std::vector<std::string> names;
@@ -185,14 +130,7 @@ struct CaseSpec {
   CaseKind kind = CaseKind::kCompute;
   bool basic = false;  ///< It runs first, and its failure holds back the rest on its devices.
 
-  static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("params", self.params);
-    field("needs", self.needs);
-    field("level", self.level);
-    field("kind", self.kind);
-    field("basic", self.basic);
-  }
+  ASSAY_FIELDS(id, params, needs, level, kind, basic)
 };
 
 struct Catalog {
@@ -200,11 +138,7 @@ struct Catalog {
   std::string error;                  ///< What is wrong with the selection.
   std::vector<std::string> left_out;  ///< As in a report's Plan.
 
-  static void fields(auto& self, auto&& field) {
-    field("cases", self.cases);
-    field("error", self.error);
-    field("left_out", self.left_out);
-  }
+  ASSAY_FIELDS(cases, error, left_out)
 };
 
 /// What a benchmark, or one slice of a burn-in's load, has measured.
@@ -215,12 +149,7 @@ struct Measured {
   std::map<std::string, double> sensors;
   std::optional<Fingerprint> fingerprint;
 
-  static void fields(auto& self, auto&& field) {
-    field("rate", self.rate);
-    field("least_share", self.least_share);
-    field("sensors", self.sensors);
-    field("fingerprint", self.fingerprint);
-  }
+  ASSAY_FIELDS(rate, least_share, sensors, fingerprint)
 };
 
 /// One case on one rank.
@@ -236,20 +165,14 @@ struct Outcome {
   std::vector<std::string> host_fallbacks;
   std::optional<Measured> measured;
   std::vector<std::string> attention_kernels;
+  std::string warning;
+  std::string missing_operator;
 
-  static void fields(auto& self, auto&& field) {
-    field("status", self.status);
-    field("checks", self.checks);
-    field("margin", self.margin);
-    field("message", self.message);
-    field("signature", self.signature);
-    field("retire", self.retire);
-    field("tensors", self.tensors);
-    field("injected", self.injected);
-    field("host_fallbacks", self.host_fallbacks);
-    field("measured", self.measured);
-    field("attention_kernels", self.attention_kernels);
-  }
+  ASSAY_FIELDS(status, checks, margin, message, signature, retire, tensors, injected,
+               host_fallbacks, measured, attention_kernels, warning, missing_operator)
+
+  /// Notes that a reading deserves a look, although it passes.
+  void warn(const std::string& text);
 
   /// Adds a failure, which outranks any other status.
   void fail(const std::string& check, const std::string& text);
@@ -257,21 +180,6 @@ struct Outcome {
   /// Adds the outcome of another rank.
   void merge(const Outcome& other);
 };
-
-/// The signature of a case that threw.
-constexpr const char* kException = "exception";
-
-/// The signature of a case that ran out of memory, which is no fault of the device.
-constexpr const char* kOutOfMemory = "out of memory";
-
-/// The signature of a case whose ranks could not connect.
-constexpr const char* kNoGroup = "the group could not start";
-
-/// The signature of a case that could not use the folder that TMPDIR names.
-constexpr const char* kNoTemporaryFolder = "temporary folder";
-
-/// The signature of a burn-in's result that differs from the first. No software explains that.
-constexpr const char* kDiffersFromFirst = "differs from the first result";
 
 /// The case that starts to watch a device, so that the readings can tell what changed in the run.
 constexpr const char* kBaselineReading = "health.baseline";

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "harness/platform/devices.h"
+#include "reports/base/fields.h"
 
 namespace assay {
 
@@ -34,31 +35,10 @@ struct Requirements {
   bool exclusive = false;   ///< It takes most of the memory, and long, so nothing runs beside it.
   bool whole_host = false;  ///< It is about the host, so it runs once and names no device.
 
-  static void fields(auto& self, auto&& field) {
-    field("min_devices", self.min_devices);
-    field("ranks", self.ranks);
-    field("rank_per_device", self.rank_per_device);
-    field("fewer_ranks_do", self.fewer_ranks_do);
-    field("each_pair", self.each_pair);
-    field("min_cuda_gpus", self.min_cuda_gpus);
-    field("bf16", self.bf16);
-    field("fp16", self.fp16);
-    field("fp64", self.fp64);
-    field("tf32", self.tf32);
-    field("amp", self.amp);
-    field("streams", self.streams);
-    field("hpu", self.hpu);
-    field("accelerator", self.accelerator);
-    field("min_memory_gib", self.min_memory_gib);
-    field("min_torch", self.min_torch);
-    field("max_torch", self.max_torch);
-    field("collective", self.collective);
-    field("devices_in_one_process", self.devices_in_one_process);
-    field("own_process", self.own_process);
-    field("takes_running_ranks", self.takes_running_ranks);
-    field("exclusive", self.exclusive);
-    field("whole_host", self.whole_host);
-  }
+  ASSAY_FIELDS(min_devices, ranks, rank_per_device, fewer_ranks_do, each_pair, min_cuda_gpus, bf16,
+               fp16, fp64, tf32, amp, streams, hpu, accelerator, min_memory_gib, min_torch,
+               max_torch, collective, devices_in_one_process, own_process, takes_running_ranks,
+               exclusive, whole_host)
 
   /// How many devices the case runs on, unless it has `rank_per_device`.
   [[nodiscard]] int width() const;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "reports/analysis/coverage.h"
 #include "reports/analysis/verdict.h"
 
 namespace assay {
@@ -22,7 +23,7 @@ void abridge(Report& host, const Abridgement& terms) {
       return sorts_seen
           .insert(fmt::format("{} {} {} {} {}", of, status, name_of(result.kind),
                               result.host_fallbacks.has_value(),
-                              result.message.starts_with(kNotImplemented)))
+                              result.missing_operator.has_value()))
           .second;
     };
     bool kept = is_first_of(suite_of(result.id));
@@ -34,7 +35,7 @@ void abridge(Report& host, const Abridgement& terms) {
     for (const auto& pattern : terms.required)
       kept = (id_matches(pattern, result.id) && is_first_of("required " + pattern)) || kept;
     if (result.kind == CaseKind::kReading)
-      kept = kept || result.status == Status::kFail || result.is_warning() ||
+      kept = kept || result.status == Status::kFail || result.warning ||
              (host.run.passive && result.status == Status::kPass);
     const auto waives = [&](const std::string& pattern) { return id_matches(pattern, result.id); };
     if (is_failure(result.status) &&

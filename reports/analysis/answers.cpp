@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
+#include "reports/analysis/coverage.h"
 #include "reports/analysis/suspects.h"
-#include "reports/analysis/verdict.h"
 #include "reports/base/text.h"
+#include "reports/model/signatures.h"
 
 namespace assay {
 namespace {
@@ -22,7 +23,7 @@ struct Failures {
         const auto cause = result.cause.value_or(Cause::kUnknown);
         ++(cause == Cause::kDevice ? of_devices : cause == Cause::kStack ? of_stack : unexplained);
         const bool is_of_one_kernel = result.devices.size() == 1 && is_repeatable(result) &&
-                                      result.signature != std::vector<std::string>{"timeout"};
+                                      result.signature != std::vector<std::string>{kTimeout};
         if (cause == Cause::kStack && !is_of_one_kernel) ++maybe_of_a_shared_part;
       }
     }

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "harness/supervisor/process/ranks.h"
+#include "reports/model/signatures.h"
 
 namespace assay {
 namespace {

@@ -40,7 +40,7 @@ bool skipped_all_that_compute(const Report& report) {
 std::vector<std::string> suites_lost_to_missing_operators(const Report& report) {
   std::map<std::string_view, std::string> lost;
   for (const auto& result : report.cases) {
-    if (const auto name = lacking_operator(result)) lost.emplace(suite_of(result.id), *name);
+    if (const auto& name = result.missing_operator) lost.emplace(suite_of(result.id), *name);
   }
   for (const auto& result : report.cases) {
     if (result.status == Status::kPass && result.kind == CaseKind::kCompute)
@@ -236,12 +236,6 @@ std::vector<std::string> unproven_devices(const Report& report) {
   auto devices = report.run.devices;
   std::erase_if(devices, [&](const auto& device) { return proven.contains(device); });
   return devices;
-}
-
-std::optional<std::string> lacking_operator(const CaseResult& result) {
-  if (result.status != Status::kSkip || !result.message.starts_with(kNotImplemented))
-    return std::nullopt;
-  return first_line(result.message).substr(std::string_view(kNotImplemented).size());
 }
 
 }  // namespace assay

@@ -61,7 +61,4 @@ bool proves_its_devices(const CaseResult& result, const BackendInfo& backend);
 /// The selected devices that no result shows to compute.
 std::vector<std::string> unproven_devices(const Report& report);
 
-/// The operator whose lack skipped the case.
-std::optional<std::string> lacking_operator(const CaseResult& result);
-
 }  // namespace assay

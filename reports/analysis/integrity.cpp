@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
 

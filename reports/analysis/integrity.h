@@ -1,7 +1,7 @@
 // Whether a report that was read is still as it was written.
 #pragma once
 
-#include "reports/analysis/verdict.h"
+#include "reports/model/summary.h"
 
 namespace assay {
 

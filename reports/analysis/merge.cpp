@@ -7,10 +7,10 @@
 #include <tuple>
 
 #include "reports/analysis/coverage.h"
+#include "reports/analysis/saved_reports.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
 #include "reports/model/hosts.h"
-#include "reports/model/report_json.h"
 
 namespace assay {
 namespace {

@@ -72,15 +72,8 @@ std::vector<std::string> find_suspects(const std::vector<FailureBrief>& failures
 }
 
 bool is_repeatable(const CaseResult& failure) {
-  if (failure.repeatable) return *failure.repeatable;
-  if (failure.kind == CaseKind::kReading || program_of(failure.id) != Program::kRun) return false;
-  // Reports without that member say it in words.
-  constexpr std::array kDoubts = {"\nIn a fresh process it failed in another way",
-                                  "\nOrder-dependent: ", "\nIt passes in a fresh process",
-                                  "\nIt then passed on the same",
-                                  "\nThe run ended before the case could be repeated"};
-  return std::ranges::none_of(
-      kDoubts, [&](const char* words) { return failure.message.find(words) != std::string::npos; });
+  return failure.repeatable.value_or(failure.kind != CaseKind::kReading &&
+                                     program_of(failure.id) == Program::kRun);
 }
 
 std::string lost_hardware(const Report& report) {

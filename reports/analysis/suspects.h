@@ -2,10 +2,8 @@
 #pragma once
 
 #include <span>
-#include <string>
-#include <vector>
 
-#include "reports/analysis/verdict.h"
+#include "reports/model/summary.h"
 
 namespace assay {
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "reports/analysis/answers.h"
 #include "reports/analysis/coverage.h"
 #include "reports/analysis/suspects.h"
 #include "reports/base/errors.h"
@@ -118,7 +119,7 @@ Summary tally(const Report& report) {
   for (const auto& result : report.cases) {
     const std::string status(name_of(result.status));
     if (result.kind == CaseKind::kConfiguration) ++summary.configuration[status];
-    if (const auto name = lacking_operator(result)) ++summary.unimplemented[*name];
+    if (const auto& name = result.missing_operator) ++summary.unimplemented[*name];
     for (const auto& name : result.host_fallbacks.value_or(std::vector<std::string>()))
       ++summary.host_fallbacks[name];
     if (is_failure(result.status)) {

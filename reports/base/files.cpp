@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cstring>
 #include <fstream>
 #include <sstream>
 
@@ -45,14 +46,11 @@ std::string read_up_to(const fs::path& path, size_t limit) {
 
 /// `bytes` begin with a byte-order mark. A path is the standard library's one converter that is not
 /// deprecated; it throws std::system_error for an unpaired surrogate.
-std::string from_utf16(std::string_view bytes) {
+std::string from_utf16(const std::string& bytes) {
   if (bytes.size() % 2 != 0) throw std::system_error(EILSEQ, std::generic_category());
-  const size_t high = bytes.front() == '\xFF' ? 1 : 0;
-  std::u16string units;
-  for (size_t i = 0; i < bytes.size(); i += 2) {
-    units += static_cast<char16_t>((256 * static_cast<unsigned char>(bytes[i + high])) +
-                                   static_cast<unsigned char>(bytes[i + 1 - high]));
-  }
+  std::u16string units(bytes.size() / 2, 0);
+  std::memcpy(units.data(), bytes.data(), bytes.size());
+  if (units.front() != u'\uFEFF') swab(bytes.data(), units.data(), std::ssize(bytes));
   return fs::path(units).string();
 }
 

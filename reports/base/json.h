@@ -1,13 +1,11 @@
-// JSON for any struct that lists its members in a static `fields(self, field)`.
+// JSON for any struct that lists its members with ASSAY_FIELDS.
 // This header is slow to compile: include it only where text is encoded or decoded.
 #pragma once
 
-#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <map>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -29,91 +27,116 @@ constexpr bool kIs<Template<Arguments...>, Template> = true;
 template <class T>
 concept Optional = kIs<T, std::optional> || kIs<T, Boxed>;
 
+// Compiled once, and not for each of the hundreds of members that the templates below visit.
+namespace detail {
+void make(Value& into, Value::value_t type);
+Value& add_member(Value& object, std::string_view key);
+Value& add_element(Value& array);
+void set_text(Value& into, std::string_view text);
+const Value* find_member(const Value& object, const char* key, bool is_required);
+const std::string& text_in(const Value& value);
+[[noreturn]] void refuse_type(const char* wanted, const Value& value);
+[[noreturn]] void refuse_name(const std::string& name);
+[[noreturn]] void rethrow_with_key(const char* key, const std::exception& error);
+}  // namespace detail
+
+template <class T>
+void encode_into(Value& into, const T& value);
+
 /// An optional member that is empty is left out.
 template <class T>
-Value encode(const T& value) {
-  if constexpr (Record<T>) {
-    auto object = Value::object();
-    T::fields(value, [&]<class Member>(const char* key, const Member& member) {
-      if constexpr (!Optional<Member>) {
-        object[key] = encode(member);
-      } else if (member) {
-        object[key] = encode(*member);
-      }
-    });
-    return object;
-  } else if constexpr (NamedEnum<T>) {
-    return std::string(name_of(value));
-  } else if constexpr (kIs<T, std::vector>) {
-    auto array = Value::array();
-    for (const auto& element : value) array.push_back(encode(element));
-    return array;
-  } else if constexpr (kIs<T, std::map>) {
-    auto object = Value::object();
-    for (const auto& [key, element] : value) object[key] = encode(element);
-    return object;
-  } else {
-    return value;
+void encode_member(Value& object, const char* key, const T& member) {
+  if constexpr (!Optional<T>) {
+    encode_into(detail::add_member(object, key), member);
+  } else if (member) {
+    encode_member(object, key, *member);
   }
 }
 
 template <class T>
-T decode(const Value& value);
+void encode_into(Value& into, const T& value) {
+  if constexpr (Record<T>) {
+    detail::make(into, Value::value_t::object);
+    T::fields(value,
+              [&](const char* key, const auto& member) { encode_member(into, key, member); });
+  } else if constexpr (NamedEnum<T>) {
+    detail::set_text(into, name_of(value));
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    detail::set_text(into, value);
+  } else if constexpr (kIs<T, std::vector>) {
+    detail::make(into, Value::value_t::array);
+    for (const auto& element : value) encode_into(detail::add_element(into), element);
+  } else if constexpr (kIs<T, std::map>) {
+    detail::make(into, Value::value_t::object);
+    for (const auto& [key, element] : value) encode_into(detail::add_member(into, key), element);
+  } else {
+    into = value;
+  }
+}
+
+template <class T>
+Value encode(const T& value) {
+  Value encoded;
+  encode_into(encoded, value);
+  return encoded;
+}
+
+inline void require_type(bool matches, const char* wanted, const Value& value) {
+  if (!matches) detail::refuse_type(wanted, value);
+}
+
+template <class T>
+void decode_into(const Value& value, T& result);
 
 /// Reads `object[key]`, naming the key in any error. Only an optional one may be absent.
 template <class T>
 void decode_member(const Value& object, const char* key, T& member) try {
-  const auto found = object.find(key);
-  if constexpr (Optional<T>) {
-    if (found != object.end()) member = decode<typename T::value_type>(*found);
-  } else {
-    if (found == object.end()) throw std::runtime_error("is missing");
-    member = decode<T>(*found);
-  }
+  if constexpr (Optional<T>) member.reset();
+  if (const auto* found = detail::find_member(object, key, !Optional<T>))
+    decode_into(*found, member);
 } catch (const std::exception& error) {
-  throw std::runtime_error(fmt::format("\"{}\": {}", key, error.what()));
+  detail::rethrow_with_key(key, error);
 }
 
-inline void require_type(bool matches, const char* wanted, const Value& value) {
-  if (!matches)
-    throw std::runtime_error(fmt::format("must be {}, not {}", wanted, value.type_name()));
-}
-
-/// Throws std::runtime_error for a wrong type or a missing member. Unknown members are ignored.
 template <class T>
-T decode(const Value& value) {
-  T result{};
-  if constexpr (Record<T>) {
+void decode_into(const Value& value, T& result) {
+  if constexpr (Optional<T>) {
+    decode_into(value, result.emplace());
+  } else if constexpr (Record<T>) {
     require_type(value.is_object(), "an object", value);
     T::fields(result, [&](const char* key, auto& member) { decode_member(value, key, member); });
   } else if constexpr (NamedEnum<T>) {
-    const auto name = decode<std::string>(value);
-    const auto known = from_name<T>(name);
-    if (!known) throw std::runtime_error(fmt::format("has the unknown value \"{}\"", name));
+    const auto known = from_name<T>(detail::text_in(value));
+    if (!known) detail::refuse_name(detail::text_in(value));
     result = *known;
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    result = detail::text_in(value);
   } else if constexpr (kIs<T, std::vector>) {
     require_type(value.is_array(), "an array", value);
-    for (const auto& element : value) result.push_back(decode<typename T::value_type>(element));
+    for (const auto& element : value.get_ref<const Value::array_t&>())
+      decode_into(element, result.emplace_back());
   } else if constexpr (kIs<T, std::map>) {
     require_type(value.is_object(), "an object", value);
-    for (const auto& item : value.items()) {
-      result[item.key()] = decode<typename T::mapped_type>(item.value());
-    }
+    for (const auto& [key, element] : value.get_ref<const Value::object_t&>())
+      decode_into(element, result[key]);
   } else {
-    if constexpr (std::is_same_v<T, std::string>)
-      require_type(value.is_string(), "a string", value);
     if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>)
       require_type(value.is_number_integer(), "a whole number", value);
     if constexpr (std::is_floating_point_v<T>) require_type(value.is_number(), "a number", value);
     if constexpr (std::is_same_v<T, bool>) require_type(value.is_boolean(), "true or false", value);
     value.get_to(result);
   }
+}
+
+/// Throws std::runtime_error for a wrong type or a missing member. Unknown members are ignored.
+template <class T>
+T decode(const Value& value) {
+  T result{};
+  decode_into(value, result);
   return result;
 }
 
 /// On one line unless `indent` is given. Invalid UTF-8 becomes U+FFFD.
-inline std::string dump(const Value& value, int indent = -1) {
-  return value.dump(indent, ' ', false, Value::error_handler_t::replace);
-}
+std::string dump(const Value& value, int indent = -1);
 
 }  // namespace assay::json

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <sstream>
 #include <vector>
 
 #include "reports/base/errors.h"
@@ -20,8 +21,18 @@ class Reader final : public nlohmann::json_sax<Value> {
  public:
   Reader(std::istream& stream, const Shape& shape) : stream_(stream), shape_(shape) {}
 
-  Value read() && {
-    Value::sax_parse(stream_, this);
+  /// `text` is what the stream holds.
+  Typed read_typed(std::string_view text, const std::string& file, bool allows_repeats) && try {
+    typed_text_ = text;
+    allows_repeats_ = allows_repeats;
+    return {read(), std::move(lines_)};
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("{}:{}: {}", file, line(), error.what()));
+  }
+
+  Value read() {
+    Value::sax_parse(stream_, this, Value::input_format_t::json, /*strict=*/true,
+                     /*ignore_comments=*/typed_text_.has_value());
     // The parser takes a zero byte for the end.
     if (!stream_.eof()) throw BadInput(kZeroByte);
     return std::move(root_);
@@ -45,31 +56,41 @@ class Reader final : public nlohmann::json_sax<Value> {
       throw BadInput(fmt::format("an object has more than {} members", kMostMembers));
     parent.next = {};
     if (parent.own.shape == nullptr) return true;
-    const auto& [members, each, take] = *parent.own.shape;
-    const auto found = members.find(name);
-    const Shape* shape = found == members.end() ? each.get() : &found->second;
+    const auto* shape = parent.own.shape->of_member(name);
     if (shape == nullptr) return true;
     const auto [place, is_new] = parent.own.value->emplace(name, nullptr);
-    if (!is_new) throw BadInput(fmt::format("the member \"{}\" is repeated", one_line(name, 80)));
     parent.next = {shape, &*place};
+    if (typed_text_) note_line(parent.next, member_path(parent.own.path, name));
+    if (!is_new && !allows_repeats_) {
+      throw BadInput(fmt::format(
+          "the key \"{}\" is repeated{}", one_line(name, 80),
+          typed_text_ ? fmt::format("; line {} has it too", lines_.at(parent.next.path)) : ""));
+    }
     return true;
   }
 
   bool parse_error(size_t position, const std::string& token,
-                   const nlohmann::detail::exception& /*error*/) override {
+                   const nlohmann::detail::exception& error) override {
     if (token.ends_with("<U+0000>")) throw BadInput(kZeroByte);
     if (is_complete_)
       throw BadInput("more follows its end, as when two are written to the same file");
-    if (!stream_.eof()) throw BadInput(fmt::format("it is not JSON at byte {}", position));
+    if (!stream_.eof()) {
+      // `[json.exception.parse_error.101] parse error at line 1, column 2: syntax error ...`
+      const std::string_view what = error.what();
+      const size_t start = std::min(what.find(": "), what.find("] number"));
+      throw BadInput(fmt::format("it is not JSON at byte {}: {}", position,
+                                 one_line(what.substr(start + 2), 300)));
+    }
     if (open_.empty() && trimmed(token).empty()) throw BadInput("it is empty");
     throw BadInput(fmt::format("it is cut off after {} bytes", position - 1));
   }
 
  private:
-  /// Both are null for a value that is passed over.
+  /// The pointers are null for a value that is passed over.
   struct Place {
     const Shape* shape = nullptr;
     Value* value = nullptr;
+    std::string path;  ///< Only in a typed file.
   };
 
   struct Container {
@@ -78,14 +99,34 @@ class Reader final : public nlohmann::json_sax<Value> {
     size_t members = 0;
   };
 
+  /// Of the last character that was read, or of the one before if that only ended a number.
+  size_t line() {
+    const auto read =
+        static_cast<size_t>(stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in));
+    for (const auto text = typed_text_.value_or(""); counted_ + 1 < read; ++counted_)
+      line_ += text[counted_] == '\n' ? 1 : 0;
+    return line_;
+  }
+
+  void note_line(Place& place, std::string path) {
+    place.path = std::move(path);
+    lines_.emplace(place.path, line());
+  }
+
   Place next_place() {
-    if (open_.empty()) return {&shape_, &root_};
+    if (open_.empty()) {
+      if (typed_text_) lines_[""] = line();
+      return {&shape_, &root_};
+    }
     const auto& [own, next, members] = open_.back();
     if (own.shape == nullptr || own.value->is_object()) return next;
-    if (!own.shape->each) return {};
-    if (own.value->size() == kMostElements)
+    const size_t index = own.value->size();
+    if (own.shape->of_element() == nullptr) return {};
+    if (index == kMostElements)
       throw BadInput(fmt::format("a list has more than {} entries", kMostElements));
-    return {own.shape->each.get(), &own.value->emplace_back()};
+    Place place{own.shape->of_element(), &own.value->emplace_back()};
+    if (typed_text_) note_line(place, fmt::format("{}[{}]", own.path, index));
+    return place;
   }
 
   template <class Scalar>
@@ -113,7 +154,7 @@ class Reader final : public nlohmann::json_sax<Value> {
     return complete(place);
   }
 
-  bool complete(Place place) {
+  bool complete(const Place& place) {
     is_complete_ = open_.empty();
     if (place.shape == nullptr || !place.shape->take) return true;
     place.shape->take(*place.value, root_);
@@ -126,10 +167,29 @@ class Reader final : public nlohmann::json_sax<Value> {
   Value root_;
   std::vector<Container> open_;
   bool is_complete_ = false;
+  std::optional<std::string_view> typed_text_;
+  bool allows_repeats_ = false;
+  std::map<std::string, size_t> lines_;
+  size_t counted_ = 0;
+  size_t line_ = 1;
 };
 
 }  // namespace
 
 Value read(std::istream& stream, const Shape& shape) { return Reader(stream, shape).read(); }
+
+Value parse(const std::string& text) {
+  std::istringstream stream(text);
+  return read(stream, {.keeps_all = true});
+}
+
+Typed read_typed(const std::string& text, const std::string& file, bool allows_repeats) {
+  std::istringstream stream(text);
+  return Reader(stream, {.keeps_all = true}).read_typed(text, file, allows_repeats);
+}
+
+std::string member_path(const std::string& parent, const std::string& key) {
+  return (parent.empty() ? "" : parent + ".") + one_line(key, 200);
+}
 
 }  // namespace assay::json

@@ -1,4 +1,5 @@
-// Reads a large JSON file while keeping only what is asked for.
+// The one reader of JSON. It sets limits, names mistakes in plain words, and of a large file keeps
+// only what is asked for.
 #pragma once
 
 #include <functional>
@@ -17,6 +18,14 @@ struct Shape {
   std::shared_ptr<Shape> each;  ///< Of an array's elements, or of the members of a map.
   /// For the elements of an array: it gets each one when that is complete, and none is kept.
   std::function<void(const Value& value, const Value& root_so_far)> take;
+  bool keeps_all = false;
+
+  /// Null for what is not kept.
+  [[nodiscard]] const Shape* of_element() const { return keeps_all ? this : each.get(); }
+  [[nodiscard]] const Shape* of_member(const std::string& name) const {
+    const auto found = members.find(name);
+    return found == members.end() ? of_element() : &found->second;
+  }
 };
 
 /// What decode<T>() looks at.
@@ -41,5 +50,18 @@ Shape shape_of() {
 /// Throws BadInput with the cause in plain words, unless the stream is one JSON value within the
 /// limits on depth and size, in which no member that is kept is repeated.
 Value read(std::istream& stream, const Shape& shape);
+
+/// The same for all of a message from another of assay's processes.
+Value parse(const std::string& text);
+
+struct Typed {
+  Value root;
+  std::map<std::string, size_t> lines;  ///< Of each value, by its path: `waivers[0].cases`.
+};
+
+/// The same for a file that a person typed, which may have comments. Errors begin `file:line: `.
+Typed read_typed(const std::string& text, const std::string& file, bool allows_repeats = false);
+
+std::string member_path(const std::string& parent, const std::string& key);
 
 }  // namespace assay::json

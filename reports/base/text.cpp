@@ -6,36 +6,37 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cctype>
 #include <charconv>
+#include <locale>
 #include <numeric>
 #include <span>
 
 namespace assay {
 namespace {
 
+const auto& utf8() {
+  static const auto& kCodec =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  return kCodec;
+}
+
 bool is_printable(char32_t code) {
   if (code < 0xA0) return code == '\n' || code == '\t' || (code >= 0x20 && code < 0x7F);
   const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
   const bool reverses = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-  return !surrogate && !reverses && code != 0xFFFE && code != 0xFFFF && code <= 0x10FFFF;
+  return !surrogate && !reverses && code != 0xFFFE && code != 0xFFFF;
 }
 
 /// The length of the printable UTF-8 character that starts `bytes`, or 0.
 size_t printable_length(std::string_view bytes) {
-  const auto lead = static_cast<unsigned char>(bytes.front());
-  const auto length = static_cast<size_t>(std::countl_one(lead));
-  if (length == 0) return is_printable(lead) ? 1 : 0;
-  if (length == 1 || length > 4 || length > bytes.size()) return 0;
-  char32_t code = lead & (0x7FU >> length);
-  for (const char byte : bytes.substr(1, length - 1)) {
-    const auto bits = static_cast<unsigned char>(byte);
-    if ((bits & 0xC0U) != 0x80U) return 0;
-    code = (code << 6U) | (bits & 0x3FU);
-  }
-  constexpr std::array<char32_t, 5> kLeastForLength = {0, 0, 0x80, 0x800, 0x10000};
-  return code >= kLeastForLength.at(length) && is_printable(code) ? length : 0;
+  const auto* begin = reinterpret_cast<const char8_t*>(bytes.data());
+  const char8_t* end = begin;
+  char32_t code = 0;
+  char32_t* filled = nullptr;
+  std::mbstate_t state{};
+  utf8().in(state, begin, begin + bytes.size(), end, &code, &code + 1, filled);
+  return is_printable(code) ? static_cast<size_t>(end - begin) : 0;
 }
 
 /// Swapping two neighbours counts as one edit, as it is one slip of the fingers.
@@ -87,9 +88,10 @@ std::string one_line(std::string_view text, size_t longest) {
   std::ranges::replace(line, '\n', ' ');
   std::ranges::replace(line, '\t', ' ');
   if (line.size() <= longest) return line;
-  size_t end = longest - 3;
-  while (end > 0 && (static_cast<unsigned char>(line[end]) & 0xC0U) == 0x80U) --end;
-  return line.substr(0, end) + "...";
+  const auto* begin = reinterpret_cast<const char8_t*>(line.data());
+  std::mbstate_t state{};
+  line.resize(static_cast<size_t>(utf8().length(state, begin, begin + longest - 3, longest)));
+  return line + "...";
 }
 
 void add_new(std::vector<std::string>& all, const std::vector<std::string>& more) {

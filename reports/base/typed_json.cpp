@@ -1,88 +1,19 @@
 #include "reports/base/typed_json.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <iterator>
 #include <map>
 
 #include "reports/base/errors.h"
-#include "reports/base/json.h"
+#include "reports/base/json_reader.h"
 #include "reports/base/text.h"
 
 namespace assay {
-namespace {
 
-constexpr size_t kDeepestTyped = 16;
-constexpr size_t kMostValues = 20'000;
-
-/// Counts the lines that the parser has read, since it tells its callback no position.
-struct LineCounter {
-  using iterator_category = std::input_iterator_tag;
-  using value_type = char;
-  using difference_type = std::ptrdiff_t;
-  using pointer = const char*;
-  using reference = const char&;
-
-  reference operator*() const { return *next; }
-  LineCounter& operator++() {
-    *line += *next++ == '\n' ? 1 : 0;
-    return *this;
-  }
-  bool operator==(const LineCounter& other) const { return next == other.next; }
-
-  const char* next;
-  size_t* line;
-};
-
-std::string member_path(const std::string& parent, const std::string& key) {
-  return parent.empty() ? key : parent + "." + key;
-}
-
-/// Follows the parser, and notes the line of every key and element.
-struct Surveyor {
-  struct Open {
-    std::string path;
-    bool is_array = false;
-    size_t elements = 0;
-    std::string member;
-  };
-
-  void see(json::Value::parse_event_t event, const json::Value& value) {
-    using Event = json::Value::parse_event_t;
-    if (event == Event::object_end || event == Event::array_end) return open.pop_back();
-    if (event == Event::key) {
-      const auto key = value.get<std::string>();
-      open.back().member = member_path(open.back().path, one_line(key, 200));
-      const auto [first, is_new] = lines.emplace(open.back().member, line);
-      if (!is_new)
-        throw BadInput(fmt::format("the key \"{}\" is repeated; line {} has it too", first->first,
-                                   first->second));
-      return;
-    }
-    if (++values > kMostValues) throw BadInput(fmt::format("more than {} values", kMostValues));
-    std::string path;
-    if (!open.empty()) {
-      auto& parent = open.back();
-      path =
-          parent.is_array ? fmt::format("{}[{}]", parent.path, parent.elements++) : parent.member;
-    }
-    lines.emplace(path, line);
-    if (event != Event::value) open.push_back({path, event == Event::array_start});
-    if (open.size() > kDeepestTyped)
-      throw BadInput(fmt::format("nested deeper than {} levels", kDeepestTyped));
-  }
-
-  size_t line = 1;
-  size_t values = 0;
-  std::vector<Open> open;
-  std::map<std::string, size_t> lines;
-};
-
-}  // namespace
-
-struct TypedJson::File {
+struct TypedJson::File : json::Typed {
   std::string name;
-  json::Value root;
-  std::map<std::string, size_t> lines;
 };
 
 struct TypedJson::Node {
@@ -92,24 +23,7 @@ struct TypedJson::Node {
 };
 
 TypedJson TypedJson::parse(const std::string& text, const std::string& file) {
-  Surveyor surveyor;
-  auto parsed = std::make_shared<File>();
-  parsed->name = file;
-  try {
-    parsed->root = json::Value::parse(
-        LineCounter{text.data(), &surveyor.line},
-        LineCounter{text.data() + text.size(), &surveyor.line},
-        [&](int /*depth*/, json::Value::parse_event_t event, json::Value& value) {
-          surveyor.see(event, value);
-          return true;
-        },
-        /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const std::exception& error) {
-    std::string_view why = error.what();
-    if (why.starts_with("[json.")) why.remove_prefix(why.find(' ') + 1);
-    throw BadInput(fmt::format("{}:{}: {}", file, surveyor.line, one_line(why, 400)));
-  }
-  parsed->lines = std::move(surveyor.lines);
+  const auto parsed = std::make_shared<File>(File{json::read_typed(text, file), file});
   return TypedJson(std::make_shared<Node>(Node{parsed, &parsed->root, ""}));
 }
 
@@ -144,7 +58,7 @@ std::optional<TypedJson> TypedJson::find(const std::string& key) const {
   const auto& [file, value, path] = *node_;
   const auto found = value->find(key);
   if (found == value->end()) return std::nullopt;
-  return TypedJson(std::make_shared<Node>(Node{file, &*found, member_path(path, key)}));
+  return TypedJson(std::make_shared<Node>(Node{file, &*found, json::member_path(path, key)}));
 }
 
 TypedJson TypedJson::at(const std::string& key) const {

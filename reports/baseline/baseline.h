@@ -16,12 +16,7 @@ struct ExpectedFailure {
   std::vector<std::string> signature;
   std::string example;  ///< For people: how it failed on one device.
 
-  static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("devices", self.devices);
-    field("signature", self.signature);
-    field("example", self.example);
-  }
+  ASSAY_FIELDS(id, devices, signature, example)
 };
 
 struct StackBaseline {
@@ -29,11 +24,7 @@ struct StackBaseline {
   std::vector<std::string> hosts;  ///< For people: where it was taken.
   std::vector<ExpectedFailure> failures;
 
-  static void fields(auto& self, auto&& field) {
-    field("stack", self.stack);
-    field("hosts", self.hosts);
-    field("failures", self.failures);
-  }
+  ASSAY_FIELDS(stack, hosts, failures)
 };
 
 struct Baseline {

@@ -7,10 +7,11 @@
 #include <span>
 
 #include "reports/analysis/abridge.h"
+#include "reports/analysis/coverage.h"
+#include "reports/analysis/saved_reports.h"
 #include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
-#include "reports/model/report_json.h"
 
 namespace assay {
 namespace {

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "reports/analysis/abridge.h"
+#include "reports/analysis/coverage.h"
 #include "reports/analysis/verdict.h"
 #include "reports/base/statistics.h"
 #include "reports/base/text.h"

@@ -35,11 +35,7 @@ struct CaseChange {
   CaseState before = CaseState::kMissing;
   CaseState after = CaseState::kMissing;
 
-  static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("before", self.before);
-    field("after", self.after);
-  }
+  ASSAY_FIELDS(id, before, after)
 };
 
 /// The worst margin of one `suite.case` and dtype, over the ids that both reports pass.
@@ -69,17 +65,8 @@ struct BenchmarkRatio {
   bool measured_alike = false;         ///< With as many devices and threads.
   std::vector<std::string> slower_on;  ///< The devices that are slower beyond the noise.
 
-  static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("unit", self.unit);
-    field("before", self.before);
-    field("after", self.after);
-    field("ratio", self.ratio);
-    field("within_noise", self.within_noise);
-    field("slowest_is_slower", self.slowest_is_slower);
-    field("measured_alike", self.measured_alike);
-    field("slower_on", self.slower_on);
-  }
+  ASSAY_FIELDS(id, unit, before, after, ratio, within_noise, slowest_is_slower, measured_alike,
+               slower_on)
 };
 
 struct Changes {
@@ -94,18 +81,8 @@ struct Changes {
   std::vector<MarginPair> margins;
   std::vector<BenchmarkRatio> benchmarks;
 
-  static void fields(auto& self, auto&& field) {
-    field("compared", self.compared);
-    field("passed_over", self.passed_over);
-    field("gaps", self.gaps);
-    field("limits", self.limits);
-    field("regressions", self.regressions);
-    field("newly_failing", self.newly_failing);
-    field("went_missing", self.went_missing);
-    field("newly_passing", self.newly_passing);
-    field("margins", self.margins);
-    field("benchmarks", self.benchmarks);
-  }
+  ASSAY_FIELDS(compared, passed_over, gaps, limits, regressions, newly_failing, went_missing,
+               newly_passing, margins, benchmarks)
 };
 
 Changes compare_reports(const Report& before, const Report& after);

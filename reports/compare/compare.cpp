@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "reports/analysis/saved_reports.h"
 #include "reports/base/json.h"
 #include "reports/base/text.h"
 #include "reports/compare/changes.h"
 #include "reports/formats/run_document.h"
-#include "reports/model/report_json.h"
 #include "reports/model/stack.h"
 
 namespace assay {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "reports/base/fields.h"
 #include "reports/fleet/pool.h"
 
 namespace assay {
@@ -15,10 +16,7 @@ struct Distribution {
     std::string place;
     double value = 0;
 
-    static void fields(auto& self, auto&& field) {
-      field("place", self.place);
-      field("value", self.value);
-    }
+    ASSAY_FIELDS(place, value)
   };
 
   std::string group;
@@ -31,17 +29,7 @@ struct Distribution {
   std::vector<size_t> bins;
   std::vector<Point> outliers;
 
-  static void fields(auto& self, auto&& field) {
-    field("group", self.group);
-    field("id", self.id);
-    field("unit", self.unit);
-    field("median", self.median);
-    field("limit", self.limit);
-    field("low", self.low);
-    field("high", self.high);
-    field("bins", self.bins);
-    field("outliers", self.outliers);
-  }
+  ASSAY_FIELDS(group, id, unit, median, limit, low, high, bins, outliers)
 };
 
 /// Like hardware, and what most of it has.
@@ -51,12 +39,7 @@ struct HardwareGroup {
   size_t devices = 0;
   Params versions;
 
-  static void fields(auto& self, auto&& field) {
-    field("hardware", self.hardware);
-    field("hosts", self.hosts);
-    field("devices", self.devices);
-    field("versions", self.versions);
-  }
+  ASSAY_FIELDS(hardware, hosts, devices, versions)
 };
 
 struct FleetAnalysis {

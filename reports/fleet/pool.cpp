@@ -7,13 +7,15 @@
 #include <future>
 #include <set>
 
+#include "reports/analysis/coverage.h"
 #include "reports/analysis/report_search.h"
+#include "reports/analysis/saved_reports.h"
 #include "reports/analysis/suspects.h"
+#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/host_list.h"
 #include "reports/base/text.h"
 #include "reports/model/hosts.h"
-#include "reports/model/report_json.h"
 #include "reports/model/stack.h"
 
 namespace assay {

@@ -18,13 +18,7 @@ struct Outlier {
   std::string message;
   std::string file;
 
-  static void fields(auto& self, auto&& field) {
-    field("host", self.host);
-    field("devices", self.devices);
-    field("kind", self.kind);
-    field("message", self.message);
-    field("file", self.file);
-  }
+  ASSAY_FIELDS(host, devices, kind, message, file)
 };
 
 /// One host in one report.

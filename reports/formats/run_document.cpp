@@ -58,7 +58,7 @@ std::vector<std::string> warning_lines(const Report& report) {
         torch->checked, report.machine.torch.root, torch->active, torch->active_root));
   }
   for (const auto& result : report.cases) {
-    if (result.is_warning())
+    if (result.warning)
       lines.push_back(fmt::format("{} on {}: {}", result.id, place_of(result.host, result.devices),
                                   result.message));
   }
@@ -71,15 +71,19 @@ std::vector<std::string> defect_lines(const Report& report) {
     if (result.defect) ++cases[*result.defect];
   }
   std::vector<std::string> lines;
-  lines.reserve(report.defects.size());
-  for (const auto& defect : report.defects) {
-    lines.push_back(
-        defect.present
-            ? std::string(trimmed(fmt::format("{} ({}): {} {}", defect.id,
-                                              counted(cases[defect.id], "case"), defect.affects,
-                                              defect.link)))
-            : fmt::format("{}: listed for this build, but does not fail here", defect.id));
+  size_t unmet = 0;
+  for (const auto& [id, present, affects, link] : report.defects) {
+    if (!present) {
+      lines.push_back(id + ": listed for this build, but does not fail here");
+    } else if (cases[id] == 0) {
+      ++unmet;
+    } else {
+      lines.emplace_back(
+          trimmed(fmt::format("{} ({}): {} {}", id, counted(cases[id], "case"), affects, link)));
+    }
   }
+  if (unmet > 0)
+    lines.push_back(counted(unmet, "defect") + " that no case met; report.json names every one");
   return lines;
 }
 
@@ -212,6 +216,10 @@ Document document_of(const Report& report, const Summary& summary) {
   auto reasons = summary.reasons;
   if (!summary.suspects.empty())
     reasons.insert(reasons.begin(), "at fault: " + some_of(summary.suspects));
+  auto not_tested = summary.not_tested;
+  if (const auto& run = report.run;
+      run.level == Level::kSmoke && run.command == Program::kRun && !run.passive)
+    not_tested.emplace_back("smoke misses faults that standard catches: accept no hardware on it");
   return {summary.verdict,
           verdict_word(summary.verdict) + caveats(report.run),
           run_heading(report),
@@ -232,7 +240,7 @@ Document document_of(const Report& report, const Summary& summary) {
            {"fallbacks", "Ran on the host, not the device", tally_lines(summary.host_fallbacks)},
            {"skipped", "Skipped", grouped_by_reason(report, Status::kSkip)},
            {"not-run", "Not run", grouped_by_reason(report, Status::kNotRun)},
-           {"not-tested", "Not tested", summary.not_tested}}};
+           {"not-tested", "Not tested", not_tested}}};
 }
 
 }  // namespace assay

@@ -8,12 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "reports/base/fields.h"
 #include "reports/base/names.h"
 
 namespace assay {
-
-/// In the reason of a backend whose probe gave no answer.
-constexpr std::string_view kHung = "hung: no answer";
 
 /// What a device claims about a number format. The cases decide whether it computes correctly.
 enum class Support : uint8_t { kNone, kEmulated, kNative, kUnknown };
@@ -37,28 +35,16 @@ struct DeviceInfo {
   std::optional<std::string> unusable;
   std::optional<std::vector<std::string>> attention_kernels;  ///< The fused ones that it supports.
 
-  static void fields(auto& self, auto&& field) {
-    field("index", self.index);
-    field("name", self.name);
-    field("uuid", self.uuid);
-    field("bus_id", self.bus_id);
-    field("memory_bytes", self.memory_bytes);
-    field("fp16", self.fp16);
-    field("bf16", self.bf16);
-    field("fp64", self.fp64);
-    field("tf32", self.tf32);
-    field("peers", self.peers);
-    field("details", self.details);
-    field("unusable", self.unusable);
-    field("attention_kernels", self.attention_kernels);
-  }
+  ASSAY_FIELDS(index, name, uuid, bus_id, memory_bytes, fp16, bf16, fp64, tf32, peers, details,
+               unusable, attention_kernels)
 };
 
 struct BackendInfo {
   std::string name;
   bool available = false;
-  std::string reason;            ///< Why it is unusable.
-  bool probe_failed = false;     ///< Its probe hung or crashed, so the hardware is unknown.
+  std::string reason;         ///< Why it is unusable.
+  bool probe_failed = false;  ///< Its probe hung or crashed, so the hardware is unknown.
+  std::optional<bool> probe_hung;
   int on_bus = 0;                ///< Its devices on the PCI bus, usable or not.
   std::optional<int> in_driver;  ///< Those that its driver shows, if that is known.
   /// Hardware that is lost or out of reach, each with its remedy. Any rules out a pass.
@@ -85,32 +71,10 @@ struct BackendInfo {
   std::map<std::string, std::string> libraries;  ///< What its probe loaded beside LibTorch's.
   std::vector<DeviceInfo> devices;
 
-  static void fields(auto& self, auto&& field) {
-    field("name", self.name);
-    field("available", self.available);
-    field("reason", self.reason);
-    field("probe_failed", self.probe_failed);
-    field("on_bus", self.on_bus);
-    field("in_driver", self.in_driver);
-    field("findings", self.findings);
-    field("misconfigured", self.misconfigured);
-    field("requested", self.requested);
-    field("external", self.external);
-    field("device_type", self.device_type);
-    field("simulated", self.simulated);
-    field("rehearsed", self.rehearsed);
-    field("logical_devices", self.logical_devices);
-    field("one_device_per_process", self.one_device_per_process);
-    field("processes_per_device", self.processes_per_device);
-    field("exclusive", self.exclusive);
-    field("amp", self.amp);
-    field("streams", self.streams);
-    field("collectives", self.collectives);
-    field("versions", self.versions);
-    field("settings", self.settings);
-    field("libraries", self.libraries);
-    field("devices", self.devices);
-  }
+  ASSAY_FIELDS(name, available, reason, probe_failed, probe_hung, on_bus, in_driver, findings,
+               misconfigured, requested, external, device_type, simulated, rehearsed,
+               logical_devices, one_device_per_process, processes_per_device, exclusive, amp,
+               streams, collectives, versions, settings, libraries, devices)
 
   void add_misconfiguration(const std::string& finding) {
     findings.push_back(finding);
@@ -141,13 +105,7 @@ struct TorchInfo {
   std::map<std::string, std::string> build;
   std::map<std::string, std::string> libraries;  ///< Each loaded library, and its real file.
 
-  static void fields(auto& self, auto&& field) {
-    field("version", self.version);
-    field("root", self.root);
-    field("cpu_capability", self.cpu_capability);
-    field("build", self.build);
-    field("libraries", self.libraries);
-  }
+  ASSAY_FIELDS(version, root, cpu_capability, build, libraries)
 };
 
 struct CpuInfo {
@@ -157,13 +115,7 @@ struct CpuInfo {
   int cores = 0;  ///< The ones that this process may use.
   int64_t memory_bytes = 0;
 
-  static void fields(auto& self, auto&& field) {
-    field("model", self.model);
-    field("architecture", self.architecture);
-    field("instruction_sets", self.instruction_sets);
-    field("cores", self.cores);
-    field("memory_bytes", self.memory_bytes);
-  }
+  ASSAY_FIELDS(model, architecture, instruction_sets, cores, memory_bytes)
 };
 
 struct Machine {
@@ -175,15 +127,7 @@ struct Machine {
   std::vector<BackendInfo> backends;
   std::map<std::string, std::string> environment;
 
-  static void fields(auto& self, auto&& field) {
-    field("host", self.host);
-    field("kernel", self.kernel);
-    field("launcher", self.launcher);
-    field("cpu", self.cpu);
-    field("torch", self.torch);
-    field("backends", self.backends);
-    field("environment", self.environment);
-  }
+  ASSAY_FIELDS(host, kernel, launcher, cpu, torch, backends, environment)
 };
 
 }  // namespace assay

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "reports/base/fields.h"
+
 namespace assay {
 
 /// One rate on one set of devices. Higher is always better.
@@ -21,17 +23,7 @@ struct Benchmark {
   std::optional<std::map<std::string, double>> figures;
   std::optional<std::string> transport;
 
-  static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("host", self.host);
-    field("devices", self.devices);
-    field("value", self.value);
-    field("unit", self.unit);
-    field("spread", self.spread);
-    field("best", self.best);
-    field("figures", self.figures);
-    field("transport", self.transport);
-  }
+  ASSAY_FIELDS(id, host, devices, value, unit, spread, best, figures, transport)
 };
 
 /// One quantity of one device over a burn-in: a load's throughput, or a sensor.
@@ -43,14 +35,7 @@ struct Series {
   std::vector<double> seconds;
   std::vector<double> values;
 
-  static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("host", self.host);
-    field("device", self.device);
-    field("unit", self.unit);
-    field("seconds", self.seconds);
-    field("values", self.values);
-  }
+  ASSAY_FIELDS(id, host, device, unit, seconds, values)
 };
 
 /// The bits of a deterministic training run on one device.
@@ -61,13 +46,7 @@ struct Fingerprint {
   std::vector<std::string> tensors;  ///< In the order in which a step computes them.
   std::vector<std::string> steps;    ///< Each has one hash per tensor, with spaces between.
 
-  static void fields(auto& self, auto&& field) {
-    field("host", self.host);
-    field("device", self.device);
-    field("stack", self.stack);
-    field("tensors", self.tensors);
-    field("steps", self.steps);
-  }
+  ASSAY_FIELDS(host, device, stack, tensors, steps)
 };
 
 }  // namespace assay

@@ -15,11 +15,8 @@
 
 namespace assay {
 
-/// How the message of a skip begins when the backend lacks an operator. Its name follows.
-constexpr const char* kNotImplemented = "Not implemented: ";
-
-/// How the message of a pass begins when a reading deserves a look.
-constexpr const char* kWarning = "Warning: ";
+/// Counts the additions to `assay.report/1` that migration.h makes to earlier reports.
+constexpr int kReportRevision = 2;
 
 enum class Level : uint8_t { kSmoke, kStandard, kDeep };
 constexpr std::array<std::string_view, 3> spellings(Level /*tag*/) {
@@ -79,12 +76,7 @@ struct RankLog {
   std::string output;  ///< The end of what it printed.
   std::string stack;
 
-  static void fields(auto& self, auto&& field) {
-    field("rank", self.rank);
-    field("signal", self.signal);
-    field("output", self.output);
-    field("stack", self.stack);
-  }
+  ASSAY_FIELDS(rank, signal, output, stack)
 };
 
 /// Why a policy lets a failure pass.
@@ -92,10 +84,7 @@ struct AppliedWaiver {
   Status status = Status::kFail;  ///< What the result is without the policy.
   std::string reason;
 
-  static void fields(auto& self, auto&& field) {
-    field("status", self.status);
-    field("reason", self.reason);
-  }
+  ASSAY_FIELDS(status, reason)
 };
 
 struct CaseResult {
@@ -111,6 +100,9 @@ struct CaseResult {
   double margin = 0;  ///< The worst error divided by its bound.
   std::string message;
   std::string reproduce;
+  Boxed<std::string> warning;             ///< For `pass`: why the reading deserves a look.
+  Boxed<std::string> missing_operator;    ///< For `skip`: the one that the backend lacks.
+  std::optional<bool> unmet_requirement;  ///< For `skip`: it was never started.
   std::optional<Cause> cause;
   std::optional<std::string> defect;  ///< For `known`: the entry that it matched.
   /// How it failed: the names of the failed checks, a signal, `exception` or `timeout`.
@@ -137,6 +129,9 @@ struct CaseResult {
     field("margin", self.margin);
     field("message", self.message);
     field("reproduce", self.reproduce);
+    field("warning", self.warning);
+    field("missing_operator", self.missing_operator);
+    field("unmet_requirement", self.unmet_requirement);
     field("cause", self.cause);
     field("defect", self.defect);
     field("signature", self.signature);
@@ -160,9 +155,6 @@ struct CaseResult {
   [[nodiscard]] bool was_tried() const {
     return status != Status::kSkip && (status != Status::kNotRun || is_unconfirmed());
   }
-  [[nodiscard]] bool is_warning() const {
-    return status == Status::kPass && message.starts_with(kWarning);
-  }
 };
 
 /// What a run set out to do. It is fixed before any case runs.
@@ -172,11 +164,7 @@ struct Plan {
   std::vector<std::string> left_out;
   std::optional<double> duration;  ///< Of a burn-in.
 
-  static void fields(auto& self, auto&& field) {
-    field("suites", self.suites);
-    field("left_out", self.left_out);
-    field("duration", self.duration);
-  }
+  ASSAY_FIELDS(suites, left_out, duration)
 };
 
 /// The LibTorch that was checked is not the one that the active Python would import.
@@ -185,16 +173,13 @@ struct OtherTorch {
   std::string active;
   std::string active_root;
 
-  static void fields(auto& self, auto&& field) {
-    field("checked", self.checked);
-    field("active", self.active);
-    field("active_root", self.active_root);
-  }
+  ASSAY_FIELDS(checked, active, active_root)
 };
 
 struct RunInfo {
   std::string assay_version;
-  std::string started;  ///< UTC, ISO 8601.
+  std::optional<int> revision = kReportRevision;  ///< Absent only while an old report is read.
+  std::string started;                            ///< UTC, ISO 8601.
   Program command = Program::kRun;
   bool passive = false;  ///< It only took readings.
   Level level = Level::kStandard;
@@ -218,30 +203,9 @@ struct RunInfo {
   std::optional<OtherTorch> other_torch;
   std::optional<std::vector<std::string>> replaced_operators;  ///< By plug-ins: `aten::mm (CPU)`.
 
-  static void fields(auto& self, auto&& field) {
-    field("assay_version", self.assay_version);
-    field("started", self.started);
-    field("command", self.command);
-    field("passive", self.passive);
-    field("level", self.level);
-    field("seed", self.seed);
-    field("backend", self.backend);
-    field("simulated", self.simulated);
-    field("devices", self.devices);
-    field("filters", self.filters);
-    field("excludes", self.excludes);
-    field("plugins", self.plugins);
-    field("injected", self.injected);
-    field("threads", self.threads);
-    field("seconds", self.seconds);
-    field("problems", self.problems);
-    field("blocked_by", self.blocked_by);
-    field("group_starts", self.group_starts);
-    field("plan", self.plan);
-    field("processor_only", self.processor_only);
-    field("other_torch", self.other_torch);
-    field("replaced_operators", self.replaced_operators);
-  }
+  ASSAY_FIELDS(assay_version, revision, started, command, passive, level, seed, backend, simulated,
+               devices, filters, excludes, plugins, injected, threads, seconds, problems,
+               blocked_by, group_starts, plan, processor_only, other_torch, replaced_operators)
 
   [[nodiscard]] bool is_partial() const { return passive || !filters.empty() || !excludes.empty(); }
 
@@ -261,12 +225,7 @@ struct DefectFinding {
   std::string affects;
   std::string link;
 
-  static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("present", self.present);
-    field("affects", self.affects);
-    field("link", self.link);
-  }
+  ASSAY_FIELDS(id, present, affects, link)
 };
 
 /// A rule of a policy that a report does not meet.
@@ -275,11 +234,7 @@ struct Violation {
   std::string message;
   bool hardware = false;  ///< A device is missing or faulty.
 
-  static void fields(auto& self, auto&& field) {
-    field("rule", self.rule);
-    field("message", self.message);
-    field("hardware", self.hardware);
-  }
+  ASSAY_FIELDS(rule, message, hardware)
 
   bool operator==(const Violation&) const = default;
 };
@@ -311,10 +266,7 @@ struct BaselineUse {
   /// How this stack differs from the baseline's, which then excuses nothing on it.
   std::vector<std::string> differences;
 
-  static void fields(auto& self, auto&& field) {
-    field("file", self.file);
-    field("differences", self.differences);
-  }
+  ASSAY_FIELDS(file, differences)
 };
 
 using StatusCounts = std::map<std::string, int>;
@@ -330,10 +282,7 @@ struct Omitted {
   std::map<std::string, StatusCounts> suites;
   std::vector<std::string> kept_for;  ///< Required patterns that what is left can still answer.
 
-  static void fields(auto& self, auto&& field) {
-    field("suites", self.suites);
-    field("kept_for", self.kept_for);
-  }
+  ASSAY_FIELDS(suites, kept_for)
 };
 
 /// The facts of a run. The verdict and the summary are derived from them.

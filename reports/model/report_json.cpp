@@ -5,12 +5,11 @@
 #include <functional>
 #include <sstream>
 
-#include "reports/analysis/integrity.h"
 #include "reports/base/errors.h"
-#include "reports/base/files.h"
 #include "reports/base/json_reader.h"
 #include "reports/base/text.h"
 #include "reports/model/hosts.h"
+#include "reports/model/migration.h"
 
 namespace assay {
 namespace {
@@ -19,7 +18,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kSchema = "assay.report/1";
 constexpr std::string_view kCasesStart = "  \"cases\": [";
-constexpr size_t kLargestReport = size_t{512} << 20U;
 
 void check_schema(const json::Value& value) {
   json::require_type(value.is_object(), "an object", value);
@@ -94,7 +92,7 @@ class ReportDecoder {
     auto whole = decode_part(value);
     if (!first_error_.empty()) throw BadInput(first_error_);
     for (const std::string key : {"benchmarks", "series", "fingerprints", "hosts", "cases"}) {
-      std::vector<bool> none_left;
+      std::vector<int> none_left;
       if (value.contains(key) || key == "benchmarks" || (key == "cases" && has_cases))
         json::decode_member(value, key.c_str(), none_left);
     }
@@ -102,6 +100,7 @@ class ReportDecoder {
     whole.report.defects = std::move(lists_.defects);
     whole.report.hosts = std::move(lists_.hosts);
     whole.summary.hosts = std::move(host_summaries_);
+    migrate(whole.report);
     return whole;
   }
 
@@ -147,25 +146,6 @@ class ReportDecoder {
   std::vector<Summary> host_summaries_;
   std::string first_error_;
 };
-
-Report decode_report(std::istream& stream, bool is_brief) try {
-  auto [report, saved] = ReportDecoder(is_brief).decode(stream, /*has_cases=*/true);
-  check_integrity(report, saved);
-  return std::move(report);
-} catch (const std::runtime_error& error) {
-  throw BadInput("not a valid report: " + one_line(error.what(), 400));
-}
-
-Report read_report_file(const fs::path& path, bool is_brief) {
-  std::error_code absent;
-  const auto file = fs::is_directory(path, absent) ? path / "report.json" : path;
-  const auto stream = open_input(file, kLargestReport);
-  try {
-    return decode_report(*stream, is_brief);
-  } catch (const BadInput& error) {
-    throw BadInput(fmt::format("{}: {}", file.string(), error.what()));
-  }
-}
 
 /// Counts the lines from after kCasesStart on. Nothing unless they are different cases as to_json()
 /// writes them, where the status follows the list of devices, and then the end.
@@ -222,18 +202,11 @@ std::string to_json(const Report& report, const Summary& summary) {
 
 std::string to_json(const Machine& machine) { return json::dump(json::encode(machine), 2) + "\n"; }
 
-Report parse_report(std::string_view text) {
-  std::istringstream stream{std::string(text)};
-  return decode_report(stream, /*is_brief=*/false);
+SummarizedReport decode_report(std::istream& stream, bool is_brief) {
+  return ReportDecoder(is_brief).decode(stream, /*has_cases=*/true);
 }
 
-Report read_report(const fs::path& path) { return read_report_file(path, /*is_brief=*/false); }
-
-Report read_report_briefly(const fs::path& path) {
-  return read_report_file(path, /*is_brief=*/true);
-}
-
-std::optional<SummarizedReport> read_report_head(const fs::path& file) try {
+std::optional<SummarizedReport> decode_report_head(const fs::path& file) {
   constexpr size_t kLargestHead = size_t{16} << 20U;
   if (fs::file_size(file) > kLargestReport) return std::nullopt;
   // The stream's own buffer would make the scan a matter of system calls.
@@ -250,13 +223,7 @@ std::optional<SummarizedReport> read_report_head(const fs::path& file) try {
   if (!counts || !text.ends_with(",\n")) return std::nullopt;
   std::istringstream head_text(text.replace(text.size() - 2, 2, "}"));
   auto head = ReportDecoder(/*is_brief=*/true).decode(head_text, /*has_cases=*/false);
-  const auto& saved = head.summary;
-  check_lists(head.report, saved);
-  const bool adds_up = saved.counts == *counts && failures_in(*counts) == saved.failures.size() &&
-                       (saved.verdict == Verdict::kPass) == saved.reasons.empty();
-  return adds_up && head.report.hosts.empty() ? std::optional(std::move(head)) : std::nullopt;
-} catch (const std::runtime_error&) {
-  return std::nullopt;
+  return head.summary.counts == *counts ? std::optional(std::move(head)) : std::nullopt;
 }
 
 }  // namespace assay

@@ -140,13 +140,12 @@ class HostReports {
       for (const auto& result : report->cases) {
         if (result.id != id) continue;
         any = true;
-        if (!fails || !result.is_warning() || waivers_.find(id, result.devices, *report) != nullptr)
+        if (!fails || !result.warning || waivers_.find(id, result.devices, *report) != nullptr)
           continue;
-        add_violation(*report,
-                      {"readings",
-                       fmt::format("{} on {}: {}", id, place_of({}, result.devices),
-                                   result.message.substr(std::string_view(kWarning).size())),
-                       id != "health.processes" && id != "health.xid_application"});
+        add_violation(*report, {"readings",
+                                fmt::format("{} on {}: {}", id, place_of({}, result.devices),
+                                            *result.warning),
+                                id != "health.processes" && id != "health.xid_application"});
       }
     }
     if (!any && is_due(Program::kRun))

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "reports/analysis/coverage.h"
 #include "reports/analysis/suspects.h"
 #include "reports/analysis/verdict.h"
 #include "reports/base/text.h"
@@ -22,7 +23,7 @@ std::optional<Violation> check_count(int wanted, const std::string& backend_name
   if (backend != all.end() && !backend->logical_devices) {
     if (backend->probe_failed)
       return Violation{"expect.devices", fmt::format("{}: {}", backend_name, backend->reason),
-                       backend->reason.find(kHung) != std::string::npos};
+                       backend->probe_hung.value_or(false)};
     // Devices that are there, and were not granted or selected, are not missing.
     const auto present = std::max<ptrdiff_t>(backend->on_bus, std::ssize(backend->devices));
     if (present < wanted)

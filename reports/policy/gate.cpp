@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "reports/analysis/coverage.h"
+#include "reports/analysis/saved_reports.h"
 #include "reports/analysis/suspects.h"
 #include "reports/base/errors.h"
 #include "reports/base/json.h"
 #include "reports/base/text.h"
 #include "reports/formats/junit.h"
 #include "reports/formats/run_document.h"
-#include "reports/model/report_json.h"
 #include "reports/policy/evaluation.h"
 
 namespace assay {

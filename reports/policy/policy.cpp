@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "reports/analysis/saved_reports.h"
+#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/files.h"
 #include "reports/base/host_list.h"
@@ -11,7 +13,6 @@
 #include "reports/base/text.h"
 #include "reports/base/times.h"
 #include "reports/base/typed_json.h"
-#include "reports/model/report_json.h"
 
 namespace assay {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reports/analysis/coverage.h"
 #include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/json.h"

@@ -5,7 +5,7 @@
 
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::accelerator_suite {
 namespace {
 
 void expect_computes(Context& ctx) {
@@ -88,4 +88,4 @@ void memory_stats(Context& ctx) {
 ASSAY_CASE(accelerator, memory_stats).run_if({.own_process = true});
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::accelerator_suite

@@ -4,7 +4,7 @@
 
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::accelerator_suite {
 namespace {
 
 const Requirements kStreams{.streams = true};
@@ -121,4 +121,4 @@ ASSAY_CASE(accelerator, pair_copies)
     .run_if({.min_devices = 2, .each_pair = true, .devices_in_one_process = true});
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::accelerator_suite

@@ -5,7 +5,7 @@
 #include "fixtures/axes/dtypes.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::basics_suite {
 namespace {
 
 // Blocks of many sizes, alive at once, lie on the device and each keep their own content.
@@ -80,4 +80,4 @@ void rendezvous(Context& ctx) {
 ASSAY_CASE(basics, rendezvous).basic().run_if({.ranks = 2, .collective = "any"});
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::basics_suite

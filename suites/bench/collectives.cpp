@@ -4,7 +4,7 @@
 #include "harness/worker/api/case.h"
 #include "harness/worker/api/timing.h"
 
-namespace assay {
+namespace assay::bench_suite {
 namespace {
 
 Axis<int64_t> message_sizes() {
@@ -65,4 +65,4 @@ const std::vector<CaseRegistration> kCollectiveBenchmarks = {
     collective_benchmark<Collective::kSendReceive>()};
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::bench_suite

@@ -7,7 +7,7 @@
 #include "harness/worker/api/timing.h"
 #include "suites/bench/shares.h"
 
-namespace assay {
+namespace assay::bench_suite {
 namespace {
 
 Axis<ProductShape> product_formats() {
@@ -81,4 +81,4 @@ void optimizer(Context& ctx, OptimizerOptions options, Form form) {
 ASSAY_CASE(bench, optimizer).over(algorithms(), named_values<Form>("form"));
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::bench_suite

@@ -4,7 +4,7 @@
 #include "harness/worker/api/timing.h"
 #include "suites/bench/shares.h"
 
-namespace assay {
+namespace assay::bench_suite {
 namespace {
 
 /// Copies between `from` and `to`, in a block that is larger than any cache, and returns GB/s.
@@ -53,4 +53,4 @@ ASSAY_CASE(bench, peer_copy)
     .run_if({.min_devices = 2, .each_pair = true, .devices_in_one_process = true});
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::bench_suite

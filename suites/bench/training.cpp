@@ -5,7 +5,7 @@
 #include "harness/worker/api/timing.h"
 #include "suites/bench/shares.h"
 
-namespace assay {
+namespace assay::bench_suite {
 namespace {
 
 Axis<StrategyKind> timed_strategies() {
@@ -45,4 +45,4 @@ ASSAY_CASE(bench, training)
           precisions({Precision::k32True, Precision::kBf16Mixed, Precision::k16Mixed}));
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::bench_suite

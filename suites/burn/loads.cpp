@@ -6,7 +6,7 @@
 #include "harness/worker/api/case.h"
 #include "suites/burn/load.h"
 
-namespace assay {
+namespace assay::burn_suite {
 namespace {
 
 /// Long sums make a result that is small for its work, and so cheap to check.
@@ -146,4 +146,4 @@ ASSAY_CASE(burn, collective)
     .run_if({.min_devices = 2, .rank_per_device = true, .collective = "any"});
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::burn_suite

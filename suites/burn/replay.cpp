@@ -12,7 +12,7 @@
 #include "harness/worker/api/case.h"
 #include "suites/burn/load.h"
 
-namespace assay {
+namespace assay::burn_suite {
 namespace {
 
 constexpr size_t kReplayedSteps = 6;
@@ -104,4 +104,4 @@ void replay(Context& ctx, Precision precision) {
 ASSAY_CASE(burn, replay).over(precisions({Precision::k32True, Precision::kBf16Mixed}));
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::burn_suite

@@ -3,7 +3,7 @@
 #include "fixtures/checks/step_checks.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::clipping_suite {
 namespace {
 
 constexpr int64_t kRows = 2;
@@ -126,4 +126,4 @@ void after_unscaling(Context& outer, StrategyKind kind, Precision precision) {
 ASSAY_CASE(clipping, after_unscaling).over(all_strategies(), clipped_precisions()).sampled();
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::clipping_suite

@@ -7,7 +7,7 @@
 #include "fixtures/checks/optimizer_reference.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::clipping_suite {
 namespace {
 
 Axis<bool> forms() { return {"form", {{"plain", false}, {"foreach", true}}}; }
@@ -126,4 +126,4 @@ void huge(Context& ctx, double type, bool foreach) {
 ASSAY_CASE(clipping, huge).over(norm_types(), forms()).from(Level::kDeep);
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::clipping_suite

@@ -3,7 +3,7 @@
 #include "fixtures/models/models.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::connector_suite {
 namespace {
 
 std::shared_ptr<Strategy> connected(const Context& ctx, const Configuration& configuration,
@@ -142,4 +142,4 @@ void refuses_device_list(Context& ctx) {
 ASSAY_CASE(connector, refuses_device_list).configuration_only();
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::connector_suite

@@ -2,7 +2,7 @@
 #include "fixtures/operators/attention_kernels.h"
 #include "suites/defects/reproduction.h"
 
-namespace assay {
+namespace assay::defects_suite {
 namespace {
 
 void cumsum_sums_in_16_bits(Context& ctx, bool trigger) {
@@ -92,4 +92,4 @@ void embedding_of_no_tokens_fails(Context& ctx, bool trigger) {
 ASSAY_REPRODUCTION(embedding_of_no_tokens_fails);
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::defects_suite

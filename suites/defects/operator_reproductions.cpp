@@ -6,7 +6,7 @@
 #include "harness/platform/host.h"
 #include "suites/defects/reproduction.h"
 
-namespace assay {
+namespace assay::defects_suite {
 namespace {
 
 // --- Sums that are kept in 16 bits.
@@ -255,4 +255,4 @@ void hardsigmoid_gradient_is_fp32(Context& ctx, bool trigger) {
 ASSAY_REPRODUCTION(hardsigmoid_gradient_is_fp32);
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::defects_suite

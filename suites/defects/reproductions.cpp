@@ -2,7 +2,7 @@
 #include "harness/torch/training/autocast.h"
 #include "suites/defects/reproduction.h"
 
-namespace assay {
+namespace assay::defects_suite {
 namespace {
 
 /// parameter -= gradient / 2
@@ -134,4 +134,4 @@ void gloo_reduce_scatter_always_sums(Context& ctx, bool trigger) {
 ASSAY_REPRODUCTION(gloo_reduce_scatter_always_sums).run_if(kTwoRanks);
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::defects_suite

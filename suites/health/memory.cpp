@@ -5,7 +5,7 @@
 #include "fixtures/checks/bits.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::health_suite {
 namespace {
 
 enum class Pattern : uint8_t { kWalkingBits, kAddresses, kRandom };
@@ -114,4 +114,4 @@ void memory(Context& ctx, Pattern pattern, bool most) {
 ASSAY_CASE(health, memory).over(named_values<Pattern>("pattern"), shares());
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::health_suite

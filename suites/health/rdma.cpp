@@ -7,7 +7,7 @@
 #include "harness/worker/api/case.h"
 #include "reports/base/text.h"
 
-namespace assay {
+namespace assay::health_suite {
 namespace {
 
 using Health = plugin::Reading::Health;
@@ -52,4 +52,4 @@ void rdma_rate(Context& ctx) {
 ASSAY_CASE(health, rdma_rate).reading().run_if({.whole_host = true});
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::health_suite

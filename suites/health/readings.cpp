@@ -7,7 +7,7 @@
 #include "harness/worker/api/case.h"
 #include "suites/health/sampler.h"
 
-namespace assay {
+namespace assay::health_suite {
 namespace {
 
 using Health = plugin::Reading::Health;
@@ -203,4 +203,4 @@ void links(Context& ctx) {
 ASSAY_CASE(health, links).reading();
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::health_suite

@@ -43,7 +43,7 @@ void amp_unscale(Context& ctx, at::ScalarType dtype, Layout layout,
     }
     auto found = number_on(ctx, "found", 0);
 
-    Context::skip_if_unimplemented([&] {
+    ctx.skip_if_unimplemented([&] {
       at::_amp_foreach_non_finite_check_and_unscale_(tensors, found,
                                                      number_on(ctx, "inverse scale", 0.125));
 

@@ -124,7 +124,7 @@ void cast_fp8(Context& ctx, const Fp8& fp8, at::ScalarType dtype, Cast kind) {
   const auto wide = ctx.input("values", hard_values(ctx.random(), kind, fp8.format), dtype);
   const auto rounded = to_array(wide).map([&](double x) { return fp8.format.round(x); });
 
-  Context::skip_if_unimplemented([&] {
+  ctx.skip_if_unimplemented([&] {
     ctx.expect_close("to fp8", wide.to(fp8.dtype).view(at::kByte),
                      exactly(rounded.map([&](double x) { return fp8.encode(x); })));
     ctx.expect_close("from fp8", fp8.on_device(ctx, "bytes", rounded).to(dtype), exactly(rounded));
@@ -150,7 +150,7 @@ void scaled_mm(Context& ctx, const Fp8& first, at::ScalarType dtype, int64_t siz
   }
   const auto scale = [&](double value) { return ctx.input("scale", Array({}, value), at::kFloat); };
 
-  Context::skip_if_refused({"is only supported on"}, [&] {
+  ctx.skip_if_refused({"is only supported on"}, [&] {
     ctx.expect_close("product",
                      at::_scaled_mm(first.on_device(ctx, "a", a), kE4m3.on_device(ctx, "b", b).t(),
                                     scale(0.25), scale(2), {}, {}, dtype),

@@ -4,7 +4,7 @@
 #include "fixtures/checks/step_checks.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::optimizers_suite {
 namespace {
 
 constexpr int64_t kWidth = 10;
@@ -112,4 +112,4 @@ void fused_parity_with_scaler(Context& ctx) {
 ASSAY_CASE(optimizers, fused_parity_with_scaler).run_if({.fp16 = true, .amp = true});
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::optimizers_suite

@@ -9,7 +9,7 @@
 #include "harness/torch/dispatch/kernels.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::optimizers_suite {
 namespace {
 
 /// Options away from their defaults, at values that show in bf16, and the algorithms that have
@@ -232,4 +232,4 @@ ASSAY_CASE(optimizers, fused_loss_scale)
     .sampled(4);
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::optimizers_suite

@@ -8,7 +8,7 @@
 #include "fixtures/checks/step_checks.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::precision_suite {
 namespace {
 
 using at::Tensor;
@@ -172,4 +172,4 @@ ASSAY_CASE(precision, weight_cache_after_no_grad)
     .run_if({.amp = true});
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::precision_suite

@@ -6,7 +6,7 @@
 #include "fixtures/checks/step_checks.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::precision_suite {
 namespace {
 
 const Requirements kFp16Amp{.fp16 = true, .amp = true};
@@ -125,4 +125,4 @@ void small_gradients_survive(Context& ctx) {
 ASSAY_CASE(precision, small_gradients_survive).run_if(kFp16Amp);
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::precision_suite

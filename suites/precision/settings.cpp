@@ -5,7 +5,7 @@
 #include "fixtures/checks/step_checks.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::precision_suite {
 namespace {
 
 // Every step's gradients are the reference's, within what TF32 and reduced-precision sums may lose.
@@ -22,4 +22,4 @@ ASSAY_CASE(precision, trains_with_settings)
     .sampled(3);
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::precision_suite

@@ -7,7 +7,7 @@
 #include "fixtures/checks/step_checks.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::strategies_suite {
 namespace {
 
 std::shared_ptr<Strategy> dp_in_order(Context& ctx, const std::vector<size_t>& order) {
@@ -82,4 +82,4 @@ ASSAY_CASE(strategies, dp_uneven_chunks)
     .run_if(placement(StrategyKind::kDp, 3));
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::strategies_suite

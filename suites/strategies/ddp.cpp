@@ -5,7 +5,7 @@
 #include "fixtures/checks/step_checks.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::strategies_suite {
 namespace {
 
 void add_unused_parameter(const Problem& problem) {
@@ -151,4 +151,4 @@ void ddp_spawn_returns_outputs(Context& ctx) {
 ASSAY_CASE(strategies, ddp_spawn_returns_outputs).run_if(kForksTwoRanks).from(Level::kStandard);
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::strategies_suite

@@ -4,7 +4,7 @@
 #include "harness/torch/training/batch_norm.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::strategies_suite {
 namespace {
 
 // Parameters and buffers move to the root device, with their values.
@@ -70,4 +70,4 @@ ASSAY_CASE(strategies, follows_single_device)
     .sampled(5);
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::strategies_suite

@@ -8,7 +8,7 @@
 #include "harness/worker/api/case.h"
 #include "suites/sync_batchnorm/full_batch.h"
 
-namespace assay {
+namespace assay::sync_batchnorm_suite {
 namespace {
 
 constexpr int64_t kChannels = 5;
@@ -146,4 +146,4 @@ void evaluation_mode(Context& ctx, const Shape& shape) {
 ASSAY_CASE(sync_batchnorm, evaluation_mode).over(shapes()).run_if(placement(StrategyKind::kDdp));
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::sync_batchnorm_suite

@@ -8,7 +8,7 @@
 #include "harness/worker/api/case.h"
 #include "suites/sync_batchnorm/full_batch.h"
 
-namespace assay {
+namespace assay::sync_batchnorm_suite {
 namespace {
 
 constexpr int64_t kPixels = kMnistSide * kMnistSide;
@@ -152,4 +152,4 @@ void unsynchronised_differs(Context& ctx) {
 ASSAY_CASE(sync_batchnorm, unsynchronised_differs).run_if({.ranks = 2});
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::sync_batchnorm_suite

@@ -6,7 +6,7 @@
 #include "harness/platform/environment.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::training_suite {
 namespace {
 
 using Nonlinearity = at::Tensor (*)(const at::Tensor&);
@@ -144,4 +144,4 @@ void multiple_optimizers(Context& outer, StrategyKind kind) {
 ASSAY_CASE(training, multiple_optimizers).over(all_strategies());
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::training_suite

@@ -5,7 +5,7 @@
 #include "fixtures/checks/step_checks.h"
 #include "harness/worker/api/case.h"
 
-namespace assay {
+namespace assay::training_suite {
 namespace {
 
 constexpr std::array kEvaluations = {Stage::kValidate, Stage::kTest, Stage::kPredict};
@@ -100,4 +100,4 @@ void stage_outputs(Context& ctx) {
 ASSAY_CASE(training, stage_outputs);
 
 }  // namespace
-}  // namespace assay
+}  // namespace assay::training_suite

@@ -289,7 +289,7 @@ def test_a_policy_as_people_save_it(assay, run, encoding):
         ('{"level": "deep",}', "p.json:1: .*syntax error"),
         ('{}\0{"level": "deep"}', "not text"),
         ("", "p.json:1: "),
-        pytest.param("[" * 100_000, "nested deeper than 16", id="deep"),
+        pytest.param("[" * 100_000, "nests deeper than 32", id="deep"),
         pytest.param(" " * (1 << 20) + "{}", "limit of 1 MiB", id="large"),
     ],
 )

@@ -68,6 +68,13 @@ def test_an_entry_that_no_longer_fails_is_pointed_out(misbehaving):
     assert "example: listed for this build, but does not fail here" in reports.text
 
 
+def test_a_list_may_have_comments_and_the_last_of_two_equal_keys_counts(misbehaving):
+    text = json.dumps([ENTRY]).replace("{", '{"min_torch": "new", // a comment\n', 1)
+    (misbehaving.folder / "list.json").write_text(text, encoding="utf-16")
+    reports = misbehaving.run("--known-defects", "list.json", filters=["bad.before"])
+    assert reports.verdict == "pass"
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -75,7 +82,7 @@ def test_an_entry_that_no_longer_fails_is_pointed_out(misbehaving):
         (json.dumps([ENTRY | {"min_torch": "new"}]), '"new" is not a version'),
         (json.dumps([ENTRY | {"cases": "x"}]), '"cases": must be an array'),
         (json.dumps([ENTRY | {"trigger": "defects.none"}]), "matches no case"),
-        ("[{", "parse error"),
+        ("[{", "list.json:1: it is cut off"),
     ],
 )
 def test_a_bad_list_is_refused(misbehaving, text, words):

@@ -5,17 +5,18 @@
 #include "harness/supervisor/cluster/launch.h"
 #include "harness/supervisor/cluster/pair_rounds.h"
 #include "reports/analysis/abridge.h"
+#include "reports/analysis/saved_reports.h"
+#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/host_list.h"
 #include "reports/formats/junit.h"
 #include "reports/model/hosts.h"
 #include "reports/model/report_json.h"
 #include "reports/policy/evaluation.h"
+#include "tests/unit/results.h"
 
 namespace assay {
 namespace {
-
-using Names = std::vector<std::string>;
 
 TEST(HostList, SeveralRangesAndWidths) {
   EXPECT_EQ(expand_host_list("a[3],b[1-2]"), (Names{"a3", "b1", "b2"}));
@@ -143,8 +144,9 @@ TEST(Abridging, KeepsTheCountsTheVerdictAndWhatAPolicyRequires) {
 
 TEST(Abridging, KeepsASuiteThatIsLostToAMissingOperator) {
   auto host = busy_host("n", 500);
-  for (const char* reason : {"Requires: bf16", "Not implemented: aten::mm"})
-    host.cases.push_back({.id = "lost.case", .status = Status::kSkip, .message = reason});
+  host.cases.push_back({.id = "lost.case", .status = Status::kSkip});
+  host.cases.push_back(host.cases.back());
+  host.cases.back().missing_operator = std::string("aten::mm");
   abridge(host, {100});
   EXPECT_EQ(summarize(host).verdict, Verdict::kIncomplete);
 }

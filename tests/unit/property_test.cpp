@@ -9,6 +9,8 @@
 
 #include "harness/platform/devices.h"
 #include "harness/platform/environment.h"
+#include "reports/analysis/saved_reports.h"
+#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/host_list.h"
 #include "reports/base/text.h"

@@ -1,11 +1,15 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "reports/analysis/saved_reports.h"
 #include "reports/analysis/suspects.h"
+#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
 #include "reports/base/times.h"
 #include "reports/base/version.h"
 #include "reports/formats/junit.h"
+#include "reports/formats/run_document.h"
 #include "reports/model/report_json.h"
 #include "tests/unit/results.h"
 
@@ -90,6 +94,32 @@ TEST(ReportJson, RoundTripsAndPutsTheCasesLast) {
   EXPECT_GT(text.find("\"cases\""), text.find("\"benchmarks\""));
   EXPECT_THROW(parse_report(text.substr(0, text.size() / 2)), BadInput);
   EXPECT_THROW(parse_report(R"({"schema": "assay.report/2"})"), BadInput);
+}
+
+TEST(ReportJson, OnlyAReportOfTheFirstRevisionIsReadByItsWords) {
+  Report report{
+      .machine = {.backends = {{.reason = "its probe hung: no answer", .probe_failed = true}}},
+      .cases = {{.id = "a.a", .status = Status::kPass, .message = "Warning: hot"},
+                {.id = "a.b", .status = Status::kSkip, .message = "Not implemented: aten::mm\nx"},
+                {.id = "a.c", .status = Status::kFail, .message = "x\nOrder-dependent: y"}}};
+  const auto facts = [&] {
+    const auto read = parse_report(to_json(report, summarize(report)));
+    return std::tuple(read.cases[0].warning.value_or(""),
+                      read.cases[1].missing_operator.value_or(""), read.cases[2].repeatable,
+                      read.machine.backends[0].probe_hung);
+  };
+  EXPECT_THAT(facts(), testing::FieldsAre("", "", std::nullopt, std::nullopt));
+  report.run.revision.reset();
+  EXPECT_THAT(facts(), testing::FieldsAre("hot", "aten::mm", false, true));
+}
+
+TEST(Terminal, NamesTheDefectsThatCasesMetAndCountsTheRest) {
+  auto report = two_gpu_report(Status::kKnown);
+  report.cases.back().defect = "met";
+  report.defects = {{"met", true, "A."}, {"idle_1", true, "B."}, {"idle_2", true, "C."}};
+  EXPECT_THAT(to_terminal(document_of(report, summarize(report)), /*color=*/false),
+              testing::AllOf(testing::HasSubstr("met (1 case): A.\n  2 defects that no case met"),
+                             testing::Not(testing::HasSubstr("idle"))));
 }
 
 TEST(Junit, StaysUnderGitLabsLimitWhenThousandsFail) {

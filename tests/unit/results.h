@@ -5,6 +5,8 @@
 
 namespace assay {
 
+using Names = std::vector<std::string>;
+
 inline CaseResult result_on(std::vector<std::string> devices, Status status,
                             const std::string& sign = "check") {
   CaseResult result{.id = "suite.case", .devices = std::move(devices), .status = status};

@@ -37,12 +37,12 @@ TEST(BurnRecord, OnlyADeviceThatHeatsAndSlowsAloneFails) {
   EXPECT_EQ(speed_of(1, 3).status, Status::kFail);
   EXPECT_EQ(speed_of(0, 3).message, "");
   EXPECT_EQ(speed_of(1, 0).status, Status::kPass);
-  EXPECT_TRUE(speed_of(3, 3).message.starts_with(kWarning));
+  EXPECT_NE(speed_of(3, 3).warning, "");
 }
 
 TEST(BurnRecord, ADeviceThatEndsFarBehindItsSiblingsFailsWhateverItsTemperature) {
   EXPECT_EQ(speed_of(1, 0, 40).status, Status::kFail);
-  EXPECT_TRUE(speed_of(1, 0, 40, /*was_slow_again=*/false).message.starts_with(kWarning));
+  EXPECT_NE(speed_of(1, 0, 40, /*was_slow_again=*/false).warning, "");
   EXPECT_EQ(speed_of(3, 0, 40).status, Status::kPass);
 }
 
@@ -86,7 +86,6 @@ TEST(Causes, WhatTheEnvironmentSpoiltHasNoVoteAndAShortageExcusesACrash) {
 }
 
 TEST(Causes, NeedEvidenceFromLikeDevices) {
-  using Names = std::vector<std::string>;
   const auto fail = Status::kFail;
   EXPECT_EQ(causes_of({result_on({"g:0"}, fail)}), Names{"unknown"});
   EXPECT_EQ(causes_of({result_on({"g:0"}, fail), result_on({"g:3"}, Status::kPass)}),

@@ -1,6 +1,8 @@
 #include "harness/supervisor/cluster/control_channel.h"
 
-#include "reports/base/json.h"
+#include <fmt/format.h>
+
+#include "reports/base/json_reader.h"
 #include "reports/base/text.h"
 
 namespace assay {
@@ -13,7 +15,7 @@ constexpr int kEcho = -2;
 
 /// A message of another release may not decode. Its sender can still be named.
 ControlMessage decode_control_message(const std::string& line) {
-  const auto value = json::Value::parse(line);
+  const auto value = json::parse(line);
   try {
     return json::decode<ControlMessage>(value);
   } catch (const std::runtime_error&) {

@@ -42,14 +42,7 @@ struct TaskInfo {
   std::optional<BackendInfo> backend;  ///< Absent if the task cannot take part.
   std::optional<std::vector<int>> devices;
 
-  static void fields(auto& self, auto&& field) {
-    field("host", self.host);
-    field("terms", self.terms);
-    field("store_address", self.store_address);
-    field("own_address", self.own_address);
-    field("backend", self.backend);
-    field("devices", self.devices);
-  }
+  ASSAY_FIELDS(host, terms, store_address, own_address, backend, devices)
 };
 
 struct ControlMessage {

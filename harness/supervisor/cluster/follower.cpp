@@ -6,6 +6,7 @@
 #include "harness/supervisor/process/built_for.h"
 #include "harness/supervisor/process/interrupt.h"
 #include "harness/supervisor/session/progress.h"
+#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
 #include "reports/model/report_json.h"

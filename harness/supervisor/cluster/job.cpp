@@ -9,6 +9,7 @@
 #include "harness/supervisor/cluster/follower.h"
 #include "harness/supervisor/cluster/leader.h"
 #include "harness/supervisor/process/interrupt.h"
+#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/formats/run_document.h"
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "reports/analysis/saved_reports.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
-#include "reports/model/report_json.h"
 
 namespace assay {
 namespace {

@@ -16,6 +16,7 @@
 #include "harness/supervisor/session/fault_trials.h"
 #include "harness/supervisor/session/run.h"
 #include "reports/analysis/merge.h"
+#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/json.h"
 #include "reports/base/text.h"

@@ -9,6 +9,7 @@
 
 #include "harness/supervisor/commands/output.h"
 #include "reports/analysis/report_search.h"
+#include "reports/analysis/saved_reports.h"
 #include "reports/base/errors.h"
 #include "reports/base/files.h"
 #include "reports/base/host_list.h"
@@ -16,7 +17,6 @@
 #include "reports/baseline/from_reports.h"
 #include "reports/compare/compare.h"
 #include "reports/fleet/fleet.h"
-#include "reports/model/report_json.h"
 #include "reports/policy/gate.h"
 #include "reports/policy/starting_policy.h"
 

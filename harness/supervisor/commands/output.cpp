@@ -6,7 +6,9 @@
 #include <fstream>
 
 #include "harness/supervisor/session/progress.h"
+#include "reports/analysis/coverage.h"
 #include "reports/analysis/suspects.h"
+#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/files.h"
 #include "reports/base/text.h"

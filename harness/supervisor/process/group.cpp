@@ -85,7 +85,7 @@ Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
   } else if (any_stuck) {
     for (const auto& line : describe_stuck_ranks(
              ends, fmt::format(" did not finish within the deadline of {:g} s", timeout.count())))
-      attempt.fail(is_stuck_connecting(ends) ? kNoGroup : "timeout", line);
+      attempt.fail(is_stuck_connecting(ends) ? kNoGroup : kTimeout, line);
     attempt.status = Status::kTimeout;
   } else if (skips > 0 && skips < ends.size()) {
     attempt.fail("partial skip", "only some ranks skipped the case: " + attempt.message);

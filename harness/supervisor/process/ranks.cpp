@@ -23,15 +23,6 @@ std::string shortage_of(const RankEnd& end) {
 
 }  // namespace
 
-bool only_broke_off(const std::vector<std::string>& signature) {
-  constexpr std::array<std::string_view, 8> kWays = {
-      kShortage,          kException, kOutOfMemory, kNoGroup,
-      kNoTemporaryFolder, kLostTask,  "timeout",    "exit"};
-  return std::ranges::all_of(signature, [&](const std::string& sign) {
-    return sign.starts_with("SIG") || std::ranges::count(kWays, sign) > 0;
-  });
-}
-
 std::string RankEnd::collective() const {
   return log.stack.starts_with(kInCollective) ? first_line(log.stack).substr(kInCollective.size())
                                               : "";

@@ -11,15 +11,6 @@
 
 namespace assay {
 
-/// The crash of a rank whose task has left its job.
-constexpr const char* kLostTask = "lost";
-
-/// In the signature of an attempt in which the host ran out of something.
-constexpr const char* kShortage = "the host's limits";
-
-/// Whether a signature names only ways in which a case breaks off, and no check of a value.
-bool only_broke_off(const std::vector<std::string>& signature);
-
 /// How one rank left a case. With neither an answer nor a crash, it was stuck.
 struct RankEnd {
   std::optional<std::string> host;  ///< Only in a group across tasks.
@@ -31,16 +22,7 @@ struct RankEnd {
   RankLog log;
   std::string shortage;  ///< What its host had run out of, if it went wrong for that.
 
-  static void fields(auto& self, auto&& field) {
-    field("host", self.host);
-    field("device", self.device);
-    field("answer", self.answer);
-    field("crash", self.crash);
-    field("ending", self.ending);
-    field("failed_first", self.failed_first);
-    field("log", self.log);
-    field("shortage", self.shortage);
-  }
+  ASSAY_FIELDS(host, device, answer, crash, ending, failed_first, log, shortage)
 
   [[nodiscard]] bool is_stuck() const { return !answer && crash.empty(); }
   [[nodiscard]] bool failed() const {

@@ -17,7 +17,8 @@ constexpr Seconds kLoadingDeadline{300};
 
 class NoAnswer : public Incomplete {
  public:
-  using Incomplete::Incomplete;
+  NoAnswer(const std::string& message, bool has_hung) : Incomplete(message), hung(has_hung) {}
+  bool hung;
 };
 
 template <class Reply>
@@ -32,9 +33,12 @@ Reply ask(const ForkServerClient& server, const Request& request, Seconds patien
     if (process.ended()) {
       const auto output = process.take_output();
       throw NoAnswer(fmt::format("{} {}{}{}", what, process.ending(), output.empty() ? "" : ": ",
-                                 trimmed(output)));
+                                 trimmed(output)),
+                     /*has_hung=*/false);
     }
-    if (!in_time) throw NoAnswer(fmt::format("{} {} within {:g} s", what, kHung, patience.count()));
+    if (!in_time)
+      throw NoAnswer(fmt::format("{} hung: no answer within {:g} s", what, patience.count()),
+                     /*has_hung=*/true);
   }
 }
 
@@ -98,6 +102,7 @@ std::vector<BackendInfo> WorkerClient::probe_backends(const std::string& also) c
       backends.push_back({.name = name,
                           .reason = error.what(),
                           .probe_failed = true,
+                          .probe_hung = error.hung,
                           .simulated = simulated && name == also});
     }
     discount_shortage(backends.back());

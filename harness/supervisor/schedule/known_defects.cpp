@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "reports/base/errors.h"
-#include "reports/base/json.h"
+#include "reports/base/json_reader.h"
 #include "reports/base/text.h"
 #include "reports/base/version.h"
 
@@ -35,9 +35,10 @@ Defect parse_defect(const json::Value& value) {
 
 std::vector<Defect> parse_defects(const std::string& text, const std::string& source) {
   std::vector<Defect> defects;
+  // The first release took the last of two equal keys.
+  const auto list = json::read_typed(text, source, /*allows_repeats=*/true).root;
   auto place = source;
   try {
-    const auto list = json::Value::parse(text, nullptr, true, /*ignore_comments=*/true);
     json::require_type(list.is_array(), "an array of defects", list);
     for (const auto& entry : list) {
       place = fmt::format("{}, entry {}", source, defects.size() + 1);
@@ -52,7 +53,7 @@ std::vector<Defect> parse_defects(const std::string& text, const std::string& so
 bool was_disturbed(const CaseResult& reproduction) {
   return reproduction.cause == Cause::kEnvironment || reproduction.status == Status::kTimeout ||
          (reproduction.status == Status::kFlaky &&
-          reproduction.signature == std::vector<std::string>{"timeout"}) ||
+          reproduction.signature == std::vector<std::string>{kTimeout}) ||
          reproduction.status == Status::kNotRun;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harness/supervisor/schedule/plan.h"
+#include "reports/base/fields.h"
 
 namespace assay {
 
@@ -22,18 +23,8 @@ struct Defect {
   std::string trigger;  ///< The id of a stand-alone case that fails because of it.
   std::string control;  ///< The id of its twin, which differs in one thing and passes.
 
-  static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("backends", self.backends);
-    field("min_torch", self.min_torch);
-    field("max_torch", self.max_torch);
-    field("cases", self.cases);
-    field("signature", self.signature);
-    field("affects", self.affects);
-    field("link", self.link);
-    field("trigger", self.trigger);
-    field("control", self.control);
-  }
+  ASSAY_FIELDS(id, backends, min_torch, max_torch, cases, signature, affects, link, trigger,
+               control)
 };
 
 /// Throws BadInput, naming `source`, for anything but a valid list.

@@ -91,6 +91,7 @@ std::vector<CaseResult> initial_results(const std::vector<Task>& tasks, const Ba
          .kind = task.spec.kind,
          .message = task.skip_reason.empty() ? "the run ended first" : task.skip_reason,
          .reproduce = reproduce_command({&task}, backend.name, options)});
+    if (!task.skip_reason.empty()) results.back().unmet_requirement = true;
     if (task.spec.needs.whole_host) results.back().devices.clear();
     if (shares_a_device(task)) results.back().shared_device = true;
   }

@@ -75,7 +75,7 @@ std::vector<Repetition> repeat(GroupPool& pool, const Task& shape,
       recurrence = Recurrence::kUndecided;
     } else if (position > 0 && fails[position]) {
       recurrence = Recurrence::kAfterHistory;
-    } else if (!is_environmental && signature != std::vector<std::string>{"timeout"} &&
+    } else if (!is_environmental && signature != std::vector<std::string>{kTimeout} &&
                comes_back(repeater, *history[position], signature)) {
       recurrence = Recurrence::kSometimes;
     }
@@ -89,6 +89,10 @@ void record(const Attempt& attempt, CaseResult& result) {
   result.checks = attempt.checks;
   result.margin = attempt.margin;
   result.message = attempt.message;
+  result.warning.reset();
+  if (attempt.status == Status::kPass && !attempt.warning.empty()) result.warning = attempt.warning;
+  if (attempt.status == Status::kSkip && !attempt.missing_operator.empty())
+    result.missing_operator = attempt.missing_operator;
   if (attempt.injected) result.injected = true;
   if (!attempt.host_fallbacks.empty()) result.host_fallbacks = attempt.host_fallbacks;
   if (!attempt.attention_kernels.empty()) result.attention_kernels = attempt.attention_kernels;

@@ -166,7 +166,7 @@ Outcome BurnRecord::judge_speed(int device, bool was_slow_again) const {
         fmt::format("it slowed to {:.0f}% of its first speed as it heated from {:.0f} to {:.0f} °C",
                     100 * *kept, heat.first, heat.points.series().values.back());
     if (most_slow_down()) {
-      outcome.message = kWarning + text + ", as most of its siblings did";
+      outcome.warn(text + ", as most of its siblings did");
     } else {
       outcome.fail("keeps its speed", text);
     }
@@ -177,7 +177,7 @@ Outcome BurnRecord::judge_speed(int device, bool was_slow_again) const {
   if (was_slow_again) {
     outcome.fail("as fast as its siblings", text);
   } else if (outcome.status == Status::kPass) {
-    outcome.message = kWarning + text + ", which a fresh process did not confirm";
+    outcome.warn(text + ", which a fresh process did not confirm");
   }
   return outcome;
 }

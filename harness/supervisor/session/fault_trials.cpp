@@ -59,7 +59,7 @@ std::string unmet_requirement(const Report& report, const FaultInfo& fault) {
   std::string reason;
   for (const auto& result : report.cases) {
     if (!id_matches(fault.caught_by, result.id)) continue;
-    if (result.status != Status::kSkip || !result.message.starts_with("Requires: ")) return "";
+    if (!result.unmet_requirement) return "";
     if (reason.empty()) reason = result.message;
   }
   return reason;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
 #include "reports/policy/evaluation.h"

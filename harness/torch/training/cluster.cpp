@@ -73,10 +73,10 @@ void read_openmpi(const Variables& variables, ClusterEnvironment& cluster) {
 
 Communicator ClusterEnvironment::connect(Backend& backend, at::Device device, int rank_in_group,
                                          int size) const {
-  auto rendezvous = rendezvous;
-  rendezvous.rank = rank_in_group;
-  rendezvous.size = size;
-  return backend.connect(rendezvous, device);
+  auto own = rendezvous;
+  own.rank = rank_in_group;
+  own.size = size;
+  return backend.connect(own, device);
 }
 
 void ClusterEnvironment::validate(int processes, int node_count) const {

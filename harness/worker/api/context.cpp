@@ -125,8 +125,8 @@ void Context::judge(const plugin::Reading& reading) {
   if (reading.health == Health::kUnknown)
     return skip("Unknown: " +
                 (reading.text.empty() ? "the device does not report it" : reading.text));
-  if (expect("reading", reading.health != Health::kFault, reading.text))
-    remark((reading.health == Health::kWarning ? kWarning : "") + reading.text);
+  if (!expect("reading", reading.health != Health::kFault, reading.text)) return;
+  reading.health == Health::kWarning ? outcome_.warn(reading.text) : remark(reading.text);
 }
 
 void Context::skip_if_unimplemented(const std::function<void()>& body) try {
@@ -134,7 +134,8 @@ void Context::skip_if_unimplemented(const std::function<void()>& body) try {
 } catch (const c10::Error& error) {
   const auto missing = unimplemented_operator(error);
   if (!missing) throw;
-  skip(kNotImplemented + *missing);
+  outcome_.merge({.missing_operator = *missing});
+  skip("Not implemented: " + *missing);
 }
 
 void Context::skip_if_refused(const std::vector<std::string>& words,

@@ -122,11 +122,10 @@ class Context {
 
   /// Runs `body`, and makes it a skip that names the operator if the backend does not implement
   /// one that it calls.
-  static void skip_if_unimplemented(const std::function<void()>& body);
+  void skip_if_unimplemented(const std::function<void()>& body);
 
   /// The same, and also if the first line of its error has one of `words`.
-  static void skip_if_refused(const std::vector<std::string>& words,
-                              const std::function<void()>& body);
+  void skip_if_refused(const std::vector<std::string>& words, const std::function<void()>& body);
 
   /// The message of a case that passes.
   void remark(const std::string& text) { outcome_.merge({.message = text}); }

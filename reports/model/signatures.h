@@ -1,0 +1,42 @@
+// The entries of a failure's signature that are not the name of one of the case's checks.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <vector>
+
+namespace assay {
+
+/// A case that threw.
+constexpr const char* kException = "exception";
+
+/// A case that ran out of memory, which is no fault of the device.
+constexpr const char* kOutOfMemory = "out of memory";
+
+/// A case whose ranks could not connect.
+constexpr const char* kNoGroup = "the group could not start";
+
+/// A case that could not use the folder that TMPDIR names.
+constexpr const char* kNoTemporaryFolder = "temporary folder";
+
+/// A burn-in's result that differs from the first. No software explains that.
+constexpr const char* kDiffersFromFirst = "differs from the first result";
+/// A case that passed its deadline.
+constexpr const char* kTimeout = "timeout";
+/// A rank whose task has left its job.
+constexpr const char* kLostTask = "lost";
+/// An attempt in which the host ran out of something.
+constexpr const char* kShortage = "the host's limits";
+
+/// Whether a signature names only ways in which a case breaks off, and no check of a value.
+inline bool only_broke_off(const std::vector<std::string>& signature) {
+  constexpr std::array<std::string_view, 8> kWays = {
+      kShortage,          kException, kOutOfMemory, kNoGroup,
+      kNoTemporaryFolder, kLostTask,  kTimeout,     "exit"};
+  return std::ranges::all_of(signature, [&](const std::string& sign) {
+    return sign.starts_with("SIG") || std::ranges::count(kWays, sign) > 0;
+  });
+}
+
+}  // namespace assay
