@@ -82,12 +82,4 @@ Environment reportable(const Environment& environment) {
   return kept;
 }
 
-std::string launcher_name(const Environment& environment) {
-  // The innermost launcher wins: torchrun and mpirun are often started inside a Slurm step.
-  if (environment.contains("TORCHELASTIC_RUN_ID")) return "torchrun";
-  if (environment.contains("OMPI_COMM_WORLD_SIZE")) return "openmpi";
-  if (environment.contains("SLURM_STEP_NUM_TASKS")) return "slurm";
-  return "none";
-}
-
 }  // namespace assay

@@ -19,7 +19,4 @@ std::string value_of(const Environment& environment, const std::string& name,
 /// let secrets such as SLURM_JWT through.
 Environment reportable(const Environment& environment);
 
-/// What started this process: `torchrun`, `openmpi`, `slurm` (only under srun) or `none`.
-std::string launcher_name(const Environment& environment);
-
 }  // namespace assay

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "harness/platform/launcher.h"
 #include "reports/base/files.h"
 #include "reports/base/text.h"
 
@@ -104,11 +105,11 @@ Machine probe_host(const Environment& environment) {
   const auto names = system_names();
   // Slurm's name is the one to drain, and tells apart nodes that share a machine.
   const bool in_step =
-      environment.contains("SLURM_STEP_ID") && launcher_name(environment) == "slurm";
+      environment.contains("SLURM_STEP_ID") && detect_launcher(environment) == Launcher::kSlurm;
   const std::string own = std::data(names.nodename);
   return {.host = in_step ? value_of(environment, "SLURMD_NODENAME", own) : own,
           .kernel = std::data(names.release),
-          .launcher = launcher_name(environment),
+          .launcher = std::string(name_of(detect_launcher(environment))),
           .cpu = probe_cpu(),
           .environment = reportable(environment)};
 }

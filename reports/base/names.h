@@ -28,6 +28,13 @@ constexpr std::optional<E> from_name(std::string_view name) {
 }
 
 template <NamedEnum E>
+std::vector<E> values_of() {
+  std::vector<E> values;
+  for (size_t i = 0; i < spellings(E{}).size(); ++i) values.push_back(static_cast<E>(i));
+  return values;
+}
+
+template <NamedEnum E>
 std::vector<std::string> names_of() {
   const auto names = spellings(E{});
   return {names.begin(), names.end()};

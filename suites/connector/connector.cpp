@@ -31,10 +31,8 @@ class CountingPrecision final : public MixedPrecision {
 // A subclass of the AMP plugin is kept under Slurm, beside a precision that agrees, and training
 // calls its hooks.
 void keeps_custom_precision(Context& outer, StrategyKind kind) {
-  const Environment slurm = {{"SLURM_NTASKS", "2"},
-                             {"SLURM_JOB_NAME", "SOME_NAME"},
-                             {"SLURM_NODEID", "0"},
-                             {"SLURM_LOCALID", "0"}};
+  const Environment slurm = {
+      {"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "2"}, {"SLURM_PROCID", "0"}};
   const auto plugin = std::make_shared<CountingPrecision>();
   const auto chosen = connected(outer,
                                 {.devices = "2",
@@ -43,7 +41,7 @@ void keeps_custom_precision(Context& outer, StrategyKind kind) {
                                  .plugins = {plugin}},
                                 slurm);
   outer.expect("plugin kept", chosen->parts.precision == plugin);
-  outer.expect_equal("cluster", chosen->parts.cluster->name, "slurm");
+  outer.expect_equal("cluster", chosen->parts.cluster->launch.launcher, Launcher::kSlurm);
   outer.expect_equal("strategy", chosen->name(), std::string(name_of(kind)));
 
   on_every_rank(outer, kind, [&](Context& ctx) {

@@ -93,7 +93,7 @@ void print_choices(const Settings& settings) {
   const auto strategy = strategy_for(settings);
   const auto& parts = strategy->parts;
   fmt::print("{} {} {} {} {}\n", parts.accelerator, fmt::join(parts.devices, ","), strategy->name(),
-             name_of(parts.precision->precision()), parts.cluster->name);
+             name_of(parts.precision->precision()), name_of(parts.cluster->launch.launcher));
 }
 
 }  // namespace

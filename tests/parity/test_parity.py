@@ -126,7 +126,8 @@ def both_choices(assay, settings, env, gpus):
             return ours, "error"
 
 
-SLURM = {"SLURM_NTASKS": "2", "SLURM_NTASKS_PER_NODE": "2", "SLURM_JOB_NAME": "job"}
+SALLOC = {"SLURM_NTASKS": "2", "SLURM_NTASKS_PER_NODE": "2", "SLURM_JOB_NAME": "bash"}
+SLURM = SALLOC | {"SLURM_JOB_NAME": "job", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "2"}
 SLURM |= {"SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_NODEID": "0"}
 TORCHRUN = {"TORCHELASTIC_RUN_ID": "x", "WORLD_SIZE": "2", "RANK": "0", "LOCAL_RANK": "0"}
 
@@ -141,7 +142,7 @@ TORCHRUN = {"TORCHELASTIC_RUN_ID": "x", "WORLD_SIZE": "2", "RANK": "0", "LOCAL_R
         *(({"devices": "2", "strategy": s}, {}) for s in ("ddp", "ddp_spawn", "nonsense")),
         ({"devices": "1", "num_nodes": 2}, {}),
         ({"devices": "2"}, SLURM),
-        ({"devices": "2"}, SLURM | {"SLURM_JOB_NAME": "bash"}),
+        ({"devices": "2"}, SALLOC),
         ({"devices": "2"}, SLURM | TORCHRUN),
     ],
     ids=str,

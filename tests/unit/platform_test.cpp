@@ -5,6 +5,7 @@
 
 #include "harness/platform/environment.h"
 #include "harness/platform/host.h"
+#include "harness/platform/launcher.h"
 #include "harness/protocol/requirements.h"
 #include "harness/torch/backends/cuda/architectures.h"
 #include "harness/torch/backends/cuda/nccl_log.h"
@@ -88,10 +89,11 @@ TEST(Devices, TakesLightningsSpellings) {
 }
 
 TEST(Host, AnAllocationAloneIsNoLauncher) {
-  EXPECT_EQ(launcher_name({{"SLURM_NTASKS", "4"}, {"SLURM_PROCID", "0"}}), "none");
-  EXPECT_EQ(launcher_name({{"SLURM_NTASKS", "4"}, {"SLURM_STEP_NUM_TASKS", "4"}}), "slurm");
-  EXPECT_EQ(launcher_name({{"SLURM_STEP_NUM_TASKS", "4"}, {"OMPI_COMM_WORLD_SIZE", "4"}}),
-            "openmpi");
+  EXPECT_EQ(detect_launcher({{"SLURM_NTASKS", "4"}, {"SLURM_PROCID", "0"}}), Launcher::kNone);
+  EXPECT_EQ(detect_launcher({{"SLURM_NTASKS", "4"}, {"SLURM_STEP_NUM_TASKS", "4"}}),
+            Launcher::kSlurm);
+  EXPECT_EQ(detect_launcher({{"SLURM_STEP_NUM_TASKS", "4"}, {"OMPI_COMM_WORLD_SIZE", "4"}}),
+            Launcher::kOpenMpi);
 }
 
 TEST(NcclLog, NamesTheTransports) {

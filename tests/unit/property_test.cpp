@@ -9,6 +9,7 @@
 
 #include "harness/platform/devices.h"
 #include "harness/platform/environment.h"
+#include "reports/analysis/coverage.h"
 #include "reports/analysis/saved_reports.h"
 #include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "fixtures/models/models.h"
@@ -8,17 +9,8 @@
 namespace assay {
 namespace {
 
-/// What `action` throws; empty if it does not.
-std::string error_of(const std::function<void()>& action) try {
-  action();
-  return "";
-} catch (const std::exception& error) {
-  return error.what();
-}
-
 void expect_refusal(const std::function<void()>& action, const std::string& words) {
-  const auto error = error_of(action);
-  EXPECT_NE(error.find(words), std::string::npos) << "wanted: " << words << "\ngot: " << error;
+  EXPECT_THAT(action, testing::ThrowsMessage<std::exception>(testing::HasSubstr(words)));
 }
 
 std::shared_ptr<Strategy> connect_here(const Configuration& configuration,
@@ -69,10 +61,11 @@ TEST(Connector, DdpWithoutALauncherSaysWhatToDo) {
 TEST(Cluster, ReadsEachLauncher) {
   const auto place = [](const Environment& environment) {
     const auto strategy = connect_here({.devices = "2", .num_nodes = 2}, environment);
-    const auto& cluster = *strategy->parts.cluster;
-    return fmt::format("{} {}/{} node {} device {} {}:{}", cluster.name, strategy->global_rank(),
-                       strategy->world_size(), cluster.node_rank, strategy->own_devices().front(),
-                       cluster.rendezvous.address, cluster.rendezvous.port);
+    const auto& launch = strategy->parts.cluster->launch;
+    return fmt::format("{} {}/{} node {} device {} {}:{}", name_of(launch.launcher),
+                       strategy->global_rank(), strategy->world_size(), launch.node,
+                       strategy->own_devices().front(), fmt::join(launch.addresses, ","),
+                       launch.port);
   };
   EXPECT_EQ(place({{"TORCHELASTIC_RUN_ID", "x"},
                    {"SLURM_NTASKS", "2"},
@@ -83,36 +76,39 @@ TEST(Cluster, ReadsEachLauncher) {
                    {"MASTER_ADDR", "n1"},
                    {"MASTER_PORT", "29500"}}),
             "torchrun 3/4 node 1 device 1 n1:29500");
-  EXPECT_EQ(place({{"SLURM_NTASKS", "4"},
-                   {"SLURM_PROCID", "2"},
-                   {"SLURM_LOCALID", "0"},
-                   {"SLURM_NODEID", "1"},
-                   {"SLURM_NODELIST", "a[001-004,9]"},
-                   {"SLURM_JOB_ID", "981234"}}),
-            "slurm 2/4 node 1 device 0 a001:16234");
+  Environment step = {{"SLURM_STEP_ID", "0"},
+                      {"SLURM_STEP_NUM_TASKS", "4"},
+                      {"SLURM_PROCID", "2"},
+                      {"SLURM_NODEID", "1"},
+                      {"SLURM_STEP_NODELIST", "r[1-2]n[3-4],b"},
+                      {"MASTER_PORT", "16000"}};
+  EXPECT_EQ(place(step), "slurm 2/4 node 1 device 0 r1n3:16000");
   EXPECT_EQ(place({{"OMPI_COMM_WORLD_SIZE", "4"},
                    {"OMPI_COMM_WORLD_RANK", "2"},
                    {"OMPI_COMM_WORLD_LOCAL_RANK", "0"},
                    {"OMPI_COMM_WORLD_LOCAL_SIZE", "2"},
                    {"OMPI_COMM_WORLD_NODE_RANK", "0"},
+                   {"SLURM_STEP_NUM_TASKS", "2"},
+                   {"MASTER_PORT", "16000"},
                    {"MASTER_ADDR", "n1"}}),
-            "openmpi 2/4 node 1 device 0 n1:12910");
+            "openmpi 2/4 node 1 device 0 n1:16000");
   EXPECT_EQ(place({{"SLURM_NTASKS", "9"},
-                   {"SLURM_JOB_NAME", "bash"},
+                   {"SLURM_JOB_NAME", "a batch script"},
                    {"LOCAL_RANK", "1"},
                    {"NODE_RANK", "1"}}),
-            "none 3/4 node 1 device 1 127.0.0.1:12910");
-  expect_refusal([&] { place({{"TORCHELASTIC_RUN_ID", "x"}, {"WORLD_SIZE", "3"}}); },
-                 "torchrun started 3 tasks, but devices and num_nodes ask for 4");
-  expect_refusal([&] { place({{"SLURM_NTASKS", "4"}, {"SLURM_NTASKS_PER_NODE", "4"}}); },
-                 "4 tasks per node");
-  expect_refusal([&] { place({{"SLURM_NTASKS", "four"}}); }, "SLURM_NTASKS must be a whole number");
-}
-
-TEST(Cluster, FindsTheFirstOfSlurmsHosts) {
-  const auto cluster =
-      detect_cluster({{"SLURM_NTASKS", "4"}, {"SLURM_NODELIST", "r[1-2]n[3-4],b"}});
-  EXPECT_EQ(cluster->rendezvous.address, "r1n3");
+            "none 3/4 node 1 device 1 :12910");
+  expect_refusal(
+      [&] {
+        place({{"TORCHELASTIC_RUN_ID", "x"},
+               {"WORLD_SIZE", "3"},
+               {"RANK", "0"},
+               {"LOCAL_RANK", "0"}});
+      },
+      "torchrun started 3 tasks, but devices and num_nodes ask for 4");
+  step["SLURM_NTASKS_PER_NODE"] = "4";
+  expect_refusal([&] { place(step); }, "4 tasks per node");
+  step["SLURM_PROCID"] = "two";
+  expect_refusal([&] { place(step); }, "SLURM_PROCID must be a whole number");
 }
 
 TEST(Sampler, StridesAndPadsFromTheStart) {

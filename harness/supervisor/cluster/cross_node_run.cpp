@@ -54,27 +54,27 @@ CrossNodeRun::CrossNodeRun(Membership& membership, std::vector<MemberDevice> mem
                            Execution local)
     : membership_(membership),
       member_devices_(std::move(member_devices)),
-      execution_{local.worker,   local.listed,
-                 local.launcher, {job_backend(membership, member_devices_)},
-                 local.options,  1,
-                 current_,       local.tick},
+      execution_{local.worker,  local.listed,
+                 local.factory, {job_backend(membership, member_devices_)},
+                 local.options, 1,
+                 current_,      local.tick},
       findings_(member_devices_) {
   for (int number = 0; const auto& member_device : member_devices_)
     devices_by_label_[execution_.target.backend.label(number++)] = &member_device;
-  execution_.launcher.common.backend = execution_.target.backend.name;
+  execution_.factory.common.backend = execution_.target.backend.name;
   execution_.options.spans_hosts = true;
   execution_.options.jobs = 1;
   // Each further failure could cost a whole deadline, and say nothing new.
   if (execution_.options.selection.command != Program::kBurn) execution_.options.fail_fast = true;
   // Each task puts in its own fault, if it has one.
-  execution_.launcher.common.inject = "own";
-  execution_.launcher.start = [this, nonce = std::random_device()(),
-                               groups = std::make_shared<std::atomic<int>>()](const Batch& batch,
-                                                                              Seconds timeout) {
+  execution_.factory.common.inject = "own";
+  execution_.factory.start = [this, nonce = std::random_device()(),
+                              groups = std::make_shared<std::atomic<int>>()](const Batch& batch,
+                                                                             Seconds timeout) {
     return std::make_unique<RemoteRanks>(membership_, member_devices_, batch, timeout,
                                          fmt::format("assay/{:x}/{}", nonce, ++*groups));
   };
-  execution_.launcher.starts = std::make_shared<std::atomic<int>>();
+  execution_.factory.starts = std::make_shared<std::atomic<int>>();
   if (local.is_in_baseline && all_are_like(membership, member_devices_, local.target)) {
     execution_.is_in_baseline =
         [is_listed = local.is_in_baseline,
@@ -177,13 +177,13 @@ bool CrossNodeRun::trace_failure(const CaseResult& failure, const CaseSpec& spec
 std::vector<Attempt> CrossNodeRun::run_pairs(const std::vector<NodePair>& pairs,
                                              const CaseSpec& spec) {
   execution_.tick("testing pairs of hosts with " + spec.id);
-  auto launcher = execution_.launcher;
-  if (execution_.options.selection.command == Program::kBurn) launcher.common.slice = 1;
+  auto factory = execution_.factory;
+  if (execution_.options.selection.command == Program::kBurn) factory.common.slice = 1;
   std::list<Group> groups;
   for (const auto& [a, b] : pairs) {
     const auto devices = devices_of({findings_.hosts()[a], findings_.hosts()[b]});
     const Task task{spec, devices, static_cast<int>(devices.size())};
-    groups.emplace_back(launcher, task).start({spec.id});
+    groups.emplace_back(factory, task).start({spec.id});
   }
   std::vector<Attempt> attempts;
   for (auto& group : groups) attempts.emplace_back(group.finish()).ends.clear();
@@ -255,7 +255,7 @@ void CrossNodeRun::add_to(Report& job, std::vector<Report>& hosts) const {
   add_part(done_, job, named);
   add_part(current_, job, named);
   job.defects = done_.defects;
-  job.run.group_starts = *execution_.launcher.starts;
+  job.run.group_starts = *execution_.factory.starts;
   job.benchmarks.insert(job.benchmarks.end(), links_.begin(), links_.end());
   findings_.add_to(job, named);
 }

@@ -85,7 +85,7 @@ void Follower::handle(const ControlMessage& message) {
   if (message.type == MessageType::kStart) check(message);
   if (message.type == MessageType::kOpen && message.batch) {
     auto batch = *message.batch;
-    const auto own = session_.launcher().common;
+    const auto own = session_.factory().common;
     batch.backends = own.backends;
     batch.data_folder = own.data_folder;
     if (!batch.inject.empty()) batch.inject = own.inject;

@@ -1,26 +1,13 @@
-// What a cluster's launcher tells each task that it starts.
+// Whether this process is a task of a job, and how it reaches task 0.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "harness/platform/environment.h"
+#include "harness/platform/launcher.h"
 
 namespace assay {
-
-struct Launch {
-  int task = 0;
-  int tasks = 1;
-  int local_task = 0;  ///< Among the tasks of its host.
-  bool one_host = false;
-  std::vector<std::string> addresses;  ///< Of task 0's host. The first that resolves is taken.
-  int port = 0;
-  bool launcher_hosts_store = false;
-  std::string key;  ///< Tells this job from others.
-  /// Where each task should be, as far as the launcher says; otherwise empty.
-  std::vector<std::string> expected_hosts;
-};
 
 /// Nothing for a process that is alone, as in the shell of `salloc` or the body of a batch script.
 /// `rendezvous` is `HOST`, `HOST:PORT` or empty. Throws BadInput.

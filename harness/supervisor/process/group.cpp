@@ -117,10 +117,9 @@ Batch batch_of(const Batch& common, const Task& task) {
   return batch;
 }
 
-Group::Group(const Launcher& launcher, const Task& like)
-    : timeout_(launcher.timeout),
-      ranks_(launcher.start(batch_of(launcher.common, like), timeout_)) {
-  ++*launcher.starts;
+Group::Group(const GroupFactory& factory, const Task& like)
+    : timeout_(factory.timeout), ranks_(factory.start(batch_of(factory.common, like), timeout_)) {
+  ++*factory.starts;
 }
 
 Attempt Group::run(const Assignment& assignment) {

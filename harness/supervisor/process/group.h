@@ -12,7 +12,7 @@
 namespace assay {
 
 /// What it takes to start a group.
-struct Launcher {
+struct GroupFactory {
   std::function<std::unique_ptr<Ranks>(const Batch&, Seconds timeout)> start;
   Batch common;  ///< The part that is the same for every batch.
   Seconds timeout;
@@ -47,7 +47,7 @@ Batch batch_of(const Batch& common, const Task& task);
 class Group {
  public:
   /// With the devices and ranks of `like`.
-  Group(const Launcher& launcher, const Task& like);
+  Group(const GroupFactory& factory, const Task& like);
 
   /// If the attempt says `retire`, the group must not be used again.
   Attempt run(const Assignment& assignment);

@@ -14,7 +14,7 @@ namespace assay {
 PooledGroup::PooledGroup(GroupPool& pool, Task shape, bool gets_ready)
     : pool_(pool),
       shape_(std::move(shape)),
-      group_(std::make_unique<Group>(pool.launcher_, shape_)),
+      group_(std::make_unique<Group>(pool.factory_, shape_)),
       is_getting_ready_(gets_ready) {
   if (gets_ready) group_->start({.connects = connects()});
 }
@@ -37,7 +37,7 @@ Attempt PooledGroup::run(const Task& task, bool is_repeat) {
 
 void PooledGroup::restart() {
   group_.reset();
-  group_ = std::make_unique<Group>(pool_.launcher_, shape_);
+  group_ = std::make_unique<Group>(pool_.factory_, shape_);
 }
 
 Attempt PooledGroup::try_once(const Task& task, bool is_repeat) {

@@ -48,8 +48,8 @@ class PooledGroup {
 class GroupPool {
  public:
   /// A device is held by up to `processes_per_device` groups. With 0, none is ever kept.
-  GroupPool(const Launcher& launcher, int processes_per_device)
-      : launcher_(launcher), processes_per_device_(processes_per_device) {}
+  GroupPool(const GroupFactory& factory, int processes_per_device)
+      : factory_(factory), processes_per_device_(processes_per_device) {}
 
   [[nodiscard]] bool starts_ahead() const { return processes_per_device_ > 1; }
 
@@ -81,7 +81,7 @@ class GroupPool {
   Groups::iterator serving(const Task& shape);
   [[nodiscard]] std::unique_ptr<PooledGroup> start(const Task& shape);
 
-  const Launcher& launcher_;
+  const GroupFactory& factory_;
   int processes_per_device_;
   std::mutex mutex_;
   std::vector<std::string> problems_;

@@ -40,7 +40,7 @@ std::string sibling_key(const Task& task, const BackendInfo& backend) {
 
 /// A failure counts, although the first attempt passed.
 std::optional<Measured> measure_again(const Execution& execution, const Measurement& measurement) {
-  auto attempt = Group(execution.launcher, *measurement.task).run({measurement.task->spec.id});
+  auto attempt = Group(execution.factory, *measurement.task).run({measurement.task->spec.id});
   if (!attempt.failed()) return std::move(attempt.measured);
   record(attempt, *measurement.result);
   record({Recurrence::kNever}, *measurement.result);

@@ -35,12 +35,12 @@ class BurnIn {
 
   void run() {
     const double slices = kRotations * static_cast<double>(loads_.size());
-    auto launcher = execution_.launcher;
-    launcher.common.slice =
+    auto factory = execution_.factory;
+    factory.common.slice =
         std::clamp(execution_.options.duration / slices, kShortestSlice, kLongestSlice);
-    launcher.timeout += Seconds(*launcher.common.slice);
-    while (!is_over() && !loads_.empty() && !devices_.empty()) rotate(launcher);
-    measure_slow_devices_again(launcher);
+    factory.timeout += Seconds(*factory.common.slice);
+    while (!is_over() && !loads_.empty() && !devices_.empty()) rotate(factory);
+    measure_slow_devices_again(factory);
   }
 
   void conclude() {
@@ -90,12 +90,12 @@ class BurnIn {
   }
 
   /// Goes on until the end, or until a failure calls for fresh processes.
-  void rotate(const Launcher& launcher) {
+  void rotate(const GroupFactory& factory) {
     for (auto& load : loads_) {
       load.task.devices = devices_;
       load.task.ranks = static_cast<int>(devices_.size());
     }
-    Group group(launcher, loads_.front().task);
+    Group group(factory, loads_.front().task);
     size_t slices = 0;
     for (auto load = loads_.begin(); !is_over();
          load = std::next(load) == loads_.end() ? loads_.begin() : std::next(load)) {
@@ -105,10 +105,10 @@ class BurnIn {
         return resume_with(load);
       load->had_no_result = false;
       if (slices++ < loads_.size() && attempt.status == Status::kPass)
-        preparing_ += std::max(0.0, attempt.seconds - launcher.common.slice.value_or(0));
+        preparing_ += std::max(0.0, attempt.seconds - factory.common.slice.value_or(0));
       if (execution_.observer) execution_.observer(load->task, attempt);
       const size_t unrepeated = unrepeated_.size();
-      const auto at_fault = take_in(*load, attempt, launcher.timeout);
+      const auto at_fault = take_in(*load, attempt, factory.timeout);
       const bool gets_second_try = unrepeated_.size() > unrepeated;
       stopped_ =
           execution_.options.fail_fast && (attempt.failed() || unrepeated > 0) && !gets_second_try;
@@ -215,12 +215,12 @@ class BurnIn {
   }
 
   /// A busy host can make one process slow, so it takes fresh ones to add_outlier a device.
-  void measure_slow_devices_again(const Launcher& launcher) {
+  void measure_slow_devices_again(const GroupFactory& factory) {
     constexpr int kSweeps = 4;
     const auto is_slow = [&](int device) { return record_.is_slower_than_siblings(device); };
     if (stopped_ || loads_.empty() || std::ranges::none_of(devices_, is_slow)) return;
     BurnRecord again(backend_, devices_.size());
-    Group group(launcher, {loads_.front().task.spec, devices_, static_cast<int>(devices_.size())});
+    Group group(factory, {loads_.front().task.spec, devices_, static_cast<int>(devices_.size())});
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
       for (const auto& load : loads_) {
         const auto& id = load.task.spec.id;
@@ -228,7 +228,7 @@ class BurnIn {
         execution_.tick("measuring a slow device again");
         const auto attempt = group.run({id});
         if (attempt.status != Status::kPass) {
-          take_in(load, attempt, launcher.timeout);
+          take_in(load, attempt, factory.timeout);
           return;
         }
         for (size_t rank = 0; const auto& end : attempt.ends) {

@@ -43,10 +43,10 @@ std::vector<CaseResult> reproduce(const Execution& execution, const std::vector<
                                   GroupPool& pool) {
   auto options = execution.options;
   options.fail_fast = false;
-  auto sound = execution.launcher;
+  auto sound = execution.factory;
   sound.common.inject.clear();
   GroupPool own_pool(sound, 0);
-  const bool shares_groups = execution.launcher.common.inject.empty();
+  const bool shares_groups = execution.factory.common.inject.empty();
   if (!shares_groups && !pool.starts_ahead()) pool.clear();
   const auto blank = initial_results(tasks, execution.target.backend, options);
   auto results = blank;
@@ -100,8 +100,8 @@ std::vector<Task> run_suites(const Execution& execution, const std::vector<CaseS
                        execution.torch_version(), tasks);
   const auto reproductions = plan_reproductions(execution, defects.reproductions());
 
-  auto launcher = execution.launcher;
-  GroupPool pool(launcher, processes_per_device(execution));
+  auto factory = execution.factory;
+  GroupPool pool(factory, processes_per_device(execution));
   Scheduler scheduler(pool, backend, execution.options, execution.jobs, tasks, results);
   scheduler.observe(execution.observer);
   scheduler.excuse([&](const CaseResult& failure) -> std::optional<Explanation> {
@@ -137,7 +137,7 @@ std::vector<Task> run_suites(const Execution& execution, const std::vector<CaseS
 
   pool.clear();
   repeat_unshared_defects(execution, tasks, pool);
-  launcher.timeout *= kExclusivePatience;
+  factory.timeout *= kExclusivePatience;
   run(false, [](const Task& task) { return task.spec.needs.exclusive; });
   add_new(execution.report.run.problems, pool.problems());
   return tasks;

@@ -14,7 +14,7 @@ namespace assay {
 struct Execution {
   const WorkerClient& worker;
   const std::vector<Defect>& listed;
-  Launcher launcher;
+  GroupFactory factory;
   Target target;
   Options options;
   int jobs = 1;

@@ -21,13 +21,13 @@ void record_reading(const Attempt& attempt, CaseResult& result) {
 
 }  // namespace
 
-HealthMonitor::HealthMonitor(Launcher launcher, const Target& target, const Options& options,
+HealthMonitor::HealthMonitor(GroupFactory factory, const Target& target, const Options& options,
                              std::vector<Task> readings)
-    : launcher_(std::move(launcher)),
+    : factory_(std::move(factory)),
       tasks_(std::move(readings)),
       results_(initial_results(tasks_, target.backend, options)) {
   // These processes make no context, so they do not count among the run's starts.
-  launcher_.starts = std::make_shared<std::atomic<int>>();
+  factory_.starts = std::make_shared<std::atomic<int>>();
   for (size_t i = 0; i < tasks_.size(); ++i) {
     if (!tasks_[i].skip_reason.empty()) continue;
     auto& monitored = monitored_[tasks_[i].devices.front()];
@@ -38,7 +38,7 @@ HealthMonitor::HealthMonitor(Launcher launcher, const Target& target, const Opti
 
 void HealthMonitor::begin() {
   for (auto& [device, monitored] : monitored_)
-    monitored.group.emplace(launcher_, monitored.baseline).start({kBaselineReading});
+    monitored.group.emplace(factory_, monitored.baseline).start({kBaselineReading});
   for (auto& [device, monitored] : monitored_) {
     if (!monitored.group) continue;
     const auto first = monitored.group->finish();
@@ -65,7 +65,7 @@ void HealthMonitor::end() {
 Attempt HealthMonitor::try_reading(Monitored& monitored, const std::string& id) const {
   Attempt attempt;
   if (!monitored.group)
-    attempt = monitored.group.emplace(launcher_, monitored.baseline).run({kBaselineReading});
+    attempt = monitored.group.emplace(factory_, monitored.baseline).run({kBaselineReading});
   const bool is_ready = !attempt.failed();
   if (is_ready && !id.empty()) attempt = monitored.group->run({id});
   if (!is_ready || attempt.retire) monitored.group.reset();

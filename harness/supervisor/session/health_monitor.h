@@ -14,7 +14,7 @@ namespace assay {
 /// it. A reading that hangs, crashes or throws is tried once more, in a fresh process.
 class HealthMonitor {
  public:
-  HealthMonitor(Launcher launcher, const Target& target, const Options& options,
+  HealthMonitor(GroupFactory factory, const Target& target, const Options& options,
                 std::vector<Task> readings);
 
   /// Takes the baselines.
@@ -36,7 +36,7 @@ class HealthMonitor {
   Attempt try_reading(Monitored& monitored, const std::string& id) const;
   void take(Monitored& monitored, size_t reading);
 
-  Launcher launcher_;
+  GroupFactory factory_;
   std::vector<Task> tasks_;
   std::vector<CaseResult> results_;
   std::map<int, Monitored> monitored_;

@@ -18,7 +18,7 @@ Batch plan_in_process(const Options& options) {
   cases.insert(cases.end(), session.readings().begin(), session.readings().end());
   const auto tasks = plan(cases, session.target(), session.report.machine.torch.version);
 
-  auto batch = batch_of(session.launcher().common, tasks.front());
+  auto batch = batch_of(session.factory().common, tasks.front());
   for (const auto& task : tasks) {
     if (!task.skip_reason.empty())
       throw Incomplete(fmt::format("{} cannot run here. {}", task.spec.id, task.skip_reason));

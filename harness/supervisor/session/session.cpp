@@ -121,8 +121,7 @@ void Session::narrow(const std::vector<int>& devices) {
 
 void Session::begin_monitoring() {
   monitor_
-      .emplace(launcher(), target_, options_,
-               plan(readings_, target_, report.machine.torch.version))
+      .emplace(factory(), target_, options_, plan(readings_, target_, report.machine.torch.version))
       .begin();
 }
 
@@ -146,7 +145,7 @@ void Session::conclude() {
 
 Execution Session::execution(Report& into) const {
   if (!worker_) throw std::logic_error("the session is not prepared");
-  Execution own{*worker_, listed_, launcher(), target_, options_, jobs(), into};
+  Execution own{*worker_, listed_, factory(), target_, options_, jobs(), into};
   if (baseline_) {
     // A copy, since jobs ask while the report is being written.
     own.is_in_baseline = [baseline = *baseline_, host = Report{report.run, report.machine}](
@@ -155,7 +154,7 @@ Execution Session::execution(Report& into) const {
   return own;
 }
 
-Launcher Session::launcher() const {
+GroupFactory Session::factory() const {
   return {
       [server = server_](const Batch& batch, Seconds timeout) {
         return std::make_unique<LocalRanks>(*server, batch, batch.ranks, timeout);

@@ -47,7 +47,7 @@ class Session {
   [[nodiscard]] const std::vector<CaseSpec>& readings() const { return readings_; }
   /// How many results of readings conclude() will add.
   [[nodiscard]] size_t readings_due() const { return monitor_ ? monitor_->results().size() : 0; }
-  [[nodiscard]] Launcher launcher() const;
+  [[nodiscard]] GroupFactory factory() const;
 
   Report report;
 

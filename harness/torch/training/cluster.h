@@ -1,11 +1,7 @@
-// Where this process stands in a job that a launcher started.
+// Where this process stands among the ranks of a strategy.
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <string>
-
-#include "harness/platform/environment.h"
+#include "harness/platform/launcher.h"
 #include "harness/torch/backends/backend.h"
 
 namespace assay {
@@ -15,27 +11,20 @@ class ClusterEnvironment {
   virtual ~ClusterEnvironment() = default;
 
   /// Joins the group of `size` ranks as `rank`.
-  virtual Communicator connect(Backend& backend, at::Device device, int rank_in_group,
-                               int size) const;
+  virtual Communicator connect(Backend& backend, at::Device device, int rank, int size) const;
 
   /// Throws std::invalid_argument if the launcher started another job than `processes` on each of
-  /// `node_count` nodes.
-  void validate(int processes, int node_count) const;
+  /// `nodes` nodes.
+  void validate(int processes, int nodes) const;
 
-  std::string name = "none";
+  [[nodiscard]] bool has_launcher() const { return launch.launcher != Launcher::kNone; }
+
+  Launch launch;               ///< Without a launcher, only `local_task` and `node` count.
   bool started_ranks = false;  ///< Whether something has started the other ranks.
-  std::optional<int> world_size;
-  std::optional<int> rank;
-  int local_rank = 0;
-  int node_rank = 0;
-  std::optional<int> nodes;
-  std::optional<int> tasks_per_node;
-  Rendezvous rendezvous;  ///< Its rank and size are not used.
+  std::string store_file;      ///< Where the ranks meet, in place of the launch's address.
 };
 
-/// In Lightning's order: `torchrun`, `slurm`, `openmpi`, else `none`. Throws
-/// std::invalid_argument, naming the variable, for a value that is no number, and BadInput for a
-/// malformed list of hosts.
+/// Throws BadInput, naming the variable, for a value that is no number or no list of hosts.
 std::shared_ptr<ClusterEnvironment> detect_cluster(const Environment& environment);
 
 }  // namespace assay

@@ -50,14 +50,12 @@ std::vector<int> choose_indices(const std::string& devices, const BackendInfo& a
   return choose_devices(accelerator, request).devices;
 }
 
-std::shared_ptr<Strategy> make_strategy(const std::string& name) {
-  if (name == "single") return std::make_shared<Strategy>();
-  if (name == "dp") return std::make_shared<DataParallel>();
-  if (name == "ddp") return std::make_shared<Ddp>();
-  if (name == "ddp_spawn") return std::make_shared<DdpSpawn>();
-  if (name == "ddp2") return std::make_shared<Ddp2>();
-  throw std::invalid_argument(
-      unknown_name("strategy", name, {"auto", "single", "dp", "ddp", "ddp_spawn", "ddp2"}));
+StrategyKind parse_strategy(const std::string& name, const StrategyParts& parts) {
+  if (const auto kind = from_name<StrategyKind>(name)) return *kind;
+  auto known = names_of<StrategyKind>();
+  known.emplace(known.begin(), "auto");
+  refuse_if(name != "auto", unknown_name("strategy", name, known));
+  return parts.devices.size() > 1 || parts.nodes > 1 ? StrategyKind::kDdp : StrategyKind::kSingle;
 }
 
 Precision parse_precision(const std::string& text, std::vector<std::string>& warnings) {
@@ -68,8 +66,7 @@ Precision parse_precision(const std::string& text, std::vector<std::string>& war
     warnings.push_back(fmt::format("precision {} is taken as {}; say so instead", text, name));
   }
   if (const auto precision = from_name<Precision>(name)) return *precision;
-  const auto names = spellings(Precision{});
-  throw std::invalid_argument(unknown_name("precision", text, {names.begin(), names.end()}));
+  throw std::invalid_argument(unknown_name("precision", text, names_of<Precision>()));
 }
 
 /// The one plugin of a kind, whether it was given as a plugin or on the strategy.
@@ -144,10 +141,7 @@ Connection connect(const Configuration& configuration, const std::vector<Backend
   take_plugin(configuration.plugins, parts.cluster, "cluster environment");
   if (!parts.cluster) parts.cluster = detect_cluster(environment);
 
-  if (name != nullptr) {
-    const char* automatic = parts.devices.size() > 1 || parts.nodes > 1 ? "ddp" : "single";
-    connection.strategy = make_strategy(*name == "auto" ? automatic : *name);
-  }
+  if (name != nullptr) connection.strategy = make_strategy(parse_strategy(*name, parts));
   auto& strategy = *connection.strategy;
   strategy.parts = std::move(parts);
   strategy.validate();

@@ -16,7 +16,7 @@ using Plugin = std::variant<std::shared_ptr<PrecisionPlugin>, std::shared_ptr<Cl
 struct Configuration {
   std::string accelerator = "auto";  ///< Also `gpu`, or a backend's name.
   std::string devices = "auto";      ///< Also `-1`, a count, or a list such as `0,1`.
-  /// `auto`, `single`, `dp`, `ddp`, `ddp_spawn` or `ddp2`; or an object, which is kept.
+  /// `auto` or the name of a StrategyKind; or an object, which is kept.
   std::variant<std::string, std::shared_ptr<Strategy>> strategy = "auto";
   /// A precision's name, or `64`, `32`, `16` or `bf16`. The default is `32-true`.
   std::optional<std::string> precision;

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kBroadcastChunkBytes = size_t{250} << 20U;
 
-Tensors values_of(const NamedTensors& named) {
+Tensors detached(const NamedTensors& named) {
   Tensors tensors;
   for (const auto& [name, tensor] : named) tensors.push_back(tensor.detach());
   return tensors;
@@ -65,10 +65,10 @@ struct GradientSync::State {
 GradientSync::GradientSync(const Module& module, const Communicator& communicator,
                            const DdpOptions& options)
     : state_(std::make_unique<State>(
-          State{options, communicator.native().group, values_of(module.named_buffers())})) {
+          State{options, communicator.native().group, detached(module.named_buffers())})) {
   const auto arguments = reducer_arguments(module, communicator, options);
   c10d::verify_params_across_processes(state_->group, arguments.parameters, std::nullopt);
-  c10d::broadcast_coalesced(state_->group, values_of(module.state_dict()), kBroadcastChunkBytes);
+  c10d::broadcast_coalesced(state_->group, detached(module.state_dict()), kBroadcastChunkBytes);
   state_->reducer = make_reducer(arguments);
   state_->logger = std::make_shared<c10d::Logger>(state_->reducer);
   state_->reducer->set_logger(state_->logger);

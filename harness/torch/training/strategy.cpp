@@ -67,8 +67,9 @@ void DataParallel::validate() const {
 }
 
 int Ddp::global_rank() const {
-  return parts.cluster->rank.value_or((parts.cluster->node_rank * processes_per_node()) +
-                                      local_rank());
+  const auto& launch = parts.cluster->launch;
+  return parts.cluster->has_launcher() ? launch.task
+                                       : (launch.node * processes_per_node()) + local_rank();
 }
 
 const Communicator* Ddp::communicator() {
@@ -100,12 +101,21 @@ std::string DdpSpawn::launch(const std::function<std::string()>& body) {
       spawn_ranks(processes_per_node(), [&](int rank, const std::string& store_path) {
         auto& cluster = *parts.cluster;
         cluster.started_ranks = true;
-        cluster.local_rank = rank;
-        if (parts.nodes == 1) cluster.rendezvous.file = store_path;
+        cluster.launch.local_task = rank;
+        if (parts.nodes == 1) cluster.store_file = store_path;
         if (on_spawn) on_spawn(own_devices().front());
         return SpawnAnswer{body()};
       });
   return answers.front();
+}
+
+std::shared_ptr<Strategy> make_strategy(StrategyKind kind, const StrategyParts& parts,
+                                        const DdpOptions& options) {
+  if (kind == StrategyKind::kSingle) return std::make_shared<Strategy>(parts);
+  if (kind == StrategyKind::kDp) return std::make_shared<DataParallel>(parts);
+  if (kind == StrategyKind::kDdp) return std::make_shared<Ddp>(parts, options);
+  if (kind == StrategyKind::kDdpSpawn) return std::make_shared<DdpSpawn>(parts, options);
+  return std::make_shared<Ddp2>(parts, options);
 }
 
 }  // namespace assay

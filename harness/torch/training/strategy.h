@@ -13,6 +13,11 @@
 
 namespace assay {
 
+enum class StrategyKind : uint8_t { kSingle, kDp, kDdp, kDdpSpawn, kDdp2 };
+constexpr std::array<std::string_view, 5> spellings(StrategyKind /*tag*/) {
+  return {"single", "dp", "ddp", "ddp_spawn", "ddp2"};
+}
+
 /// A user may set any of these on a strategy. The connector fills in the rest.
 struct StrategyParts {
   std::string accelerator;
@@ -28,7 +33,8 @@ class Strategy {
   explicit Strategy(StrategyParts given = {}) : parts(std::move(given)) {}
   virtual ~Strategy() = default;
 
-  [[nodiscard]] virtual std::string name() const { return "single"; }
+  [[nodiscard]] virtual StrategyKind kind() const { return StrategyKind::kSingle; }
+  [[nodiscard]] std::string name() const { return std::string(name_of(kind())); }
   [[nodiscard]] virtual int world_size() const { return 1; }
   [[nodiscard]] virtual int global_rank() const { return 0; }
   [[nodiscard]] virtual int local_rank() const { return 0; }
@@ -43,8 +49,8 @@ class Strategy {
   /// Throws std::invalid_argument if the completed parts do not suit this strategy.
   virtual void validate() const;
 
-  /// Runs `body` on this job's ranks, and returns what it returned here, or on rank 0 if the ranks
-  /// had to be started for it.
+  /// Runs `body` on the strategy's ranks, and returns what it returned here, or on rank 0 if the
+  /// ranks had to be started for it.
   virtual std::string launch(const std::function<std::string()>& body) { return body(); }
   [[nodiscard]] virtual bool needs_launch() const { return false; }
 
@@ -74,7 +80,7 @@ class Strategy {
 class DataParallel : public Strategy {
  public:
   using Strategy::Strategy;
-  [[nodiscard]] std::string name() const override { return "dp"; }
+  [[nodiscard]] StrategyKind kind() const override { return StrategyKind::kDp; }
   [[nodiscard]] std::vector<int> own_devices() const override { return parts.devices; }
   void validate() const override;
 };
@@ -85,10 +91,10 @@ class Ddp : public Strategy {
   explicit Ddp(StrategyParts given = {}, const DdpOptions& ddp_options = {})
       : Strategy(std::move(given)), options(ddp_options) {}
 
-  [[nodiscard]] std::string name() const override { return "ddp"; }
+  [[nodiscard]] StrategyKind kind() const override { return StrategyKind::kDdp; }
   [[nodiscard]] int world_size() const override { return parts.nodes * processes_per_node(); }
   [[nodiscard]] int global_rank() const override;
-  [[nodiscard]] int local_rank() const override { return parts.cluster->local_rank; }
+  [[nodiscard]] int local_rank() const override { return parts.cluster->launch.local_task; }
   [[nodiscard]] std::vector<int> own_devices() const override {
     return {parts.devices.at(static_cast<size_t>(local_rank()))};
   }
@@ -117,7 +123,7 @@ class Ddp : public Strategy {
 class DdpSpawn : public Ddp {
  public:
   using Ddp::Ddp;
-  [[nodiscard]] std::string name() const override { return "ddp_spawn"; }
+  [[nodiscard]] StrategyKind kind() const override { return StrategyKind::kDdpSpawn; }
   std::string launch(const std::function<std::string()>& body) override;
   [[nodiscard]] bool needs_launch() const override { return !parts.cluster->started_ranks; }
 
@@ -129,8 +135,8 @@ class DdpSpawn : public Ddp {
 class Ddp2 : public Ddp {
  public:
   using Ddp::Ddp;
-  [[nodiscard]] std::string name() const override { return "ddp2"; }
-  [[nodiscard]] int global_rank() const override { return parts.cluster->node_rank; }
+  [[nodiscard]] StrategyKind kind() const override { return StrategyKind::kDdp2; }
+  [[nodiscard]] int global_rank() const override { return parts.cluster->launch.node; }
   [[nodiscard]] int local_rank() const override { return 0; }
   [[nodiscard]] std::vector<int> own_devices() const override { return parts.devices; }
   /// Lightning takes the node count from num_nodes alone, whatever the launcher's task count.
@@ -139,5 +145,8 @@ class Ddp2 : public Ddp {
  protected:
   [[nodiscard]] int processes_per_node() const override { return 1; }
 };
+
+std::shared_ptr<Strategy> make_strategy(StrategyKind kind, const StrategyParts& parts = {},
+                                        const DdpOptions& options = {});
 
 }  // namespace assay

@@ -71,7 +71,7 @@ struct Axis {
 
 /// An axis of enumerators, labelled by their names.
 template <NamedEnum E>
-Axis<E> named_values(std::string name, const std::vector<E>& values,
+Axis<E> named_values(std::string name, const std::vector<E>& values = values_of<E>(),
                      Requirements (*needs)(E) = nullptr) {
   std::vector<typename Axis<E>::Entry> entries;
   entries.reserve(values.size());
@@ -79,14 +79,6 @@ Axis<E> named_values(std::string name, const std::vector<E>& values,
     entries.push_back(
         {std::string(name_of(value)), value, needs == nullptr ? Requirements{} : needs(value)});
   return {std::move(name), entries};
-}
-
-/// Every enumerator of E.
-template <NamedEnum E>
-Axis<E> named_values(std::string name) {
-  std::vector<E> values;
-  for (size_t i = 0; i < spellings(E{}).size(); ++i) values.push_back(static_cast<E>(i));
-  return named_values(std::move(name), values);
 }
 
 /// An axis of numbers, labelled by themselves.
