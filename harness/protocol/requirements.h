@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "harness/platform/devices.h"
 #include "reports/base/fields.h"
 
 namespace assay {
@@ -52,13 +51,5 @@ struct Requirements {
   /// Adds another's requirements, keeping the stricter of each.
   Requirements& operator+=(const Requirements& other);
 };
-
-/// `devices>=2`, `bf16` and so on.
-std::vector<std::string> describe(const Requirements& needs);
-
-/// Names every unmet requirement and what was found, or is empty if the case can run on `devices`
-/// of the target: `Requires: [devices>=2, 1 selected + bf16, cuda:0 has none]`.
-std::string skip_reason(const Requirements& needs, const Target& target,
-                        const std::vector<int>& devices, const std::string& torch_version);
 
 }  // namespace assay

@@ -7,6 +7,7 @@
 #include "harness/platform/host.h"
 #include "harness/platform/launcher.h"
 #include "harness/protocol/requirements.h"
+#include "harness/supervisor/schedule/run_if.h"
 #include "harness/torch/backends/cuda/architectures.h"
 #include "harness/torch/backends/cuda/nccl_log.h"
 #include "reports/base/errors.h"

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/protocol/messages.h"
 #include "reports/base/json_reader.h"
 #include "reports/base/text.h"
 

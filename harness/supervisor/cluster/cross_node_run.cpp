@@ -54,18 +54,17 @@ CrossNodeRun::CrossNodeRun(Membership& membership, std::vector<MemberDevice> mem
                            Execution local)
     : membership_(membership),
       member_devices_(std::move(member_devices)),
-      execution_{local.worker,  local.listed,
-                 local.factory, {job_backend(membership, member_devices_)},
-                 local.options, 1,
-                 current_,      local.tick},
+      execution_{
+          local.worker,  local.listed,   local.factory, {job_backend(membership, member_devices_)},
+          local.options, local.schedule, current_,      local.tick},
       findings_(member_devices_) {
   for (int number = 0; const auto& member_device : member_devices_)
     devices_by_label_[execution_.target.backend.label(number++)] = &member_device;
   execution_.factory.common.backend = execution_.target.backend.name;
-  execution_.options.spans_hosts = true;
-  execution_.options.jobs = 1;
+  execution_.schedule.reproducer.spans_hosts = true;
+  execution_.schedule.parallelism = 1;
   // Each further failure could cost a whole deadline, and say nothing new.
-  if (execution_.options.selection.command != Program::kBurn) execution_.options.fail_fast = true;
+  if (execution_.options.selection.command != Program::kBurn) execution_.schedule.fail_fast = true;
   // Each task puts in its own fault, if it has one.
   execution_.factory.common.inject = "own";
   execution_.factory.start = [this, nonce = std::random_device()(),

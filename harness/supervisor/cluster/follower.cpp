@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "harness/supervisor/process/built_for.h"
 #include "harness/supervisor/process/interrupt.h"
 #include "harness/supervisor/session/progress.h"
 #include "reports/analysis/verdict.h"
@@ -12,37 +11,9 @@
 #include "reports/model/report_json.h"
 
 namespace assay {
-namespace {
 
-/// Paths, devices' names and --inject may differ from host to host.
-Params terms_of(const Options& options, const Report& report) {
-  const auto& selection = options.selection;
-  Params terms = {
-      {"assay", kAssayVersion},
-      {"the command", std::string(name_of(selection.command))},
-      {"--backend", options.backend},
-      {"--devices", options.devices.count ? std::to_string(*options.devices.count) : "auto"},
-      {"--level", std::string(name_of(selection.level))},
-      {"--seed", std::to_string(options.seed)},
-      {"--filter", fmt::format("[{}]", fmt::join(selection.filters, " "))},
-      {"--exclude", fmt::format("[{}]", fmt::join(selection.excludes, " "))},
-      {"--plugin", counted(options.plugins.size(), "plug-in")},
-      {"--threads", std::to_string(options.threads)},
-      {"--timeout", fmt::format("{:g}", options.timeout)},
-      {"--duration", fmt::format("{:g}", options.duration)},
-      {"--passive", selection.passive ? "on" : "off"},
-      {"--baseline", options.baseline.empty() ? "off" : "on"},
-      {"--strict", options.strict ? "on" : "off"}};
-  if (!report.machine.torch.version.empty()) terms["LibTorch"] = report.machine.torch.version;
-  if (!report.run.devices.empty()) terms["the backend"] = report.run.backend;
-  return terms;
-}
-
-}  // namespace
-
-void Follower::send_hello(const Route& route, bool ready) {
-  TaskInfo hello{session_.report.machine.host, terms_of(options_, session_.report), route.store,
-                 route.own};
+void Follower::send_hello(const Params& terms, const Route& route, bool ready) {
+  TaskInfo hello{session_.report.machine.host, terms, route.store, route.own};
   if (ready) {
     hello.backend = session_.target().backend;
     hello.backend->libraries.clear();
@@ -117,13 +88,13 @@ void Follower::check(const ControlMessage& start) {
   }
   if (!start.devices.empty()) {
     session_.begin_monitoring();
-    Progress progress(options_.environment, options_.quiet);
+    Progress progress(progress_);
     const auto tick = [&](const std::string& status) {
       progress.update(session_.report.cases, session_.readings_due(), status);
       if (channel_.has_message(kLeader)) throw Incomplete("the job ended first");
     };
     // A burn-in loads the whole job at once, so the leader runs it.
-    if (options_.selection.command != Program::kBurn) session_.check(tick);
+    if (session_.report.run.command != Program::kBurn) session_.check(tick);
   }
   send_report(MessageType::kChecked);
 }

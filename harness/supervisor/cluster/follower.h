@@ -10,12 +10,12 @@ namespace assay {
 
 class Follower {
  public:
-  Follower(const Options& options, const ForkServerClient& server, Session& session,
+  Follower(ProgressStyle progress, const ForkServerClient& server, Session& session,
            ControlChannel& channel)
-      : options_(options), server_(server), session_(session), channel_(channel) {}
+      : progress_(progress), server_(server), session_(session), channel_(channel) {}
 
   /// Says what the task is and has. `ready` is whether the session is prepared.
-  void send_hello(const Route& route, bool ready);
+  void send_hello(const Params& terms, const Route& route, bool ready);
 
   /// Obeys until the verdict comes, and returns its message. Nothing if the leader is lost; the
   /// session's report then says so.
@@ -27,7 +27,7 @@ class Follower {
   void send_report(MessageType type);
   void leave(const std::string& problem);
 
-  const Options& options_;
+  ProgressStyle progress_;
   const ForkServerClient& server_;
   Session& session_;
   ControlChannel& channel_;

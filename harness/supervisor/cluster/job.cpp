@@ -1,13 +1,14 @@
 #include "harness/supervisor/cluster/job.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <thread>
 
-#include "harness/platform/host.h"
 #include "harness/supervisor/cluster/follower.h"
 #include "harness/supervisor/cluster/leader.h"
+#include "harness/supervisor/process/built_for.h"
 #include "harness/supervisor/process/interrupt.h"
 #include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
@@ -16,38 +17,63 @@
 namespace assay {
 namespace {
 
-/// The file system may be shared, and task 0 may hold --out itself.
-int report_alone(Report& report, Options options, const Launch& launch, const JobOutput& output) {
-  if (launch.task != 0) options.out /= fmt::format("{}.task{}", report.machine.host, launch.task);
-  options.policy.clear();
-  Recorder(options).finish(report);
-  return output.conclude(report, options);
+/// Paths, devices' names and --inject may differ from host to host.
+Params terms_of(const RunOptions& options, const Report& report) {
+  const auto& selection = options.cases.selection;
+  Params terms = {
+      {"assay", kAssayVersion},
+      {"the command", std::string(name_of(selection.command))},
+      {"--backend", options.hardware.backend},
+      {"--devices",
+       options.hardware.devices.count ? std::to_string(*options.hardware.devices.count) : "auto"},
+      {"--level", std::string(name_of(selection.level))},
+      {"--seed", std::to_string(options.cases.seed)},
+      {"--filter", fmt::format("[{}]", fmt::join(selection.filters, " "))},
+      {"--exclude", fmt::format("[{}]", fmt::join(selection.excludes, " "))},
+      {"--plugin", counted(options.worker.plugins.size(), "plug-in")},
+      {"--threads", std::to_string(options.cases.threads)},
+      {"--timeout", fmt::format("{:g}", options.cases.timeout)},
+      {"--duration", fmt::format("{:g}", options.cases.duration)},
+      {"--passive", selection.passive ? "on" : "off"},
+      {"--baseline", options.baseline.empty() ? "off" : "on"},
+      {"--strict", options.cases.strict ? "on" : "off"}};
+  if (!report.machine.torch.version.empty()) terms["LibTorch"] = report.machine.torch.version;
+  if (!report.run.devices.empty()) terms["the backend"] = report.run.backend;
+  return terms;
 }
 
 class JobTask {
  public:
-  JobTask(const Options& options, const Launch& launch, const JobOutput& output)
-      : options_(options), launch_(launch), output_(output), session_(options) {}
+  JobTask(const RunOptions& options, const JobOptions& job)
+      : options_(options), job_(job), launch_(job.launch), session_(options) {}
 
   int run() {
     if (launch_.task == 0) open_recorder();
     Route route;
     try {
       route = find_route(launch_);
-      channel_.emplace(server_.emplace(options_), launch_, route.store,
-                       Seconds(options_.join_timeout));
+      channel_.emplace(server_.emplace(options_.worker), launch_, route.store, job_.join_timeout);
     } catch (const Incomplete& error) {
       recorder_.reset();
       session_.report.run.problems.emplace_back(error.what());
-      return report_alone(session_.report, options_, launch_, output_);
+      return report_alone();
     }
     return take_part(*server_, *channel_, route);
   }
 
  private:
+  /// The file system may be shared, and task 0 may hold --out itself.
+  int report_alone() {
+    auto& report = session_.report;
+    auto folder = options_.out;
+    if (launch_.task != 0) folder /= fmt::format("{}.task{}", report.machine.host, launch_.task);
+    Recorder(folder, /*policy=*/{}).finish(report);
+    return job_.conclude(report, folder);
+  }
+
   /// The other tasks must hear of bad input too, or they would wait for this one.
   void open_recorder() try {
-    recorder_.emplace(options_).snapshot(session_.report);
+    recorder_.emplace(options_.out, options_.policy).snapshot(session_.report);
   } catch (const std::exception&) {
     refusal_ = std::current_exception();
   }
@@ -66,15 +92,14 @@ class JobTask {
 
   int take_part(const ForkServerClient& server, ControlChannel& channel, const Route& route) {
     const bool ready = prepare(server);
-    auto own = options_;
-    own.quiet = own.quiet || launch_.task != 0;
-    Follower follower(own, server, session_, channel);
+    Follower follower(launch_.task == 0 ? options_.progress : ProgressStyle::kNone, server,
+                      session_, channel);
     if (launch_.task == 0) return lead(channel, follower, route, ready);
-    follower.send_hello(route, ready);
+    follower.send_hello(terms_of(options_, session_.report), route, ready);
     const auto verdict = follower.follow();
-    if (!verdict) return report_alone(session_.report, options_, launch_, output_);
+    if (!verdict) return report_alone();
     channel.flush();
-    if (verdict->number != kExitPass && launch_.local_task == 0) output_.remark(verdict->text);
+    if (verdict->number != kExitPass && launch_.local_task == 0) job_.remark(verdict->text);
     return verdict->number;
   }
 
@@ -84,13 +109,13 @@ class JobTask {
     const auto blank = session_.report;
     const auto local =
         session_.has_cases() ? std::optional(session_.execution(unused)) : std::nullopt;
-    follower.send_hello(route, ready);
+    follower.send_hello(terms_of(options_, session_.report), route, ready);
     const std::jthread following([&] { follower.follow(); });
     try {
       if (refusal_ || !recorder_) refuse(membership);
       const auto report =
-          Leader(options_, membership, *recorder_, blank, local, session_.cases()).lead();
-      const int code = output_.conclude(report, options_);
+          Leader(options_.progress, membership, *recorder_, blank, local, session_.cases()).lead();
+      const int code = job_.conclude(report, options_.out);
       end_tasks(membership, code, to_brief(document_of(report, summarize(report))));
       return code;
     } catch (const std::exception& error) {
@@ -107,9 +132,9 @@ class JobTask {
     std::rethrow_exception(refusal_);
   }
 
-  const Options& options_;
+  const RunOptions& options_;
+  const JobOptions& job_;
   const Launch& launch_;
-  const JobOutput& output_;
   std::optional<ForkServerClient> server_;
   Session session_;
   std::optional<ControlChannel> channel_;
@@ -119,25 +144,8 @@ class JobTask {
 
 }  // namespace
 
-int run_in_job(const Options& options, const Launch& launch, const JobOutput& output) {
-  return JobTask(options, launch, output).run();
-}
-
-std::optional<Options> independent_options(Options options, const Launch& launch) {
-  const auto host = probe_host(options.environment).host;
-  if (launch.local_task > 0) {
-    const auto limits_devices = [](const auto& variable) {
-      return variable.first.find("_VISIBLE_") != std::string::npos &&
-             !variable.first.starts_with("NVIDIA_");
-    };
-    if (std::ranges::none_of(options.environment, limits_devices)) return std::nullopt;
-    throw BadInput(
-        fmt::format("--launcher none makes one report per host, but the tasks on {} may each see "
-                    "other devices; start one task per host",
-                    host));
-  }
-  if (std::count(options.out.begin(), options.out.end(), host) == 0) options.out /= host;
-  return options;
+int run_in_job(const RunOptions& options, const JobOptions& job) {
+  return JobTask(options, job).run();
 }
 
 }  // namespace assay

@@ -41,15 +41,14 @@ void send_to_all(Membership& membership, const ControlMessage& message) {
 
 }  // namespace
 
-Leader::Leader(const Options& options, Membership& membership, Recorder& recorder, Report blank,
+Leader::Leader(ProgressStyle progress, Membership& membership, Recorder& recorder, Report blank,
                std::optional<Execution> local, std::vector<CaseSpec> cases)
-    : options_(options),
-      membership_(membership),
+    : membership_(membership),
       recorder_(recorder),
       blank_(std::move(blank)),
       local_(std::move(local)),
       cases_(std::move(cases)),
-      progress_(options.environment, options.quiet) {
+      progress_(progress) {
   blank_.run.devices.clear();
   blank_.run.problems.clear();
   if (blank_.run.plan) blank_.run.plan->suites.clear();

@@ -14,7 +14,7 @@ class Leader {
  public:
   /// `local` and `cases` are task 0's; without a execution, nothing runs across tasks. `blank` is
   /// its report before any result.
-  Leader(const Options& options, Membership& membership, Recorder& recorder, Report blank,
+  Leader(ProgressStyle progress, Membership& membership, Recorder& recorder, Report blank,
          std::optional<Execution> local, std::vector<CaseSpec> cases);
 
   /// Returns the job's report, which is then in --out, whatever went wrong.
@@ -27,7 +27,6 @@ class Leader {
   void tick(const std::string& status);
   [[nodiscard]] Report compose() const;
 
-  const Options& options_;
   Membership& membership_;
   Recorder& recorder_;
   Report blank_;

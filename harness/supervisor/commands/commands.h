@@ -1,11 +1,28 @@
-// What each command does.
+// Each command declares its arguments, and returns what runs it once they are parsed.
 #pragma once
 
-#include "harness/supervisor/commands/command_line.h"
+#include <CLI/CLI.hpp>
+
+#include <functional>
+
+#include "harness/platform/environment.h"
 
 namespace assay {
 
 /// Returns the exit code. Throws BadInput, Incomplete and Interrupted.
-int execute(const Command& command);
+using Action = std::function<int()>;
+
+Action declare_probe(CLI::App& app, const Environment& environment);
+Action declare_list(CLI::App& app, const Environment& environment);
+Action declare_run(CLI::App& app, const Environment& environment);
+Action declare_bench(CLI::App& app, const Environment& environment);
+Action declare_burn(CLI::App& app, const Environment& environment);
+Action declare_gate(CLI::App& app, const Environment& environment);
+Action declare_baseline(CLI::App& app, const Environment& environment);
+Action declare_compare(CLI::App& app, const Environment& environment);
+Action declare_fleet(CLI::App& app, const Environment& environment);
+Action declare_selftest(CLI::App& app, const Environment& environment);
+Action declare_merge(CLI::App& app, const Environment& environment);
+Action declare_completion(CLI::App& app, const Environment& environment);
 
 }  // namespace assay

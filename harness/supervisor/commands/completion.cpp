@@ -1,10 +1,11 @@
-#include "harness/supervisor/commands/completion.h"
-
-#include <CLI/CLI.hpp>
-#include <fmt/format.h>
+// `assay completion`: a script for bash, and for zsh after `bashcompinit`.
 #include <fmt/ranges.h>
 
+#include "harness/supervisor/commands/arguments.h"
+#include "harness/supervisor/commands/commands.h"
+
 namespace assay {
+namespace {
 
 std::string completion_script(const CLI::App& app) {
   std::string commands;
@@ -36,6 +37,15 @@ complete -o default -F _assay assay
 )",
                      fmt::join(names_of<OutputFormat>(), " "), fmt::join(names_of<Level>(), " "),
                      commands, options);
+}
+
+}  // namespace
+
+Action declare_completion(CLI::App& app, const Environment& /*environment*/) {
+  return [&app] {
+    print(completion_script(*app.get_parent()));
+    return kExitPass;
+  };
 }
 
 }  // namespace assay

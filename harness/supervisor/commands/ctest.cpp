@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <map>
 
+#include "harness/supervisor/commands/output.h"
 #include "reports/base/errors.h"
-#include "reports/base/files.h"
 #include "reports/base/text.h"
 #include "reports/formats/report_folder.h"
 
@@ -37,44 +37,43 @@ std::string add_test(const std::string& name, Words command, const std::string& 
                      fmt::join(command, " "), properties);
 }
 
-Words run_command(const fs::path& assay, const Options& options,
+Words run_command(const fs::path& assay, const RunOptions& options,
                   const std::optional<Target>& target) {
   Words command = {
       assay,
       "run",
       "--ctest",
       "--backend",
-      target && !target->backend.logical_devices ? target->backend.name : options.backend,
+      target && !target->backend.logical_devices ? target->backend.name : options.hardware.backend,
       "--level",
-      std::string(name_of(options.selection.level)),
+      std::string(name_of(options.cases.selection.level)),
       "--seed",
-      std::to_string(options.seed)};
-  for (const auto& plugin : options.plugins) command.insert(command.end(), {"--plugin", plugin});
-  if (options.devices.shared) command.emplace_back("--share-devices");
-  if (options.devices.count)
-    command.insert(command.end(), {"--devices", std::to_string(*options.devices.count)});
-  for (const auto& device : options.devices.list)
+      std::to_string(options.cases.seed)};
+  for (const auto& plugin : options.worker.plugins)
+    command.insert(command.end(), {"--plugin", plugin});
+  if (options.hardware.devices.shared) command.emplace_back("--share-devices");
+  if (options.hardware.devices.count)
+    command.insert(command.end(), {"--devices", std::to_string(*options.hardware.devices.count)});
+  for (const auto& device : options.hardware.devices.list)
     command.insert(command.end(), {"--device", device});
   return command;
 }
 
 }  // namespace
 
-void write_ctest_resources(const fs::path& path, const std::optional<Target>& target) try {
+void write_ctest_resources(const fs::path& path, const std::optional<Target>& target) {
   Words slots;
   for (const int index : exclusive_devices(target))
     slots.push_back(fmt::format(R"({{"id": "{}", "slots": 1}})", index));
-  replace_file(
+  write_output(
       path, fmt::format(R"({{"version": {{"major": 1, "minor": 0}}, "local": [{{"gpus": [{}]}}]}})"
                         "\n",
                         fmt::join(slots, ", ")));
-} catch (const std::system_error& error) {
-  throw BadInput(fmt::format("cannot write {}: {}", path.string(), error.code().message()));
 }
 
 std::string ctest_script(const std::vector<CaseSpec>& cases, const std::optional<Target>& target,
-                         const Options& options, const fs::path& folder) {
-  if (!options.selection.filters.empty() || !options.selection.excludes.empty()) {
+                         const RunOptions& options, const fs::path& folder) {
+  if (!options.cases.selection.filters.empty() || !options.cases.selection.excludes.empty()) {
     throw BadInput("--ctest takes no --filter or --exclude; select with ctest's -R, -E and -L");
   }
   std::map<std::string, Level> lowest_levels;
@@ -101,7 +100,8 @@ std::string ctest_script(const std::vector<CaseSpec>& cases, const std::optional
     command.insert(command.end(), {"--filter", family, "--out", parts / family});
     Words labels = {std::string(suite_of(family))};
     for (const auto level : {Level::kSmoke, Level::kStandard, Level::kDeep}) {
-      if (level >= lowest && level <= options.selection.level) labels.emplace_back(name_of(level));
+      if (level >= lowest && level <= options.cases.selection.level)
+        labels.emplace_back(name_of(level));
     }
     auto properties = fmt::format(R"(FIXTURES_REQUIRED assay SKIP_RETURN_CODE {} LABELS "{}")",
                                   kCtestSkipCode, fmt::join(labels, ";"));

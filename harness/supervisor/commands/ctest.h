@@ -18,7 +18,7 @@ void write_ctest_resources(const std::filesystem::path& path, const std::optiona
 /// CMake code that adds one test per `suite.case`, and the two that open and close the run. Every
 /// test claims all the target's devices, because ctest would hand a lone test the first free one.
 std::string ctest_script(const std::vector<CaseSpec>& cases, const std::optional<Target>& target,
-                         const Options& options, const std::filesystem::path& folder);
+                         const RunOptions& options, const std::filesystem::path& folder);
 
 /// The devices that ctest granted this test, if it granted any.
 std::optional<DeviceRequest> ctest_devices(const Environment& environment);

@@ -2,14 +2,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <iostream>
 #include <new>
 
 #include "harness/platform/limits.h"
-#include "harness/supervisor/commands/commands.h"
-#include "harness/supervisor/commands/decisions.h"
-#include "harness/supervisor/process/interrupt.h"
+#include "harness/supervisor/commands/command_line.h"
+#include "harness/supervisor/commands/output.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
 
@@ -43,9 +43,10 @@ int main(int argc, char** argv) {
     occupy_standard_streams();
     assay::clear_earlier_decision({argv + 1, argv + argc});
     end_when_memory_runs_out();
-    assay::catch_interrupts();
-    const auto command = assay::parse_command_line(argc, argv, assay::current_environment());
-    return command ? assay::execute(*command) : assay::kExitPass;
+    // Writes to a closed pipe or past a size limit become errors.
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+    return assay::run_command_line(argc, argv, assay::current_environment());
   } catch (const assay::BadInput& error) {
     return complain(error, assay::kExitBadInput);
   } catch (const std::exception& error) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <fstream>
 
-#include "harness/supervisor/session/progress.h"
 #include "reports/analysis/coverage.h"
 #include "reports/analysis/suspects.h"
 #include "reports/analysis/verdict.h"
@@ -34,10 +33,9 @@ std::string drain_text(const Decision& decision) {
   return text;
 }
 
-std::string rendered(const Decision& decision, OutputFormat format, const Options& options,
-                     bool saved) {
+std::string rendered(const Decision& decision, const Output& output, bool saved) {
   const auto& document = decision.document;
-  switch (format) {
+  switch (output.format) {
     case OutputFormat::kJson:
       return decision.json;
     case OutputFormat::kMarkdown:
@@ -49,8 +47,8 @@ std::string rendered(const Decision& decision, OutputFormat format, const Option
     case OutputFormat::kDrain:
       return drain_text(decision);
     default:
-      return to_terminal(document, wants_color(options.environment)) +
-             (saved ? printable(fmt::format("Reports: {}\n", options.out.string())) : "");
+      return to_terminal(document, output.color) +
+             (saved ? printable(fmt::format("Reports: {}\n", output.folder.string())) : "");
   }
 }
 
@@ -89,13 +87,44 @@ bool begins_with(const std::filesystem::path& file, const std::string& words) {
   return start.find(words) != std::string::npos;
 }
 
-}  // namespace
-
+/// Removes the files that this command wrote there before, and for `gate` any junit.xml of assay's.
 void remove_earlier_decision(const std::string& name, const std::filesystem::path& folder) {
   if (name == "gate" && begins_with(folder / "junit.xml", "<testsuites name=\"assay"))
     unlink((folder / "junit.xml").c_str());
   if (!begins_with(folder / (name + ".json"), "\"assay." + name + "/")) return;
   for (const char* ending : {".html", ".md", ".json"}) unlink((folder / (name + ending)).c_str());
+}
+
+}  // namespace
+
+bool is_live_terminal(const Environment& environment) {
+  return isatty(STDOUT_FILENO) == 1 && value_of(environment, "TERM") != "dumb";
+}
+
+void remark(const std::string& line) {
+  fmt::print(stderr, "assay: {}\n", printable(trimmed(line)));
+}
+
+void write_output(const std::filesystem::path& file, const std::string& text) try {
+  replace_file(file, text);
+} catch (const std::system_error& error) {
+  throw BadInput("cannot write " + file.string() + ": " + error.code().message());
+}
+
+void clear_earlier_decision(const std::vector<std::string>& arguments) {
+  constexpr std::array<std::string_view, 3> kDecisions = {"gate", "compare", "fleet"};
+  constexpr std::array<std::string_view, 3> kOtherUses = {"--init", "--help", "-h"};
+  const auto name = std::ranges::find_if(
+      arguments, [](const std::string& word) { return !word.empty() && !word.starts_with('-'); });
+  if (name == arguments.end() || std::ranges::count(kDecisions, *name) == 0 ||
+      std::ranges::find_first_of(arguments, kOtherUses) != arguments.end())
+    return;
+  std::filesystem::path out = kDefaultOut;
+  for (auto word = name; word != arguments.end(); ++word) {
+    if (*word == "--out") out = word + 1 == arguments.end() ? "" : *(word + 1);
+    if (word->starts_with("--out=")) out = word->substr(word->find('=') + 1);
+  }
+  if (!out.empty()) remove_earlier_decision(*name, out);
 }
 
 void print(const std::string& text) try {
@@ -105,31 +134,29 @@ void print(const std::string& text) try {
     throw Incomplete("cannot write to standard output: " + error.code().message());
 }
 
-int conclude(const Report& report, const Options& options, OutputFormat format) {
+int conclude(const Report& report, const Output& output) {
+  const auto format = output.format;
   const auto summary = summarize(report);
   Decision decision{.document = document_of(report, summary),
                     .drain_reasons = drain_lines({&report, 1}, {&summary, 1})};
   if (format == OutputFormat::kDrain) decision.gaps = what_went_unchecked(report);
   if (format == OutputFormat::kJson) decision.json = to_json(report, summary);
   if (format == OutputFormat::kHtml) decision.viewer_data = viewer_data(report);
-  return show(rendered(decision, format, options, exists(options.out / "report.json")),
-              summary.verdict);
+  return show(rendered(decision, output, exists(output.folder / "report.json")), summary.verdict);
 }
 
-int conclude(const Decision& decision, const Command& command) {
-  const auto& options = command.options;
+int conclude(const Decision& decision, const std::string& name, const Output& output) {
   std::string trouble;
   try {
-    save(decision, command.name, options.out);
+    save(decision, name, output.folder);
   } catch (const std::system_error& error) {
-    remove_earlier_decision(command.name, options.out);
+    remove_earlier_decision(name, output.folder);
     trouble =
-        fmt::format("cannot write to --out {}: {}", options.out.string(), error.code().message());
+        fmt::format("cannot write to --out {}: {}", output.folder.string(), error.code().message());
   }
-  const int code =
-      show(rendered(decision, command.format, options, trouble.empty()), decision.document.verdict);
+  const int code = show(rendered(decision, output, trouble.empty()), decision.document.verdict);
   if (trouble.empty()) return code;
-  fmt::print(stderr, "assay: {}\n", printable(trouble));
+  remark(trouble);
   return code == kExitFail ? code : kExitIncomplete;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <thread>
@@ -22,18 +23,23 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-Environment worker_environment(const Options& options) {
+/// The worker beside this program, or the one that ASSAY_WORKER names.
+fs::path worker_program(const Environment& environment) {
+  const auto beside = fs::read_symlink("/proc/self/exe").replace_filename("assay-worker");
+  return value_of(environment, "ASSAY_WORKER", beside.string());
+}
+
+Environment worker_environment(const WorkerOptions& options) {
   auto environment = with_libtorch(options.environment, worker_program(options.environment));
   // cuBLAS only repeats its results with a workspace per stream.
-  if (options.selection.command == Program::kBurn)
-    environment.emplace("CUBLAS_WORKSPACE_CONFIG", ":4096:8");
+  if (options.bitwise_repeatable) environment.emplace("CUBLAS_WORKSPACE_CONFIG", ":4096:8");
   // GoogleTest would otherwise filter, shard, shuffle or repeat the cases behind our back.
   std::erase_if(environment, [](const auto& variable) {
     const auto& name = variable.first;
     return name.starts_with("GTEST_") || name.starts_with("TESTBRIDGE_") ||
            name == "TEST_PREMATURE_EXIT_FILE" || name == "XML_OUTPUT_FILE";
   });
-  // Threads that spin while they wait would starve the other jobs.
+  // Threads that spin while they wait would starve the other groups.
   environment.emplace("OMP_WAIT_POLICY", "PASSIVE");
   // A library that starts its thread pool while it loads does not survive the fork.
   environment["OPENBLAS_NUM_THREADS"] = "1";
@@ -54,14 +60,14 @@ class CStrings {
   std::vector<char*> pointers_;
 };
 
-CStrings variables(const Options& options) {
+CStrings variables(const WorkerOptions& options) {
   std::vector<std::string> entries;
   for (const auto& [name, value] : worker_environment(options))
     entries.push_back(fmt::format("{}={}", name, value));
   return CStrings(std::move(entries));
 }
 
-CStrings with_plugins(std::vector<std::string> arguments, const Options& options) {
+CStrings with_plugins(std::vector<std::string> arguments, const WorkerOptions& options) {
   arguments.insert(arguments.end(), options.plugins.begin(), options.plugins.end());
   return CStrings(std::move(arguments));
 }
@@ -81,19 +87,15 @@ bool reaped_within(pid_t pid, std::chrono::milliseconds patience) {
 
 }  // namespace
 
-fs::path worker_program(const Environment& environment) {
-  const auto beside = fs::read_symlink("/proc/self/exe").replace_filename("assay-worker");
-  return value_of(environment, "ASSAY_WORKER", beside.string());
-}
-
-void exec_worker(const Options& options, const std::string& mode, const std::string& argument) {
+void exec_worker(const WorkerOptions& options, const std::string& mode,
+                 const std::string& argument) {
   const auto program = worker_program(options.environment);
   execve(program.c_str(), with_plugins({program, mode, argument}, options).get(),
          variables(options).get());
   throw_cannot_start(program);
 }
 
-ForkServerClient::ForkServerClient(const Options& options)
+ForkServerClient::ForkServerClient(const WorkerOptions& options)
     : program_(worker_program(options.environment)) {
   if (access(program_.c_str(), X_OK) != 0) throw_cannot_start(program_);
   const auto arguments = with_plugins({program_, "--serve"}, options);

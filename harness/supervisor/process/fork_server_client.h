@@ -5,24 +5,28 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
+#include "harness/platform/environment.h"
 #include "harness/protocol/channel.h"
-#include "harness/supervisor/session/options.h"
 
 namespace assay {
 
-/// The worker beside this program, or the one that ASSAY_WORKER names.
-std::filesystem::path worker_program(const Environment& environment);
+struct WorkerOptions {
+  Environment environment;
+  std::vector<std::string> plugins;  ///< Absolute paths, or `python:MODULE`.
+  bool bitwise_repeatable = false;   ///< The same inputs must give the same bits.
+};
 
 /// Replaces this process with the worker. Throws Incomplete if it cannot.
-[[noreturn]] void exec_worker(const Options& options, const std::string& mode,
+[[noreturn]] void exec_worker(const WorkerOptions& options, const std::string& mode,
                               const std::string& argument);
 
 /// Construct it on the main thread: the kernel kills the worker when the thread that started it
 /// ends, and each of its forks when the worker ends.
 class ForkServerClient {
  public:
-  explicit ForkServerClient(const Options& options);
+  explicit ForkServerClient(const WorkerOptions& options);
   ForkServerClient(const ForkServerClient&) = delete;
   ForkServerClient& operator=(const ForkServerClient&) = delete;
   ~ForkServerClient();

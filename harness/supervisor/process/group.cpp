@@ -113,7 +113,7 @@ Batch batch_of(const Batch& common, const Task& task) {
   auto batch = common;
   batch.devices = task.devices;
   batch.ranks = task.ranks;
-  batch.shares_devices = shares_a_device(task);
+  batch.shares_devices = task.shares_a_device();
   return batch;
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "harness/supervisor/process/ranks.h"
-#include "harness/supervisor/schedule/plan.h"
+#include "harness/supervisor/process/task.h"
 
 namespace assay {
 

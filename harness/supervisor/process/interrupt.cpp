@@ -34,8 +34,7 @@ void catch_interrupts() {
   std::signal(SIGTERM, on_interrupt);
   // nohup asks for a hang-up to be ignored.
   if (std::signal(SIGHUP, on_interrupt) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+
   std::signal(SIGCHLD, SIG_DFL);
 }
 

@@ -11,7 +11,7 @@ class Interrupted : public std::exception {
   [[nodiscard]] const char* what() const noexcept override;
 };
 
-/// Installs the handlers. Writes to a closed pipe or past a size limit become errors, not signals.
+/// Installs the handlers.
 void catch_interrupts();
 
 /// Readable for good once a signal has come; -1 before catch_interrupts().

@@ -95,7 +95,7 @@ void LaneRun::settle(Open& open, const Repetition& repetition,
                            return task->devices == open.task->devices &&
                                   (task == open.task || suite_of(task->spec.id) != "defects");
                          });
-    result.reproduce = reproduce_command(before, terms_.backend, terms_.options);
+    result.reproduce = terms_.options.reproducer.command(before, terms_.backend);
   }
   if (repetition.recurrence == Recurrence::kAlone && !open.is_steady) {
     result.repeatable = false;

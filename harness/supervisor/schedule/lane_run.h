@@ -7,10 +7,18 @@
 #include <vector>
 
 #include "harness/supervisor/schedule/known_defects.h"
+#include "harness/supervisor/schedule/plan.h"
 #include "harness/supervisor/schedule/repeats.h"
 #include "harness/supervisor/session/options.h"
 
 namespace assay {
+
+struct ScheduleOptions {
+  Reproducer reproducer;
+  int parallelism = 1;  ///< How many groups run at once.
+  bool fail_fast = false;
+  bool strict = false;  ///< A known defect counts as a failure.
+};
 
 using Explain = std::function<std::optional<Explanation>(const CaseResult&)>;
 
@@ -19,7 +27,7 @@ using Explain = std::function<std::optional<Explanation>(const CaseResult&)>;
 class LaneRun {
  public:
   struct Terms {
-    const Options& options;
+    const ScheduleOptions& options;
     std::string backend;
     Explain explain;
     bool expects_failures = false;  ///< The tasks are reproductions of defects.

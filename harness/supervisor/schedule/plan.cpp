@@ -1,12 +1,7 @@
 #include "harness/supervisor/schedule/plan.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <cmath>
 #include <numeric>
-
-#include "reports/base/text.h"
 
 namespace assay {
 namespace {
@@ -44,20 +39,7 @@ std::vector<std::vector<int>> device_sets(const CaseSpec& spec, const Target& ta
   return sets;
 }
 
-std::vector<int> without_repeats(const std::vector<int>& devices) {
-  const auto again = std::find(devices.begin() + 1, devices.end(), devices.front());
-  return {devices.begin(), again};
-}
-
-/// Not the folder of the report that prints the command, nor one that `fleet` would find below it.
-std::string folder_for_reproductions(const std::filesystem::path& out) {
-  const std::string usual = "assay-reproduction";
-  return (out / "").lexically_normal().parent_path().filename() == usual ? usual + "-2" : usual;
-}
-
 }  // namespace
-
-bool shares_a_device(const Task& task) { return without_repeats(task.devices) != task.devices; }
 
 std::vector<Task> plan(const std::vector<CaseSpec>& cases, const Target& target,
                        const std::string& torch_version) {
@@ -79,7 +61,7 @@ std::vector<Task> plan(const std::vector<CaseSpec>& cases, const Target& target,
 }
 
 std::vector<CaseResult> initial_results(const std::vector<Task>& tasks, const BackendInfo& backend,
-                                        const Options& options) {
+                                        const Reproducer& reproducer) {
   std::vector<CaseResult> results;
   results.reserve(tasks.size());
   for (const auto& task : tasks) {
@@ -90,47 +72,12 @@ std::vector<CaseResult> initial_results(const std::vector<Task>& tasks, const Ba
          .status = task.skip_reason.empty() ? Status::kNotRun : Status::kSkip,
          .kind = task.spec.kind,
          .message = task.skip_reason.empty() ? "the run ended first" : task.skip_reason,
-         .reproduce = reproduce_command({&task}, backend.name, options)});
+         .reproduce = reproducer.command({&task}, backend.name)});
     if (!task.skip_reason.empty()) results.back().unmet_requirement = true;
     if (task.spec.needs.whole_host) results.back().devices.clear();
-    if (shares_a_device(task)) results.back().shared_device = true;
+    if (task.shares_a_device()) results.back().shared_device = true;
   }
   return results;
-}
-
-std::string reproduce_command(const std::vector<const Task*>& tasks, const std::string& backend,
-                              const Options& options) {
-  const auto program = options.selection.command;
-  auto command = fmt::format("{}assay {} --backend {}", options.spans_hosts ? "LAUNCHER " : "",
-                             name_of(program), shell_quoted(backend));
-  for (const auto& plugin : options.plugins) command += " --plugin " + shell_quoted(plugin);
-  for (const int index : without_repeats(tasks.front()->devices)) {
-    if (!options.spans_hosts) command += fmt::format(" --device {}", index);
-  }
-  if (program == Program::kBurn)
-    command += fmt::format(" --duration {}", std::ceil(options.duration));
-  if (options.selection.passive) command += " --passive";
-  if (shares_a_device(*tasks.front())) command += " --share-devices";
-  command += fmt::format(" --seed {}", options.seed);
-  command += " --out " + folder_for_reproductions(options.out);
-  if (options.threads != 1) command += fmt::format(" --threads {}", options.threads);
-  if (options.timeout != kDefaultTimeout)
-    command += fmt::format(" --timeout {:g}", options.timeout);
-  if (!options.data.empty()) command += " --data " + shell_quoted(absolute(options.data).string());
-  if (!options.inject.empty()) command += " --inject " + options.inject;
-  if (options.strict) command += " --strict";
-  if (tasks.size() > 1) command += " --jobs 1";
-  // A history that is too long to spell out is that of the run's own selection.
-  constexpr size_t kMostIds = 512;
-  if (tasks.size() <= kMostIds) {
-    for (const auto* task : tasks) command += " --filter " + task->spec.id;
-    return command;
-  }
-  command += fmt::format(" --level {}", name_of(options.selection.level));
-  for (const auto& filter : options.selection.filters)
-    command += " --filter " + shell_quoted(filter);
-  for (const auto& glob : options.selection.excludes) command += " --exclude " + shell_quoted(glob);
-  return command;
 }
 
 }  // namespace assay

@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// On the processor a group costs little, so a lane is shared out among the jobs. A share is the
+/// On the processor a group costs little, so a lane is shared out among the threads. A share is the
 /// history that a failure may have to replay.
 constexpr size_t kLargestShare = 512;
 constexpr size_t kSmallestShare = 16;
@@ -25,11 +25,10 @@ constexpr int kHostMemory = -1;
 
 }  // namespace
 
-Scheduler::Scheduler(GroupPool& pool, const BackendInfo& backend, const Options& options, int jobs,
+Scheduler::Scheduler(GroupPool& pool, const BackendInfo& backend, const ScheduleOptions& options,
                      const std::vector<Task>& tasks, std::vector<CaseResult>& results)
     : pool_(pool),
       backend_(backend),
-      jobs_(jobs),
       tasks_(tasks),
       results_(results),
       terms_{.options = options,
@@ -46,11 +45,11 @@ void Scheduler::run(const Wanted& wanted, bool keeps_groups, const Tick& tick) {
 
   std::vector<std::jthread> threads;
   std::unique_lock lock(mutex_);
-  while (running_ < std::min<ptrdiff_t>(jobs_, std::ssize(queue_))) {
+  while (running_ < std::min<ptrdiff_t>(terms_.options.parallelism, std::ssize(queue_))) {
     try {
       threads.emplace_back([this, keeps_groups] { work(keeps_groups); });
     } catch (const std::system_error&) {
-      // The host has no more threads to give. Fewer jobs only take longer.
+      // The host has no more threads to give. With fewer it only takes longer.
       if (running_ == 0) throw;
       break;
     }
@@ -82,9 +81,10 @@ std::vector<Lane> Scheduler::lanes(const Wanted& wanted) {
 void Scheduler::enqueue(const Lane& lane) {
   const auto& tasks = lane.tasks;
   auto size = backend_.logical_devices ? kLargestShare : tasks.size();
-  if (backend_.logical_devices && jobs_ > 1 && !tasks.front()->spec.basic) {
-    // Several shares per job even out cases of unequal length.
-    size = std::clamp(tasks.size() / (8 * static_cast<size_t>(jobs_)), kSmallestShare, size);
+  if (backend_.logical_devices && terms_.options.parallelism > 1 && !tasks.front()->spec.basic) {
+    // Several shares per thread even out cases of unequal length.
+    size = std::clamp(tasks.size() / (8 * static_cast<size_t>(terms_.options.parallelism)),
+                      kSmallestShare, size);
   }
   for (size_t start = 0; start < tasks.size(); start += size) {
     const auto share = std::span(tasks).subspan(start, std::min(size, tasks.size() - start));

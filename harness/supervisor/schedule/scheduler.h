@@ -23,14 +23,14 @@ class Scheduler {
   using Wanted = std::function<bool(const Task&)>;
 
   /// `results` lines up with `tasks`. Both must outlive the pool's groups.
-  Scheduler(GroupPool& pool, const BackendInfo& backend, const Options& options, int jobs,
+  Scheduler(GroupPool& pool, const BackendInfo& backend, const ScheduleOptions& options,
             const std::vector<Task>& tasks, std::vector<CaseResult>& results);
 
   /// Has the pool start the groups that run() will want for these tasks.
   void start_ahead(const Wanted& wanted) { pool_.start_ahead(lanes(wanted)); }
 
   /// Runs the tasks that `wanted` picks and that are still `not_run`. With `keeps_groups`, the pool
-  /// gets their groups back. Passes on Interrupted and Incomplete, once every job has stopped.
+  /// gets their groups back. Passes on Interrupted and Incomplete, once every thread has stopped.
   void run(const Wanted& wanted, bool keeps_groups, const Tick& tick);
 
   /// From now on, the failures that this explains are `known`.
@@ -50,7 +50,7 @@ class Scheduler {
   std::vector<Lane> lanes(const Wanted& wanted);
   void enqueue(const Lane& lane);
   void work(bool keeps_groups);
-  /// What no other job may use while the lane runs.
+  /// What no other lane may use while the lane runs.
   [[nodiscard]] std::vector<int> claims(const Lane& lane) const;
   /// Waits for a lane whose devices are free, and claims them. Nothing when none is left.
   std::optional<Lane> claim_lane();
@@ -61,7 +61,6 @@ class Scheduler {
 
   GroupPool& pool_;
   const BackendInfo& backend_;
-  int jobs_;
   const std::vector<Task>& tasks_;
   std::vector<CaseResult>& results_;
   LaneRun::Terms terms_;

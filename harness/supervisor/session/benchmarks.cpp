@@ -83,7 +83,8 @@ void compare_siblings(const Execution& execution, std::vector<Measurement> sibli
     for (const int device : typical.task->devices) {
       if (std::ranges::count(both.devices, device) == 0) both.devices.push_back(device);
     }
-    result.reproduce = reproduce_command({&both}, execution.target.backend.name, execution.options);
+    result.reproduce =
+        execution.schedule.reproducer.command({&both}, execution.target.backend.name);
   }
 }
 
@@ -92,7 +93,6 @@ void compare_siblings(const Execution& execution, std::vector<Measurement> sibli
 void run_benchmarks(Execution execution, const std::vector<CaseSpec>& cases) {
   const auto& backend = execution.target.backend;
   std::map<std::pair<std::string, std::vector<int>>, Measured> measured;
-  execution.jobs = execution.options.jobs.value_or(1);
   execution.observer = [&, further = execution.observer](const Task& task, const Attempt& attempt) {
     if (further) further(task, attempt);
     // Fast and wrong has no figure.

@@ -82,7 +82,7 @@ class BurnIn {
       if (!load.is_collective() || load.results.empty()) {
         const Task own{spec, load.is_collective() ? devices_ : std::vector{device}, 1,
                        load.task.skip_reason};
-        results.push_back(initial_results({own}, backend_, execution_.options).front());
+        results.push_back(initial_results({own}, backend_, execution_.schedule.reproducer).front());
       }
       load.results[device] = results.size() - 1;
     }
@@ -111,7 +111,7 @@ class BurnIn {
       const auto at_fault = take_in(*load, attempt, factory.timeout);
       const bool gets_second_try = unrepeated_.size() > unrepeated;
       stopped_ =
-          execution_.options.fail_fast && (attempt.failed() || unrepeated > 0) && !gets_second_try;
+          execution_.schedule.fail_fast && (attempt.failed() || unrepeated > 0) && !gets_second_try;
       if (attempt.status == Status::kPass) {
         load->visited = true;
         continue;
@@ -273,9 +273,8 @@ class BurnIn {
   }
 
   [[nodiscard]] std::string command_for_all(const std::string& id) const {
-    const Task task{{id},
-                    execution_.options.spans_hosts ? std::vector{0} : execution_.target.devices};
-    return reproduce_command({&task}, backend_.name, execution_.options);
+    const Task task{{id}, execution_.spans_hosts() ? std::vector{0} : execution_.target.devices};
+    return execution_.schedule.reproducer.command({&task}, backend_.name);
   }
 
   const Execution& execution_;

@@ -18,7 +18,7 @@ int processes_per_device(const Execution& execution) {
   constexpr int64_t kHostBytesPerProcess = int64_t{1} << 30U;
   const auto& backend = execution.target.backend;
   // A task of a job lends its ranks to one group at a time.
-  if (backend.logical_devices || execution.options.spans_hosts) return 0;
+  if (backend.logical_devices || execution.spans_hosts()) return 0;
   // A benchmark must not have others starting beside it.
   if (execution.options.selection.command == Program::kBench) return 1;
   const int offered = backend.processes_per_device.value_or(1);
@@ -33,29 +33,28 @@ std::vector<Task> plan_reproductions(const Execution& execution,
   if (ids.empty()) return {};
   auto target = execution.target;
   // The hosts of a job have one LibTorch, so a pair of devices speaks for all.
-  if (execution.options.spans_hosts)
-    target.devices.resize(std::min<size_t>(2, target.devices.size()));
+  if (execution.spans_hosts()) target.devices.resize(std::min<size_t>(2, target.devices.size()));
   return plan(execution.worker.select({.filters = ids}).cases, target, execution.torch_version());
 }
 
 /// Reproductions are meant to fail, and speak of LibTorch as it is, with no fault injected.
 std::vector<CaseResult> reproduce(const Execution& execution, const std::vector<Task>& tasks,
                                   GroupPool& pool) {
-  auto options = execution.options;
+  auto options = execution.schedule;
   options.fail_fast = false;
   auto sound = execution.factory;
   sound.common.inject.clear();
   GroupPool own_pool(sound, 0);
   const bool shares_groups = execution.factory.common.inject.empty();
   if (!shares_groups && !pool.starts_ahead()) pool.clear();
-  const auto blank = initial_results(tasks, execution.target.backend, options);
+  const auto blank = initial_results(tasks, execution.target.backend, options.reproducer);
   auto results = blank;
   for (int round = 0; round < 2; ++round) {
     for (size_t i = 0; i < results.size(); ++i) {
       if (was_disturbed(results[i])) results[i] = blank[i];
     }
-    Scheduler scheduler(shares_groups ? pool : own_pool, execution.target.backend, options,
-                        execution.jobs, tasks, results);
+    Scheduler scheduler(shares_groups ? pool : own_pool, execution.target.backend, options, tasks,
+                        results);
     scheduler.expect_failures();
     scheduler.run([](const Task& /*task*/) { return true; }, true, [&] { execution.tick(""); });
   }
@@ -94,15 +93,16 @@ void repeat_unshared_defects(const Execution& execution, const std::vector<Task>
 std::vector<Task> run_suites(const Execution& execution, const std::vector<CaseSpec>& cases) {
   const auto& backend = execution.target.backend;
   auto tasks = plan(cases, execution.target, execution.torch_version());
-  auto& results = execution.report.cases = initial_results(tasks, backend, execution.options);
+  auto& results = execution.report.cases =
+      initial_results(tasks, backend, execution.schedule.reproducer);
   KnownDefects defects(execution.listed, backend.name,
-                       backend.logical_devices || execution.options.spans_hosts,
+                       backend.logical_devices || execution.spans_hosts(),
                        execution.torch_version(), tasks);
   const auto reproductions = plan_reproductions(execution, defects.reproductions());
 
   auto factory = execution.factory;
   GroupPool pool(factory, processes_per_device(execution));
-  Scheduler scheduler(pool, backend, execution.options, execution.jobs, tasks, results);
+  Scheduler scheduler(pool, backend, execution.schedule, tasks, results);
   scheduler.observe(execution.observer);
   scheduler.excuse([&](const CaseResult& failure) -> std::optional<Explanation> {
     auto listed = defects.explain(failure);

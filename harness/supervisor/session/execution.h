@@ -16,14 +16,15 @@ struct Execution {
   const std::vector<Defect>& listed;
   GroupFactory factory;
   Target target;
-  Options options;
-  int jobs = 1;
+  CaseOptions options;
+  ScheduleOptions schedule;
   Report& report;  ///< Has no cases yet. It takes the results, also if the execution is cut short.
   /// Called often, while no result changes, with a line for the progress or none. It may throw.
   std::function<void(const std::string& status)> tick;
   Scheduler::Observer observer;
   std::function<bool(const CaseResult&)> is_in_baseline;  ///< Null without one.
 
+  [[nodiscard]] bool spans_hosts() const { return schedule.reproducer.spans_hosts; }
   [[nodiscard]] const std::string& torch_version() const {
     return worker.description().torch.version;
   }

@@ -21,11 +21,11 @@ void record_reading(const Attempt& attempt, CaseResult& result) {
 
 }  // namespace
 
-HealthMonitor::HealthMonitor(GroupFactory factory, const Target& target, const Options& options,
-                             std::vector<Task> readings)
+HealthMonitor::HealthMonitor(GroupFactory factory, const Target& target,
+                             const Reproducer& reproducer, std::vector<Task> readings)
     : factory_(std::move(factory)),
       tasks_(std::move(readings)),
-      results_(initial_results(tasks_, target.backend, options)) {
+      results_(initial_results(tasks_, target.backend, reproducer)) {
   // These processes make no context, so they do not count among the run's starts.
   factory_.starts = std::make_shared<std::atomic<int>>();
   for (size_t i = 0; i < tasks_.size(); ++i) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/supervisor/process/group.h"
+#include "harness/supervisor/schedule/plan.h"
 
 namespace assay {
 
@@ -14,7 +15,7 @@ namespace assay {
 /// it. A reading that hangs, crashes or throws is tried once more, in a fresh process.
 class HealthMonitor {
  public:
-  HealthMonitor(GroupFactory factory, const Target& target, const Options& options,
+  HealthMonitor(GroupFactory factory, const Target& target, const Reproducer& reproducer,
                 std::vector<Task> readings);
 
   /// Takes the baselines.

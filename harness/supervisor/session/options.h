@@ -1,46 +1,33 @@
-// What the user asked of a command.
+// What the user asked of `run`, `bench` or `burn`. Each part below gets only its own group.
 #pragma once
 
-#include <filesystem>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "harness/platform/devices.h"
-#include "harness/platform/environment.h"
-#include "harness/protocol/messages.h"
+#include "harness/supervisor/process/fork_server_client.h"
+#include "harness/supervisor/schedule/reproduction.h"
+#include "harness/supervisor/session/progress.h"
 
 namespace assay {
 
-constexpr double kDefaultTimeout = 120;
-constexpr double kDefaultDuration = 600;
+constexpr const char* kDefaultOut = "assay-report";
 
-struct Options {
-  Environment environment;
-  std::vector<std::string> plugins;  ///< Absolute paths, or `python:MODULE`.
+struct HardwareOptions {
   std::string backend = "auto";
   DeviceRequest devices;
-  Selection selection;
-  uint64_t seed = 0;
-  std::optional<int> jobs;
-  int threads = 1;
-  double timeout = kDefaultTimeout;
   double probe_timeout = 60;
-  double duration = kDefaultDuration;
+};
+
+struct RunOptions {
+  WorkerOptions worker;
+  HardwareOptions hardware;
+  CaseOptions cases;
+  std::optional<int> parallelism;  ///< `--jobs`
   bool fail_fast = false;
-  bool quiet = false;
-  std::string inject;
-  bool strict = false;
   bool dump_tensors = false;
   std::vector<std::filesystem::path> defect_files;
-  std::filesystem::path data;
-  std::filesystem::path policy;
   std::filesystem::path baseline;
-  bool independent = false;  ///< `--launcher none`
-  std::string rendezvous;
-  double join_timeout = 120;
-  bool spans_hosts = false;  ///< The devices are a whole job's, and no command could name them.
-  std::filesystem::path out = "assay-report";
+  std::filesystem::path policy;
+  std::filesystem::path out = kDefaultOut;
+  ProgressStyle progress = ProgressStyle::kNone;
 };
 
 }  // namespace assay

@@ -1,7 +1,6 @@
 #include "harness/supervisor/session/progress.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "reports/base/text.h"
 #include "reports/formats/run_document.h"
@@ -11,14 +10,6 @@ namespace {
 constexpr Seconds kPlainInterval{10};
 constexpr size_t kLineWidth = 72;
 }  // namespace
-
-bool is_live_terminal(const Environment& environment) {
-  return isatty(STDOUT_FILENO) == 1 && value_of(environment, "TERM") != "dumb";
-}
-
-bool wants_color(const Environment& environment) {
-  return is_live_terminal(environment) && value_of(environment, "NO_COLOR").empty();
-}
 
 void Progress::announce(const std::string& line) const { print(printable(line) + "\n"); }
 

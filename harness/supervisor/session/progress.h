@@ -5,24 +5,19 @@
 #include <string>
 #include <vector>
 
-#include "harness/platform/environment.h"
 #include "harness/supervisor/process/process.h"
 #include "reports/model/report.h"
 
 namespace assay {
 
-/// Whether stdout is a terminal that can redraw a line.
-bool is_live_terminal(const Environment& environment);
-
-/// Whether stdout gets colours: a live terminal, and NO_COLOR unset or empty.
-bool wants_color(const Environment& environment);
+enum class ProgressStyle : uint8_t { kNone, kPlain, kLive };
 
 /// On a terminal, one line that is redrawn. Elsewhere, a plain line now and then. Both name each
 /// failure as soon as it is certain.
 class Progress {
  public:
-  Progress(const Environment& environment, bool quiet)
-      : live_(is_live_terminal(environment)), quiet_(quiet) {}
+  explicit Progress(ProgressStyle style)
+      : live_(style == ProgressStyle::kLive), quiet_(style == ProgressStyle::kNone) {}
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress() { print(""); }

@@ -10,9 +10,8 @@
 
 namespace assay {
 
-Recorder::Recorder(const Options& options)
-    : policy_(options.policy.empty() ? std::nullopt : std::optional(read_policy(options.policy))),
-      folder_(options.out) {}
+Recorder::Recorder(const std::filesystem::path& out, const std::filesystem::path& policy)
+    : policy_(policy.empty() ? std::nullopt : std::optional(read_policy(policy))), folder_(out) {}
 
 void Recorder::snapshot(Report& report) {
   constexpr Seconds kShortestInterval{2};

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "harness/supervisor/process/process.h"
-#include "harness/supervisor/session/options.h"
 #include "reports/formats/report_folder.h"
 #include "reports/policy/policy.h"
 
@@ -12,8 +11,9 @@ namespace assay {
 
 class Recorder {
  public:
-  /// Reads the policy, and then takes over the folder. Throws BadInput and Incomplete.
-  explicit Recorder(const Options& options);
+  /// Reads the policy, if one is named, and then takes over the folder. Throws BadInput and
+  /// Incomplete.
+  Recorder(const std::filesystem::path& out, const std::filesystem::path& policy);
 
   [[nodiscard]] bool is_due() const { return Clock::now() >= next_snapshot_; }
 

@@ -10,8 +10,8 @@
 namespace assay {
 namespace {
 
-Batch plan_in_process(const Options& options) {
-  const ForkServerClient server(options);
+Batch plan_in_process(const RunOptions& options) {
+  const ForkServerClient server(options.worker);
   Session session(options);
   session.prepare(server);
   auto cases = session.cases();
@@ -36,15 +36,15 @@ Batch plan_in_process(const Options& options) {
 
 }  // namespace
 
-Report run_cases(const Options& options, const ForkServerClient* shared_server) {
+Report run_cases(const RunOptions& options, const ForkServerClient* shared_server) {
   std::optional<ForkServerClient> own_server;
   Session session(options);
-  Recorder recorder(options);
+  Recorder recorder(options.out, options.policy);
   auto& report = session.report;
   try {
     recorder.snapshot(report);
-    session.prepare(shared_server == nullptr ? own_server.emplace(options) : *shared_server);
-    Progress progress(options.environment, options.quiet);
+    session.prepare(shared_server == nullptr ? own_server.emplace(options.worker) : *shared_server);
+    Progress progress(options.progress);
     progress.announce(run_heading(report));
     session.begin_monitoring();
     session.check([&](const std::string& status) {
@@ -64,8 +64,9 @@ Report run_cases(const Options& options, const ForkServerClient* shared_server) 
   return std::move(report);
 }
 
-void run_in_process(const Options& options) {
-  exec_worker(options, "--in-process", encode_message(Request{.run = plan_in_process(options)}));
+void run_in_process(const RunOptions& options) {
+  exec_worker(options.worker, "--in-process",
+              encode_message(Request{.run = plan_in_process(options)}));
 }
 
 }  // namespace assay

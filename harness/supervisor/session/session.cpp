@@ -17,9 +17,9 @@
 namespace assay {
 namespace {
 
-constexpr int kMostProcessorJobs = 16;
+constexpr int kMostProcessorGroups = 16;
 
-std::vector<Defect> read_defect_files(const Options& options) {
+std::vector<Defect> read_defect_files(const RunOptions& options) {
   constexpr size_t kLargestList = size_t{8} << 20U;
   std::vector<Defect> defects;
   for (const auto& path : options.defect_files)
@@ -38,31 +38,31 @@ void check_reproduction(const WorkerClient& worker, const Defect& defect) try {
       fmt::format("the reproduction of the known defect {}: {}", defect.id, error.what()));
 }
 
-Plan plan_of(const Catalog& catalog, const Options& options) {
+Plan plan_of(const Catalog& catalog, const RunOptions& options) {
   Plan made{.left_out = catalog.left_out};
   for (const auto& spec : catalog.cases) ++made.suites[std::string(suite_of(spec.id))];
-  if (options.selection.command == Program::kBurn) made.duration = options.duration;
+  if (options.cases.selection.command == Program::kBurn) made.duration = options.cases.duration;
   return made;
 }
 
-}  // namespace
-
-Report blank_report(const Options& options) {
+Report blank_report(const RunOptions& options) {
   return {.run = {.assay_version = kAssayVersion,
                   .started = format_time(std::time(nullptr)),
-                  .command = options.selection.command,
-                  .passive = options.selection.passive,
-                  .level = options.selection.level,
-                  .seed = options.seed,
-                  .backend = options.backend,
-                  .filters = options.selection.filters,
-                  .excludes = options.selection.excludes,
-                  .plugins = options.plugins,
-                  .injected = options.inject,
-                  .threads = options.threads,
+                  .command = options.cases.selection.command,
+                  .passive = options.cases.selection.passive,
+                  .level = options.cases.selection.level,
+                  .seed = options.cases.seed,
+                  .backend = options.hardware.backend,
+                  .filters = options.cases.selection.filters,
+                  .excludes = options.cases.selection.excludes,
+                  .plugins = options.worker.plugins,
+                  .injected = options.cases.inject,
+                  .threads = options.cases.threads,
                   .group_starts = 0},
-          .machine = probe_host(options.environment)};
+          .machine = probe_host(options.worker.environment)};
 }
+
+}  // namespace
 
 void note_unstruck_fault(Report& report) {
   const bool struck = std::ranges::any_of(
@@ -71,21 +71,24 @@ void note_unstruck_fault(Report& report) {
     report.run.problems.emplace_back(kNeverStruck);
 }
 
-Session::Session(const Options& options)
-    : report(blank_report(options)), options_(options), listed_(read_defect_files(options)) {
+Session::Session(const RunOptions& options)
+    : report(blank_report(options)),
+      options_(options),
+      reproducer_(options.cases, options.worker.plugins, options.out),
+      listed_(read_defect_files(options)) {
   if (!options.baseline.empty()) baseline_ = read_baseline(options.baseline);
 }
 
 void Session::prepare(const ForkServerClient& server) {
   server_ = &server;
-  const auto& worker = worker_.emplace(server, Seconds(options_.probe_timeout));
+  const auto& worker = worker_.emplace(server, Seconds(options_.hardware.probe_timeout));
   report.machine.torch = worker.description().torch;
-  worker.check_backend_name(options_.backend);
-  worker.check_fault_name(options_.inject);
-  report.run.other_torch = other_active_torch(options_.environment, report.machine.torch);
+  worker.check_backend_name(options_.hardware.backend);
+  worker.check_fault_name(options_.cases.inject);
+  report.run.other_torch = other_active_torch(options_.worker.environment, report.machine.torch);
   if (const auto& replaced = worker.description().replaced_operators; !replaced.empty())
     report.run.replaced_operators = replaced;
-  auto catalog = worker.select(options_.selection);
+  auto catalog = worker.select(options_.cases.selection);
   report.run.plan = plan_of(catalog, options_);
   for (auto& spec : catalog.cases)
     (spec.kind == CaseKind::kReading ? readings_ : cases_).push_back(std::move(spec));
@@ -93,22 +96,24 @@ void Session::prepare(const ForkServerClient& server) {
   std::ranges::move(parse_defects(worker.description().known_defects, "the built-in defects"),
                     std::back_inserter(listed_));
 
-  report.machine.backends = worker.probe_backends(options_.backend);
-  auto backend = choose_meant_backend(report.machine.backends, options_.backend, options_.devices,
-                                      options_.environment);
+  report.machine.backends = worker.probe_backends(options_.hardware.backend);
+  auto backend = choose_meant_backend(report.machine.backends, options_.hardware.backend,
+                                      options_.hardware.devices, options_.worker.environment);
   for (auto& device : backend.devices) {
     // Readings need neither kernels nor a context.
-    if (options_.selection.passive) device.unusable.reset();
+    if (options_.cases.selection.passive) device.unusable.reset();
   }
   report.run.backend = backend.name;
   report.run.simulated = backend.simulated;
   report.run.problems = backend.findings;
-  if (options_.backend == "auto" && backend.logical_devices) report.run.processor_only = true;
-  auto request = options_.devices;
+  if (options_.hardware.backend == "auto" && backend.logical_devices)
+    report.run.processor_only = true;
+  auto request = options_.hardware.devices;
   // A burn-in of the processor takes a logical device for each core.
-  if (options_.selection.command == Program::kBurn && backend.logical_devices && !request.count &&
-      request.list.empty())
-    request.count = std::clamp(report.machine.cpu.cores / options_.threads, 2, kMostProcessorJobs);
+  if (options_.cases.selection.command == Program::kBurn && backend.logical_devices &&
+      !request.count && request.list.empty())
+    request.count =
+        std::clamp(report.machine.cpu.cores / options_.cases.threads, 2, kMostProcessorGroups);
   target_ = choose_devices(backend, request);
   narrow(target_.devices);
 }
@@ -121,7 +126,8 @@ void Session::narrow(const std::vector<int>& devices) {
 
 void Session::begin_monitoring() {
   monitor_
-      .emplace(factory(), target_, options_, plan(readings_, target_, report.machine.torch.version))
+      .emplace(factory(), target_, reproducer_,
+               plan(readings_, target_, report.machine.torch.version))
       .begin();
 }
 
@@ -145,9 +151,15 @@ void Session::conclude() {
 
 Execution Session::execution(Report& into) const {
   if (!worker_) throw std::logic_error("the session is not prepared");
-  Execution own{*worker_, listed_, factory(), target_, options_, jobs(), into};
+  Execution own{*worker_,
+                listed_,
+                factory(),
+                target_,
+                options_.cases,
+                {reproducer_, parallelism(), options_.fail_fast, options_.cases.strict},
+                into};
   if (baseline_) {
-    // A copy, since jobs ask while the report is being written.
+    // A copy, since groups ask while the report is being written.
     own.is_in_baseline = [baseline = *baseline_, host = Report{report.run, report.machine}](
                              const CaseResult& failure) { return baseline.lists(host, failure); };
   }
@@ -161,23 +173,25 @@ GroupFactory Session::factory() const {
       },
       {.backend = target_.backend.name,
        .backends = report.machine.backends,
-       .seed = options_.seed,
-       .threads = options_.threads,
+       .seed = options_.cases.seed,
+       .threads = options_.cases.threads,
        .tensor_folder = options_.dump_tensors ? absolute(options_.out / "tensors").string() : "",
-       .data_folder = options_.data.string(),
-       .inject = options_.inject,
+       .data_folder = options_.cases.data.string(),
+       .inject = options_.cases.inject,
        .shares_references = !target_.backend.logical_devices && target_.devices.size() > 1,
-       .notes_transport = options_.selection.command == Program::kBench},
-      Seconds(options_.timeout),
+       .notes_transport = options_.cases.selection.command == Program::kBench},
+      Seconds(options_.cases.timeout),
       starts_};
 }
 
-int Session::jobs() const {
-  const int cores = std::clamp(report.machine.cpu.cores / options_.threads, 1, kMostProcessorJobs);
+int Session::parallelism() const {
+  if (options_.cases.selection.command == Program::kBench) return options_.parallelism.value_or(1);
+  const int cores =
+      std::clamp(report.machine.cpu.cores / options_.cases.threads, 1, kMostProcessorGroups);
   const auto devices = static_cast<int>(target_.devices.size());
-  if (target_.backend.logical_devices) return options_.jobs.value_or(cores);
+  if (target_.backend.logical_devices) return options_.parallelism.value_or(cores);
   const bool is_sim = target_.backend.simulated && !target_.backend.rehearsed;
-  return options_.jobs.value_or(is_sim ? std::min(cores, devices) : devices);
+  return options_.parallelism.value_or(is_sim ? std::min(cores, devices) : devices);
 }
 
 }  // namespace assay

@@ -7,15 +7,13 @@
 
 #include "harness/supervisor/session/execution.h"
 #include "harness/supervisor/session/health_monitor.h"
+#include "harness/supervisor/session/options.h"
 #include "reports/baseline/baseline.h"
 
 namespace assay {
 
 /// The problem of a run that its injected fault left untouched, and that so proves nothing.
 constexpr const char* kNeverStruck = "the injected fault never struck";
-
-/// A report with no results yet, of a run that starts now.
-Report blank_report(const Options& options);
 
 /// Adds kNeverStruck if it applies.
 void note_unstruck_fault(Report& report);
@@ -24,7 +22,7 @@ void note_unstruck_fault(Report& report);
 /// which conclude() still gives the results so far.
 class Session {
  public:
-  explicit Session(const Options& options);
+  explicit Session(const RunOptions& options);
 
   /// Asks for the cases and probes the hardware. `server` must outlive the session.
   void prepare(const ForkServerClient& server);
@@ -52,9 +50,10 @@ class Session {
   Report report;
 
  private:
-  [[nodiscard]] int jobs() const;
+  [[nodiscard]] int parallelism() const;
 
-  const Options& options_;
+  const RunOptions& options_;
+  Reproducer reproducer_;
   std::vector<Defect> listed_;
   std::optional<Baseline> baseline_;
   std::shared_ptr<std::atomic<int>> starts_ = std::make_shared<std::atomic<int>>();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "harness/platform/devices.h"
 #include "harness/platform/limits.h"
 #include "harness/protocol/wait_status.h"
 #include "harness/torch/dispatch/host_fallbacks.h"

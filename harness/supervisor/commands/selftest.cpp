@@ -1,4 +1,6 @@
-#include "harness/supervisor/session/fault_trials.h"
+// `assay selftest`. Each fault is run against the suite that should catch it, up to the first
+// catch; with --all, against every suite. A catch counts only if the fault struck in that case, and
+// the case passes without it.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,11 +10,11 @@
 #include <map>
 #include <set>
 
-#include "harness/supervisor/process/worker_client.h"
+#include "harness/supervisor/commands/arguments.h"
+#include "harness/supervisor/commands/commands.h"
+#include "harness/supervisor/commands/hardware.h"
 #include "harness/supervisor/session/run.h"
 #include "reports/analysis/verdict.h"
-#include "reports/base/errors.h"
-#include "reports/base/text.h"
 #include "reports/formats/document.h"
 
 namespace assay {
@@ -35,7 +37,7 @@ std::vector<FaultInfo> chosen_faults(const Description& worker, const Selection&
   return faults;
 }
 
-Report finished_run(const ForkServerClient& server, const Options& options) {
+Report finished_run(const ForkServerClient& server, const RunOptions& options) {
   auto report = run_cases(options, &server);
   // That a fault never struck is a finding of the self-test, not an obstacle to it.
   std::erase(report.run.problems, kNeverStruck);
@@ -44,15 +46,6 @@ Report finished_run(const ForkServerClient& server, const Options& options) {
 }
 
 enum class Catch : uint8_t { kCaught, kMissed, kNotApplicable };
-
-/// The ranks that a case can get.
-int most_ranks(const WorkerClient& worker, const Options& options) {
-  const auto backends = worker.probe_backends(options.backend);
-  const auto target = choose_devices(
-      choose_meant_backend(backends, options.backend, options.devices, options.environment),
-      options.devices);
-  return target.elastic || target.shared ? INT_MAX : static_cast<int>(target.devices.size());
-}
 
 /// Why the hardware can run none of the fault's cases; empty if it can run one.
 std::string unmet_requirement(const Report& report, const FaultInfo& fault) {
@@ -66,20 +59,20 @@ std::string unmet_requirement(const Report& report, const FaultInfo& fault) {
 }
 
 /// Says which cases caught the fault, or why none did.
-std::pair<Catch, std::string> try_fault(const ForkServerClient& server, Options options,
+std::pair<Catch, std::string> try_fault(const ForkServerClient& server, RunOptions options,
                                         const FaultInfo& fault, bool full_matrix) {
-  options.quiet = true;
-  options.inject = fault.name;
+  options.cases.inject = fault.name;
   options.out /= fault.name;
   const auto command = program_of(fault.caught_by);
   // A fault of speed is for its own benchmark or load to catch.
   full_matrix = full_matrix && command == Program::kRun;
   options.fail_fast = !full_matrix && fault.bad_device.empty();
-  options.selection = {options.selection.level, {full_matrix ? "*" : fault.caught_by}, {}, command};
-  options.duration = kBurnSeconds;
+  options.cases.selection = {
+      options.cases.selection.level, {full_matrix ? "*" : fault.caught_by}, {}, command};
+  options.cases.duration = kBurnSeconds;
   if (!fault.bad_device.empty()) {
-    options.backend = split(fault.bad_device, ':').front();
-    options.devices = {};
+    options.hardware.backend = split(fault.bad_device, ':').front();
+    options.hardware.devices = {};
   }
   const auto report = finished_run(server, options);
 
@@ -110,12 +103,12 @@ std::pair<Catch, std::string> try_fault(const ForkServerClient& server, Options 
   }
 
   std::vector<std::string> parts;
-  if (command != Program::kBurn) options.selection.filters.clear();
+  if (command != Program::kBurn) options.cases.selection.filters.clear();
   for (const auto& [family, ids] : catches) {
     parts.push_back(full_matrix ? fmt::format("{} ({})", family, ids.size()) : *ids.begin());
-    if (command != Program::kBurn) options.selection.filters.push_back(*ids.begin());
+    if (command != Program::kBurn) options.cases.selection.filters.push_back(*ids.begin());
   }
-  options.inject.clear();
+  options.cases.inject.clear();
   options.out /= "control";
   for (const auto& result : finished_run(server, options).cases) {
     if (result.status != Status::kPass && catches.contains(std::string(family_of(result.id))))
@@ -125,22 +118,25 @@ std::pair<Catch, std::string> try_fault(const ForkServerClient& server, Options 
   return {Catch::kCaught, fmt::format("caught by {}", fmt::join(parts, ", "))};
 }
 
-}  // namespace
+/// The ranks that a case can get.
+int most_ranks(const HardwareChoice& choice) {
+  const auto& target = choice.target;
+  if (!target) throw Incomplete(choice.obstacle);
+  return target->elastic || target->shared ? INT_MAX : static_cast<int>(target->devices.size());
+}
 
-Verdict run_selftest(const Options& options, bool full_matrix,
-                     const std::function<void(const std::string&)>& print) {
-  const ForkServerClient server(options);
-  const WorkerClient worker(server, Seconds(options.probe_timeout));
-  worker.check_backend_name(options.backend);
-  const auto faults = chosen_faults(worker.description(), options.selection);
+/// It passes if all that can strike on these devices were caught, and is incomplete if none can.
+int run_selftest(const RunOptions& options, bool full_matrix) {
+  const StartedWorker worker(options);
+  const auto faults = chosen_faults(worker.client.description(), options.cases.selection);
   const bool ranks_matter =
       std::ranges::any_of(faults, [](const FaultInfo& fault) { return fault.min_ranks > 1; });
-  const int ranks = ranks_matter ? most_ranks(worker, options) : 1;
+  const int ranks = ranks_matter ? most_ranks({worker.client, options}) : 1;
   std::map<Catch, size_t> counts;
   for (const auto& fault : faults) {
     const auto [outcome, text] =
         fault.min_ranks <= ranks
-            ? try_fault(server, options, fault, full_matrix)
+            ? try_fault(worker.server, options, fault, full_matrix)
             : std::pair(
                   Catch::kNotApplicable,
                   fmt::format("not applicable: with fewer than {} ranks it changes nothing, "
@@ -157,17 +153,28 @@ Verdict run_selftest(const Options& options, bool full_matrix,
   print(fmt::format("\n{}: {} of {} caught{}\n", verdict_word(verdict), counts[Catch::kCaught],
                     counted(faults.size() - apart, "fault"),
                     apart == 0 ? "" : fmt::format("; {} not applicable", apart)));
-  return verdict;
+  return exit_code(verdict);
 }
 
-std::string list_faults(const Options& options) {
-  const ForkServerClient server(options);
-  const WorkerClient worker(server, Seconds(options.probe_timeout));
-  std::string text;
-  for (const auto& fault : chosen_faults(worker.description(), options.selection))
-    text += fmt::format("{:<44} {}{}\n", fault.name, fault.caught_by,
-                        fault.bad_device.empty() ? "" : " on " + fault.bad_device);
-  return text;
+int list_faults(const RunOptions& options) {
+  for (const auto& fault :
+       chosen_faults(StartedWorker(options).client.description(), options.cases.selection))
+    print(fmt::format("{:<44} {}{}\n", fault.name, fault.caught_by,
+                      fault.bad_device.empty() ? "" : " on " + fault.bad_device));
+  return kExitPass;
+}
+
+}  // namespace
+
+Action declare_selftest(CLI::App& app, const Environment& environment) {
+  const auto options = std::make_shared<RunOptions>(RunOptions{{environment}});
+  add_running_options(app, *options);
+  const auto* all = app.add_flag("--all", "Run every suite against each fault, to the end");
+  const auto* list =
+      app.add_flag("--list", "Only name the faults, and the cases that should catch them");
+  return [=] {
+    return list->as<bool>() ? list_faults(*options) : run_selftest(*options, all->as<bool>());
+  };
 }
 
 }  // namespace assay

@@ -1,0 +1,95 @@
+// `assay list`.
+#include <fmt/ranges.h>
+
+#include "harness/supervisor/commands/arguments.h"
+#include "harness/supervisor/commands/commands.h"
+#include "harness/supervisor/commands/ctest.h"
+#include "harness/supervisor/commands/hardware.h"
+#include "harness/supervisor/schedule/plan.h"
+#include "reports/base/json.h"
+
+namespace assay {
+namespace {
+
+struct ListArguments {
+  RunOptions options;
+  OutputFormat format = OutputFormat::kTerminal;
+  std::filesystem::path ctest_folder;
+};
+
+struct ListedCase {
+  std::string id;
+  Params params;
+  Level level = Level::kSmoke;
+  CaseKind kind = CaseKind::kCompute;
+  std::vector<std::string> requirements;
+  bool would_run = false;
+  std::string reason;
+
+  static void fields(auto& self, auto&& field) {
+    field("id", self.id);
+    field("params", self.params);
+    field("level", self.level);
+    field("kind", self.kind);
+    field("requires", self.requirements);
+    field("would_run", self.would_run);
+    field("reason", self.reason);
+  }
+};
+
+ListedCase listed(const CaseSpec& spec, const HardwareChoice& choice,
+                  const std::string& torch_version) {
+  auto reason = choice.obstacle;
+  if (choice.target) {
+    const auto tasks = plan({spec}, *choice.target, torch_version);
+    reason = std::ranges::min(tasks, {}, &Task::skip_reason).skip_reason;
+  }
+  return {spec.id,        spec.params, spec.level, spec.kind, describe(spec.needs),
+          reason.empty(), reason};
+}
+
+std::string table(const std::vector<ListedCase>& cases) {
+  std::string text;
+  for (const auto& entry : cases) {
+    const auto needs =
+        entry.would_run ? fmt::format("{}", fmt::join(entry.requirements, ", ")) : entry.reason;
+    text += trimmed(fmt::format("{:<64} {:<8} {:<4}  {}", entry.id, name_of(entry.level),
+                                entry.would_run ? "runs" : "skip", needs));
+    text += '\n';
+  }
+  return printable(text);
+}
+
+int list(const ListArguments& given) {
+  const StartedWorker worker(given.options);
+  const auto specs = worker.client.select(given.options.cases.selection).cases;
+  const HardwareChoice choice(worker.client, given.options);
+  if (!given.ctest_folder.empty()) {
+    // Missing hardware must show as failing tests, not as a ctest run without any.
+    print(ctest_script(specs, choice.target, given.options, absolute(given.ctest_folder)));
+    return kExitPass;
+  }
+  std::vector<ListedCase> cases;
+  cases.reserve(specs.size());
+  for (const auto& spec : specs)
+    cases.push_back(listed(spec, choice, worker.client.description().torch.version));
+  print(given.format == OutputFormat::kJson ? json::dump(json::encode(cases), 2) + "\n"
+                                            : table(cases));
+  if (!choice.target) throw Incomplete(choice.obstacle);
+  return kExitPass;
+}
+
+}  // namespace
+
+Action declare_list(CLI::App& app, const Environment& environment) {
+  const auto given = std::make_shared<ListArguments>(ListArguments{{{environment}}});
+  add_selection_options(app, given->options);
+  auto* json = add_json(app, given->format);
+  add_choice(app, "command", given->options.cases.selection.command,
+             "Whose cases: run (default), bench or burn");
+  add_path(app, "--ctest", given->ctest_folder, "DIR", "Print ctest's tests, which report to DIR")
+      ->excludes(json);
+  return [given] { return list(*given); };
+}
+
+}  // namespace assay

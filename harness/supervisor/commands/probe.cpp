@@ -1,0 +1,48 @@
+// `assay probe`.
+#include <fmt/ranges.h>
+
+#include "harness/platform/host.h"
+#include "harness/supervisor/commands/arguments.h"
+#include "harness/supervisor/commands/commands.h"
+#include "harness/supervisor/commands/ctest.h"
+#include "harness/supervisor/commands/hardware.h"
+#include "reports/formats/machine_text.h"
+#include "reports/model/report_json.h"
+
+namespace assay {
+namespace {
+
+struct ProbeArguments {
+  RunOptions options;
+  OutputFormat format = OutputFormat::kTerminal;
+  std::filesystem::path ctest_resources;
+};
+
+int probe(const ProbeArguments& given) {
+  const StartedWorker worker(given.options);
+  const HardwareChoice choice(worker.client, given.options);
+  auto machine = probe_host(given.options.worker.environment);
+  machine.torch = worker.client.description().torch;
+  machine.backends = choice.backends;
+  if (!given.ctest_resources.empty()) write_ctest_resources(given.ctest_resources, choice.target);
+  print(given.format == OutputFormat::kJson ? to_json(machine) : to_terminal(machine));
+  if (!choice.target) throw Incomplete(choice.obstacle);
+  if (const auto& findings = choice.target->backend.findings; !findings.empty())
+    throw Incomplete(fmt::format("{}", fmt::join(findings, "; ")));
+  return kExitPass;
+}
+
+}  // namespace
+
+Action declare_probe(CLI::App& app, const Environment& environment) {
+  const auto given = std::make_shared<ProbeArguments>(ProbeArguments{{{environment}}});
+  add_hardware_options(app, given->options);
+  add_number(app, "--timeout", given->options.hardware.probe_timeout, kShortestTimeout,
+             kLongestTimeout, "The same as --probe-timeout");
+  add_json(app, given->format);
+  add_path(app, "--ctest-resources", given->ctest_resources, "FILE",
+           "Write ctest's resource spec file");
+  return [given] { return probe(*given); };
+}
+
+}  // namespace assay

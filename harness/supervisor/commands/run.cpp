@@ -1,0 +1,164 @@
+// `assay run`, `bench` and `burn`, alone or as a task of a job.
+#include "harness/supervisor/session/run.h"
+
+#include "harness/platform/host.h"
+#include "harness/platform/mnist.h"
+#include "harness/supervisor/cluster/job.h"
+#include "harness/supervisor/commands/arguments.h"
+#include "harness/supervisor/commands/commands.h"
+#include "harness/supervisor/commands/ctest.h"
+#include "reports/base/times.h"
+
+namespace assay {
+namespace {
+
+struct RunArguments {
+  RunArguments(const Environment& environment, Program program)
+      : options{.worker = {environment, {}, program == Program::kBurn},
+                .cases = {{.command = program}}},
+        output(environment) {}
+
+  RunOptions options;
+  Output output;
+  bool in_process = false;
+  bool under_ctest = false;
+  bool independent = false;  ///< `--launcher none`
+  std::string rendezvous;
+  double join_timeout = 120;
+};
+
+[[noreturn]] void run_for_a_debugger(const RunArguments& given) {
+  const auto refuse_if = [](bool is_given, const std::string& what) {
+    if (is_given) throw BadInput("--in-process writes no report that " + what);
+  };
+  refuse_if(!given.options.policy.empty(), "--policy could judge");
+  refuse_if(!given.options.baseline.empty(), "--baseline could apply to");
+  refuse_if(given.output.format != OutputFormat::kTerminal, "--format or --json could show");
+  run_in_process(given.options);
+}
+
+std::optional<Launch> launch_of(const RunArguments& given) try {
+  return given.under_ctest ? std::nullopt
+                           : detect_launch(given.options.worker.environment, given.rendezvous);
+} catch (const BadInput&) {
+  if (given.independent) return std::nullopt;
+  throw;
+}
+
+/// Under `--launcher none`, a host's first task checks it, provided that it sees all the devices.
+int leave_to_the_first_task(const Environment& environment) {
+  const auto limits_devices = [](const auto& variable) {
+    return variable.first.find("_VISIBLE_") != std::string::npos &&
+           !variable.first.starts_with("NVIDIA_");
+  };
+  if (std::ranges::any_of(environment, limits_devices)) {
+    throw BadInput(
+        fmt::format("--launcher none makes one report per host, but the tasks on {} may each see "
+                    "other devices; start one task per host",
+                    probe_host(environment).host));
+  }
+  remark("another task checks this host");
+  return kExitPass;
+}
+
+int run(RunArguments& given) {
+  auto& options = given.options;
+  const auto& environment = options.worker.environment;
+  if (given.output.format == OutputFormat::kTerminal)
+    options.progress = is_live_terminal(environment) ? ProgressStyle::kLive : ProgressStyle::kPlain;
+  if (given.under_ctest) {
+    // If this test goes wrong before it has a report, the empty folder tells the merge so.
+    create_directories(options.out);
+    if (auto granted = ctest_devices(environment)) options.hardware.devices.list = granted->list;
+  }
+  if (!options.cases.data.empty()) read_mnist(options.cases.data);
+  if (given.in_process) run_for_a_debugger(given);
+
+  const auto show = [&](const Report& report, const std::filesystem::path& folder) {
+    given.output.folder = folder;
+    return conclude(report, given.output);
+  };
+  if (const auto launch = launch_of(given)) {
+    if (!given.independent)
+      return run_in_job(options, {*launch, Seconds(given.join_timeout), show, remark});
+    if (launch->local_task > 0) return leave_to_the_first_task(environment);
+    const auto host = probe_host(environment).host;
+    if (std::count(options.out.begin(), options.out.end(), host) == 0) options.out /= host;
+  }
+  const auto report = run_cases(options);
+  const int code = show(report, options.out);
+  const bool all_skipped = report.run.problems.empty() &&
+                           std::ranges::count(report.cases, Status::kSkip, &CaseResult::status) ==
+                               std::ssize(report.cases);
+  return given.under_ctest && all_skipped ? kCtestSkipCode : code;
+}
+
+std::shared_ptr<RunArguments> declare_program(CLI::App& app, const Environment& environment,
+                                              Program program) {
+  auto given = std::make_shared<RunArguments>(environment, program);
+  auto& options = given->options;
+  add_running_options(app, options);
+  app.add_option_function<std::string>(
+         "--launcher",
+         [given](const std::string& name) {
+           given->independent = lowercase(name) == "none";
+           if (!given->independent && lowercase(name) != "auto")
+             throw BadInput(unknown_name("launcher", name, {"auto", "none"}));
+         },
+         "auto (default): the tasks of srun, torchrun or mpirun form one job; none: one report per "
+         "host")
+      ->type_name("NAME");
+  app.add_option("--rendezvous", given->rendezvous, "Where task 0 is, if the launcher does not say")
+      ->type_name("HOST[:PORT]");
+  add_number(app, "--join-timeout", given->join_timeout, 1.0, kLongestTimeout,
+             "How long a job waits for its tasks (default 120); one that is silent for half as "
+             "long counts as lost");
+  add_format(app, given->output.format);
+  add_path(app, "--policy", options.policy, "FILE", "Hold the report to this policy");
+  app.add_option("--inject", options.cases.inject, "Inject this fault, to see a pipeline turn red")
+      ->type_name("FAULT");
+  app.add_flag("--fail-fast", options.fail_fast, "Start no case after the first failure");
+  app.add_flag("--dump-tensors", options.dump_tensors,
+               "Save each failure's tensors for torch.load");
+  return given;
+}
+
+}  // namespace
+
+Action declare_run(CLI::App& app, const Environment& environment) {
+  const auto given = declare_program(app, environment, Program::kRun);
+  auto& options = given->options;
+  app.add_flag("--passive", options.cases.selection.passive,
+               "Only take health readings, for a node that is running jobs");
+  app.add_flag("--strict", options.cases.strict, "Count LibTorch's known defects as failures");
+  add_paths(app, "--known-defects", options.defect_files, "FILE",
+            "A further list of known defects; repeatable");
+  add_baseline(app, options.baseline);
+  add_path(app, "--data", options.cases.data, "DIR", "MNIST's files, in place of generated images");
+  app.add_flag("--in-process", given->in_process,
+               "Run in this process, for a debugger; writes no report");
+  app.add_flag("--ctest", given->under_ctest,
+               "Use ctest's resource groups, and exit 77 if all is skipped");
+  return [given] { return run(*given); };
+}
+
+Action declare_bench(CLI::App& app, const Environment& environment) {
+  return [given = declare_program(app, environment, Program::kBench)] { return run(*given); };
+}
+
+Action declare_burn(CLI::App& app, const Environment& environment) {
+  const auto given = declare_program(app, environment, Program::kBurn);
+  const auto store = [given](const std::string& text) {
+    const auto seconds = parse_duration(text);
+    if (!seconds)
+      throw BadInput(
+          fmt::format("--duration must be such as 90, 90s, 10m or 1.5h, not \"{}\"", text));
+    given->options.cases.duration = *seconds;
+  };
+  app.add_option_function<std::string>("--duration", store,
+                                       "Such as 90, 90s, 10m (default) or 1.5h")
+      ->type_name("TIME");
+  return [given] { return run(*given); };
+}
+
+}  // namespace assay

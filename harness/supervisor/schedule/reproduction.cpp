@@ -1,0 +1,51 @@
+#include "harness/supervisor/schedule/reproduction.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "reports/base/text.h"
+
+namespace assay {
+
+Reproducer::Reproducer(CaseOptions options, std::vector<std::string> plugins,
+                       const std::filesystem::path& out)
+    : options_(std::move(options)), plugins_(std::move(plugins)) {
+  // Not the report's own folder, nor one that `fleet` would find below it.
+  if ((out / "").lexically_normal().parent_path().filename() == out_) out_ += "-2";
+}
+
+std::string Reproducer::command(const std::vector<const Task*>& tasks,
+                                const std::string& backend) const {
+  const auto& [selection, seed, threads, timeout, duration, data, inject, strict] = options_;
+  auto command = fmt::format("{}assay {} --backend {}", spans_hosts ? "LAUNCHER " : "",
+                             name_of(selection.command), shell_quoted(backend));
+  for (const auto& plugin : plugins_) command += " --plugin " + shell_quoted(plugin);
+  for (const int index : tasks.front()->distinct_devices()) {
+    if (!spans_hosts) command += fmt::format(" --device {}", index);
+  }
+  if (selection.command == Program::kBurn)
+    command += fmt::format(" --duration {}", std::ceil(duration));
+  if (selection.passive) command += " --passive";
+  if (tasks.front()->shares_a_device()) command += " --share-devices";
+  command += fmt::format(" --seed {} --out {}", seed, out_);
+  if (threads != 1) command += fmt::format(" --threads {}", threads);
+  if (timeout != CaseOptions().timeout) command += fmt::format(" --timeout {:g}", timeout);
+  if (!data.empty()) command += " --data " + shell_quoted(absolute(data).string());
+  if (!inject.empty()) command += " --inject " + inject;
+  if (strict) command += " --strict";
+  if (tasks.size() > 1) command += " --jobs 1";
+
+  // A history that is too long to spell out is that of the run's own selection.
+  constexpr size_t kMostIds = 512;
+  if (tasks.size() <= kMostIds) {
+    for (const auto* task : tasks) command += " --filter " + task->spec.id;
+    return command;
+  }
+  command += fmt::format(" --level {}", name_of(selection.level));
+  for (const auto& filter : selection.filters) command += " --filter " + shell_quoted(filter);
+  for (const auto& glob : selection.excludes) command += " --exclude " + shell_quoted(glob);
+  return command;
+}
+
+}  // namespace assay
