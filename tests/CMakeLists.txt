@@ -8,7 +8,8 @@ target_precompile_headers(assay-unit-tests REUSE_FROM assay_pch)
 add_test(NAME unit COMMAND assay-unit-tests)
 
 # A worker whose cases fail, crash and hang on purpose.
-assay_torch_library(assay_misbehaving misbehaving/across.cpp misbehaving/cases.cpp misbehaving/backends.cpp)
+assay_sources(sources misbehaving)
+assay_torch_library(assay_misbehaving ${sources})
 assay_worker(assay-misbehaving-worker assay_misbehaving)
 
 # A worker that compares the operators of the fixture models with those of the operators suite.

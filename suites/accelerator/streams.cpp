@@ -112,7 +112,8 @@ void pair_copies(Context& ctx, int64_t size) {
     target.copy_(source.add_(1), /*non_blocking=*/true);
     source.zero_();
 
-    ctx.during(fmt::format("from device {} to {}", ctx.indices()[from], ctx.indices()[1 - from]));
+    const auto part = ctx.during(
+        fmt::format("from device {} to {}", ctx.indices()[from], ctx.indices()[1 - from]));
     ctx.expect_close("copy", target, plus(values, 1));
   }
 }

@@ -71,9 +71,9 @@ void optimizer(Context& ctx, OptimizerOptions options, Form form) {
   const auto timing = time_steps(ctx, [&] { stepper.step(); });
 
   // All have the same values, so one reference serves them.
-  const StepCheck check(stepper, 1);
+  const UpdateCheck check(stepper.state(), 1);
   stepper.step();
-  check.expect_update(ctx, gradient_slots(stepper));
+  check.expect_update(ctx, gradient_slots(stepper.parameters()));
   for (const auto& other : parameters)
     expect_same_bits(ctx, "the other parameters", other, parameters.front());
   ctx.record({timing.rate(1e-9 * static_cast<double>(count * size), "Gparam/s"), kShareWithHost});

@@ -17,25 +17,25 @@ Axis<StrategyKind> timed_strategies() {
             {.min_devices = 2, .rank_per_device = true, .collective = "any"}}}};
 }
 
-Timing time_training(Context& ctx, TrainingJob& job) {
+Timing time_training(Context& ctx, TransformerWorkload& workload) {
   return time_steps(ctx, [&] {
-    job.backward();
-    job.update();
+    workload.backward();
+    workload.update();
   });
 }
 
 // Scaling efficiency is a lone device's time for its rows, over the time that all take for theirs.
 void training(Context& ctx, StrategyKind kind, Precision precision) {
-  TrainingJob job(ctx, make_strategy(ctx, kind, TrainingJob::plugin(precision)));
+  TransformerWorkload workload(ctx,
+                               make_strategy(ctx, kind, TransformerWorkload::plugin(precision)));
 
-  const auto timing = time_training(ctx, job);
+  const auto timing = time_training(ctx, workload);
 
-  job.backward();
-  job.checked_update(ctx);
-  auto rate = timing.rate(static_cast<double>(job.tokens() * ctx.world_size()), "tokens/s");
+  workload.checked_step(ctx);
+  auto rate = timing.rate(static_cast<double>(workload.tokens() * ctx.world_size()), "tokens/s");
   rate.figures = {{{"step_ms", 1e3 * timing.median}}};
   if (kind != StrategyKind::kSingle) {
-    TrainingJob lone(ctx, TrainingJob::alone(ctx, precision));
+    TransformerWorkload lone(ctx, TransformerWorkload::alone(ctx, precision));
     (*rate.figures)["scaling_efficiency"] = time_training(ctx, lone).median / timing.median;
   }
   ctx.record({rate, kShareWithHost});

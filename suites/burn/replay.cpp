@@ -43,13 +43,13 @@ std::string stack_of(Context& ctx, const at::Tensor& first_weights) {
 
 class Replay final : public Load {
  public:
-  Replay(Context& ctx, Precision precision) : job_(ctx, TrainingJob::alone(ctx, precision)) {
+  Replay(Context& ctx, Precision precision)
+      : workload_(ctx, TransformerWorkload::alone(ctx, precision)) {
     auto& print = fingerprint.emplace(
-        Fingerprint{.stack = stack_of(ctx, flattened(job_.optimizer().parameters()))});
+        Fingerprint{.stack = stack_of(ctx, flattened(workload_.optimizer_state().parameters))});
     for (size_t i = 0; i < kReplayedSteps; ++i) {
-      loss_ = job_.backward();
       // One verified step shows that it is not always wrong. Like devices vouch for the rest.
-      i == 0 ? job_.checked_update(ctx) : job_.update();
+      loss_ = i == 0 ? workload_.checked_step(ctx) : plain_step();
       std::vector<std::string> hashes;
       auto& first = firsts_.emplace_back();
       for (const auto& [name, tensor] : results()) {
@@ -59,15 +59,14 @@ class Replay final : public Load {
       }
       print.steps.push_back(fmt::format("{}", fmt::join(hashes, " ")));
     }
-    work = static_cast<double>(job_.tokens());
+    work = static_cast<double>(workload_.tokens());
     unit = "tokens/s";
   }
 
   void step() override {
     position_ = (position_ + 1) % kReplayedSteps;
-    if (position_ == 0) job_.rewind();
-    loss_ = job_.backward();
-    job_.update();
+    if (position_ == 0) workload_.rewind();
+    loss_ = plain_step();
   }
 
   std::string difference() override {
@@ -82,17 +81,23 @@ class Replay final : public Load {
   }
 
  private:
+  at::Tensor plain_step() {
+    auto loss = workload_.backward();
+    workload_.update();
+    return loss;
+  }
+
   /// In the order in which a step computes them.
-  [[nodiscard]] NamedTensors results() const {
+  NamedTensors results() {
     NamedTensors all = {{"the loss", loss_}};
-    const auto parameters = job_.parameters();
+    const auto parameters = workload_.parameters();
     for (const auto& [name, parameter] : parameters)
       all.emplace(all.begin() + 1, "the gradient of " + name, parameter.grad().contiguous());
     all.insert(all.end(), parameters.begin(), parameters.end());
     return all;
   }
 
-  TrainingJob job_;
+  TransformerWorkload workload_;
   at::Tensor loss_;
   std::vector<Tensors> firsts_;
   size_t position_ = kReplayedSteps - 1;

@@ -44,11 +44,11 @@ class AfterOneBackward {
 
   /// The step that follows uses the clipped gradient, and does not unscale it again.
   void expect_step() {
-    const StepCheck check(optimizer_);
+    const UpdateCheck check(optimizer_.state());
     const auto clipped = snapshot({gradient()});
     strategy_->precision().step(optimizer_);
     check.expect_update(*ctx_, clipped);
-    expect_same_on_all_ranks(*ctx_, *strategy_, "weights", optimizer_.parameters());
+    expect_same_on_all_ranks(*ctx_, strategy_->communicator(), "weights", optimizer_.parameters());
   }
 
  private:
@@ -72,10 +72,10 @@ void for_both_inputs(Context& outer, StrategyKind kind, Precision precision,
     for (const auto& [name, rows] :
          {std::pair("inputs of 0.1", Array(shape, 0.1)),
           std::pair("varied inputs", ctx.random().away_from_zero(shape, 0.25, 2))}) {
-      ctx.during(name);
-      AfterOneBackward job(ctx, kind, precision, rows);
-      check(ctx, job);
-      job.expect_step();
+      const auto part = ctx.during(name);
+      AfterOneBackward model(ctx, kind, precision, rows);
+      check(ctx, model);
+      model.expect_step();
     }
   });
 }
@@ -86,28 +86,28 @@ Axis<Precision> clipped_precisions() {
 
 // Clipping to half the gradient's norm halves every element, whatever the loss scale.
 void by_norm(Context& outer, StrategyKind kind, Precision precision) {
-  for_both_inputs(outer, kind, precision, [](Context& ctx, AfterOneBackward& job) {
-    const auto norm = reference::total_norm({job.unscaled_gradient()}, 2);
+  for_both_inputs(outer, kind, precision, [](Context& ctx, AfterOneBackward& model) {
+    const auto norm = reference::total_norm({model.unscaled_gradient()}, 2);
 
-    const auto returned = job.clip({.max_norm = norm.value / 2});
+    const auto returned = model.clip({.max_norm = norm.value / 2});
 
     ctx.expect_close("norm", returned, scalar(norm));
     ctx.expect_close(
-        "clipped", job.gradient(),
-        reference::clipped_by_norm(held(job.unscaled_gradient()), norm, norm.value / 2));
+        "clipped", model.gradient(),
+        reference::clipped_by_norm(held(model.unscaled_gradient()), norm, norm.value / 2));
   });
 }
 ASSAY_CASE(clipping, by_norm).over(all_strategies(), clipped_precisions());
 
 // Clipping to half the largest magnitude caps the true gradient there, and leaves the rest alone.
 void by_value(Context& outer, StrategyKind kind, Precision precision) {
-  for_both_inputs(outer, kind, precision, [](Context& ctx, AfterOneBackward& job) {
-    const double limit = reference::total_norm({job.unscaled_gradient()}, HUGE_VAL).value / 2;
+  for_both_inputs(outer, kind, precision, [](Context& ctx, AfterOneBackward& model) {
+    const double limit = reference::total_norm({model.unscaled_gradient()}, HUGE_VAL).value / 2;
 
-    job.clip({.max_value = limit});
+    model.clip({.max_value = limit});
 
-    ctx.expect_close("clipped", job.gradient(),
-                     reference::clipped_by_value(job.unscaled_gradient(), limit));
+    ctx.expect_close("clipped", model.gradient(),
+                     reference::clipped_by_value(model.unscaled_gradient(), limit));
   });
 }
 ASSAY_CASE(clipping, by_value).over(all_strategies(), clipped_precisions());

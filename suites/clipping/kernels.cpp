@@ -72,14 +72,13 @@ void non_finite(Context& ctx, double poison, int64_t position, bool foreach, at:
   const auto before = flattened(gradients);
 
   for (const double type : norm_types().values) {
-    ctx.during(fmt::format("norm {}", type));
+    const auto part = ctx.during(fmt::format("norm {}", type));
     ctx.expect_close("norm", total_norm(gradients, type, foreach), scalar(std::abs(poison)),
                      NonFinite::kExpected);
     ctx.expect_error(
         "error", [&] { clip(gradients, {.max_norm = 1, .norm_type = type, .foreach = foreach}); },
         "non-finite");
   }
-  ctx.during("");
   ctx.expect_same("unchanged", flattened(gradients), before, NonFinite::kExpected);
   clip(gradients, {.max_value = 0.5, .foreach = foreach});
   ctx.expect_close("clipped", flattened(gradients), reference::clipped_by_value(before, 0.5),

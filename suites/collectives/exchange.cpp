@@ -257,7 +257,7 @@ void exchange(Context& ctx, at::ScalarType dtype, const Shape& shape, const Layo
   Exchange alike(ctx, dtype, shape, layout, reduction);
   collective(alike);
   if (!layout.on_one_rank || ctx.outcome().status == Status::kSkip) return;
-  ctx.during("with the layout on the last rank only");
+  const auto part = ctx.during("with the layout on the last rank only");
   Exchange mixed(ctx, dtype, shape, ctx.rank() + 1 == ctx.world_size() ? layout : Layouts(),
                  reduction);
   collective(mixed);

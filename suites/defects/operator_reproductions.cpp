@@ -243,7 +243,8 @@ ASSAY_REPRODUCTION(global_max_pool_rounds_its_index);
 // Of so many draws, some 260 lie beyond four deviations.
 void normal_has_no_tails(Context& ctx, bool trigger) {
   const auto draws = at::empty({1 << 22}, narrow_if(trigger, ctx)).normal_();
-  ctx.expect("a draw beyond four deviations", draws.abs().max().item<double>() > 4);
+  ctx.expect_that("a draw beyond four deviations", draws.abs().max().item<double>(),
+                  testing::Gt(4));
 }
 ASSAY_REPRODUCTION(normal_has_no_tails);
 

@@ -85,7 +85,7 @@ void amp_update_scale(Context& ctx, double start) {
     at::_amp_update_scale_(scale, tracker, number_on(ctx, "found", overflowed ? 1 : 0), 8, 0.25,
                            kInterval);
 
-    ctx.during(fmt::format("step {}", step));
+    const auto part = ctx.during(fmt::format("step {}", step));
     ctx.expect_close("scale", scale, Expected({1}, expected));
     ctx.expect_close("good steps", tracker, Expected({1}, good_steps));
   }

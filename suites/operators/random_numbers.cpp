@@ -142,7 +142,7 @@ void random(Context& ctx, const Distribution& law, at::ScalarType dtype) {
     const double blur = 2 * format.roundoff * std::max(std::abs(threshold), law.grid);
     const double low = law.below(threshold - blur);
     const double high = law.below(threshold + blur);
-    ctx.during(fmt::format("up to {}", threshold));
+    const auto part = ctx.during(fmt::format("up to {}", threshold));
     expect_count(ctx, std::min(high, 1 - low) < 0.01 ? "count in a tail" : "count",
                  std::ranges::count_if(second.values, [&](double x) { return x <= threshold; }),
                  law.draws, low, high);

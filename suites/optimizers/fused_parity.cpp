@@ -21,13 +21,13 @@ class ScaledAdam {
   /// Checks the step against the reference, and returns whether it was taken.
   bool step(Context& ctx, const Samples& samples) {
     const double scale = plugin_->loss_scale();
-    const StepCheck check(optimizer_);
+    const UpdateCheck check(optimizer_.state());
     optimizer_.zero_grad();
     const auto output = (*strategy_)(samples.inputs);
     const auto errors = output - samples.targets.to(output.device());
     loss_ = errors.abs().sum();
     plugin_->backward(loss_);
-    auto gradients = snapshot(gradient_slots(optimizer_));
+    auto gradients = snapshot(gradient_slots(optimizer_.parameters()));
     const bool finite = std::ranges::all_of(to_array(flattened(gradients)).values,
                                             [](double x) { return std::isfinite(x); });
     for (auto& gradient : gradients) gradient /= scale;
@@ -52,7 +52,9 @@ class ScaledAdam {
   }
 
   [[nodiscard]] const at::Tensor& loss() const { return loss_; }
-  [[nodiscard]] at::Tensor gradients() const { return flattened(gradient_slots(optimizer_)); }
+  [[nodiscard]] at::Tensor gradients() const {
+    return flattened(gradient_slots(optimizer_.parameters()));
+  }
 
  private:
   Tensors set_up(const Module& network) {
@@ -96,18 +98,20 @@ void fused_parity_with_scaler(Context& ctx) {
   int step = 0;
   // Ten normal inputs cannot overflow a gradient once the scale has been halved ten times.
   for (; taken < 5 && step < 15; ++step) {
-    ctx.during(fmt::format("step {}, plain", step + 1));
-    const bool stepped = plain.step(ctx, samples);
-    ctx.during(fmt::format("step {}, fused", step + 1));
+    const auto part = ctx.during(fmt::format("step {}", step + 1));
+    const bool stepped = [&] {
+      const auto form = ctx.during("plain");
+      return plain.step(ctx, samples);
+    }();
+    const auto form = ctx.during("fused");
     ctx.expect_equal("taken", fused.step(ctx, samples), stepped);
     ctx.expect_same("loss", fused.loss(), plain.loss());
     if (stepped) ctx.expect_same("unscaled gradients", fused.gradients(), plain.gradients());
     fused.adopt_state_of(plain);
     taken += stepped ? 1 : 0;
   }
-  ctx.during("");
   ctx.expect_equal("steps taken", taken, 5);
-  ctx.expect("some steps were skipped", step > taken);
+  ctx.expect_that("some steps were skipped", step, testing::Gt(taken));
 }
 ASSAY_CASE(optimizers, fused_parity_with_scaler).run_if({.fp16 = true, .amp = true});
 

@@ -187,8 +187,8 @@ void update(Context& ctx, Algorithm algorithm, Form form, at::ScalarType dtype,
             const Variation& variation, const Shapes& shapes, const Layouts& layout, int steps) {
   GuardedOptimizer guarded(ctx, options_for(algorithm, form, variation.options), dtype, shapes,
                            layout, steps);
-  const StepCheck check(guarded.optimizer());
-  const auto gradients = snapshot(gradient_slots(guarded.optimizer()));
+  const UpdateCheck check(guarded.optimizer().state());
+  const auto gradients = snapshot(gradient_slots(guarded.optimizer().parameters()));
 
   if (!guarded.step({}, layout.is_irregular())) return;
 
@@ -214,9 +214,10 @@ void fused_loss_scale(Context& ctx, Algorithm algorithm, at::ScalarType dtype, b
   GuardedOptimizer guarded(ctx,
                            options_for(algorithm, Form::kFused, variations().values.back().options),
                            dtype, {{5, 13}, {3}}, {}, steps);
-  const StepCheck check(guarded.optimizer());
-  const auto unscaled = snapshot(gradient_slots(guarded.optimizer()));
-  for (const auto& gradient : gradient_slots(guarded.optimizer())) gradient.mul_(kScale);
+  const UpdateCheck check(guarded.optimizer().state());
+  const auto unscaled = snapshot(gradient_slots(guarded.optimizer().parameters()));
+  for (const auto& gradient : gradient_slots(guarded.optimizer().parameters()))
+    gradient.mul_(kScale);
 
   if (!guarded.step({ctx.input("grad_scale", Array({}, kScale), at::kFloat),
                      ctx.input("found_inf", Array({}, found_inf ? 1 : 0), at::kFloat)},

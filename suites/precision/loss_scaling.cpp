@@ -41,14 +41,14 @@ void overflow_on_one_rank(Context& outer, StrategyKind kind, Form form) {
       plugin->backward((*strategy)(at::full({2, 3}, value)).sum());
       plugin->step(optimizer);
     };
-    const StepCheck start(optimizer);
+    const UpdateCheck start(optimizer.state());
 
     // 4096 is finite in fp16, and so is the output. Only the scaled gradient is not.
     train_on(ctx.rank() == ctx.world_size() - 1 ? 4096 : 1);
     start.expect_no_update(ctx);
     ctx.expect_equal("scale", plugin->loss_scale(), kModestScale.initial_scale / 2);
 
-    ctx.during("the next step");
+    const auto part = ctx.during("the next step");
     train_on(1);
     start.expect_update(ctx, {at::full({2, 3}, 2.0)});
   });
@@ -75,7 +75,7 @@ void scale_schedule(Context& ctx, double poison, double position) {
 
   double taken = 0;
   for (size_t step = 0; step < kSteps.size(); ++step) {
-    ctx.during(fmt::format("step {}", step + 1));
+    const auto part = ctx.during(fmt::format("step {}", step + 1));
     Array values({2, kSize}, 1);
     if (kSteps[step] == 'X') values[std::lround(position * ((2 * kSize) - 1))] = poison;
     const auto gradients = scaler.scale(ctx.input("gradients", values, at::kFloat));

@@ -88,7 +88,7 @@ void layer(Context& ctx, const Shape& shape, const Layouts& layout, const Split&
   const auto norm = make_layer(ctx, options);
 
   for (const int step : {1, 2}) {
-    ctx.during(fmt::format("step {}", step));
+    const auto part = ctx.during(fmt::format("step {}", step));
     const auto whole = drifting_batch(ctx, shape, total, dtype);
     const auto whole_gradient = drifting_batch(ctx, shape, total, dtype);
     const GuardedTensor input(ctx, "input", to_array(whole.narrow(0, first, count)), dtype,

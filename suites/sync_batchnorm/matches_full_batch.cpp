@@ -68,7 +68,7 @@ class NormWatcher final : public Callback {
 
   void on_before_optimizer_step(Trainer& trainer, Optimizer& optimizer) override {
     auto& ctx = *ctx_;
-    ctx.during(fmt::format("step {}", trainer.global_step() + 1));
+    const auto part = ctx.during(fmt::format("step {}", trainer.global_step() + 1));
     const auto& reference = full_->reference();
     const int64_t first = ctx.rank() * kRowsPerRank;
     const auto expected = reference::rows_of(reference.output(), first, kRowsPerRank);
@@ -83,7 +83,8 @@ class NormWatcher final : public Callback {
                      reference.weight_gradient(incoming, 0, kRows).map(averaged));
     ctx.expect_close("gradient of the bias", layer_->tensor("bias").grad(),
                      reference.bias_gradient(incoming, 0, kRows).map(averaged));
-    expect_same_on_all_ranks(ctx, trainer.strategy(), "weights", optimizer.parameters());
+    expect_same_on_all_ranks(ctx, trainer.strategy().communicator(), "weights",
+                             optimizer.parameters());
   }
 
   void on_batch_end(Trainer& trainer, Stage /*stage*/, const at::Tensor& /*loss*/) override {

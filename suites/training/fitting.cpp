@@ -36,9 +36,8 @@ void converges(Context& ctx, Precision precision, Nonlinearity nonlinearity) {
   Trainer trainer(strategy, problem.model);
   const double validation = accuracy(trainer, Stage::kValidate, data.validate);
   const double test = accuracy(trainer, Stage::kTest, data.test);
-  ctx.expect("validation accuracy", validation > 0.7,
-             fmt::format("{:.3f} is not over 0.7", validation));
-  ctx.expect("test accuracy", test > 0.6, fmt::format("{:.3f} is not over 0.6", test));
+  ctx.expect_that("validation accuracy", validation, testing::Gt(0.7));
+  ctx.expect_that("test accuracy", test, testing::Gt(0.6));
 }
 ASSAY_CASE(training, converges)
     .over(precisions({Precision::k32True, Precision::k16Mixed, Precision::kBf16Mixed}),

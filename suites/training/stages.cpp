@@ -23,7 +23,7 @@ void expect_evaluations(Context& ctx, Trainer& trainer, const Problem& problem) 
       reference::backward(problem, mine, strategy.precision().precision(), ctx.random()).loss);
 
   for (const auto stage : kEvaluations) {
-    ctx.during(std::string(name_of(stage)));
+    const auto part = ctx.during(std::string(name_of(stage)));
     const auto outputs = trainer.evaluate(stage, {problem.samples, kBatch});
     ctx.expect_equal("batches", outputs.size(), 1);
     const auto& output = outputs.at(0);
@@ -40,13 +40,10 @@ void expect_evaluations(Context& ctx, Trainer& trainer, const Problem& problem) 
 void all_stages(Context& outer, StrategyKind kind) {
   on_every_rank(outer, kind, [&](Context& ctx) {
     const auto problem = boring_problem(ctx.random(), 64);
-    TrainingWatcher watcher(ctx, problem, {.rows_per_step = kBatch * ctx.world_size()});
-    Trainer trainer(make_strategy(ctx, kind, Precision::k16Mixed), problem.model,
-                    {.fast_dev_run = true, .callbacks = {&watcher}});
 
-    trainer.fit({problem.samples, kBatch}, DataLoader{problem.samples, kBatch});
+    auto trainer = fit_checked(ctx, make_strategy(ctx, kind, Precision::k16Mixed), problem, kBatch,
+                               {.fast_dev_run = true}, {}, DataLoader{problem.samples, kBatch});
 
-    ctx.expect_equal("steps", trainer.global_step(), 1);
     expect_evaluations(ctx, trainer, problem);
   });
 }

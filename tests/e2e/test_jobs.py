@@ -324,6 +324,15 @@ def test_pairs_find_the_host_whose_collectives_are_wrong(srun, assay):
     assert (rest["status"], len(rest["devices"])) == ("pass", 3)
 
 
+def test_the_hosts_of_a_job_can_form_subgroups(srun, assay):
+    assay.env["ASSAY_WORKER"] = str(assay.bin / "assay-misbehaving-worker")
+    reports = srun(
+        "-N3", "run", "--backend", "cpu", "--devices", 2, "--filter", "sharded.subgroups"
+    )
+    (across,) = (case for case in reports.cases if "host" not in case)
+    assert (across["status"], len(across["devices"])) == ("pass", 6), reports.text
+
+
 def test_pairs_find_a_cut_link(srun, bed):
     bed.cut_between("n3", "n4")
     reports = srun("-N4", "run", *ONE_CASE, "--timeout", 4)

@@ -64,3 +64,9 @@ def test_any_vendors_package_works_with_no_code_of_ours(assay, log):
     assert (reports.verdict, reports.cases[0]["devices"]) == ("pass", ["npu:0", "npu:1"])
     npu = backend_of(reports.json, "npu")
     assert (len(npu["devices"]), npu["collectives"], npu["amp"]) == (8, ["npuccl"], True)
+
+
+def test_python_makes_the_subgroups_of_its_own_group(misbehaving, log):
+    options = ["--plugin", "python:standin_npu", "--devices", 2]
+    reports = misbehaving.run(*options, backend="npu", filters=["sharded.subgroups"])
+    assert reports.statuses() == {"sharded.subgroups": "pass"}, reports.text

@@ -1,5 +1,7 @@
 #include "harness/torch/backends/backend.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <stdexcept>
 
@@ -21,6 +23,18 @@ std::map<std::string, Entry>& registry() {
 }
 
 }  // namespace
+
+std::optional<Communicator> Backend::connect_subgroup(Rendezvous whole,
+                                                      const std::vector<int>& ranks,
+                                                      at::Device device) {
+  const auto own = std::ranges::find(ranks, whole.rank);
+  if (own == ranks.end()) return std::nullopt;
+  whole.rank = static_cast<int>(own - ranks.begin());
+  whole.size = static_cast<int>(ranks.size());
+  whole.prefix += fmt::format("/ranks {}", fmt::join(ranks, ","));
+  whole.notes_transport = false;
+  return connect(whole, device);
+}
 
 BackendRegistration::BackendRegistration(const char* name, std::unique_ptr<Backend> backend,
                                          bool simulated) {

@@ -57,6 +57,11 @@ class Backend {
 
   [[nodiscard]] virtual Communicator connect(const Rendezvous& rendezvous, at::Device device) = 0;
 
+  /// Every rank of `whole` calls it, after connect(). Those that are not among `ranks` get nothing.
+  [[nodiscard]] virtual std::optional<Communicator> connect_subgroup(Rendezvous whole,
+                                                                     const std::vector<int>& ranks,
+                                                                     at::Device device);
+
   [[nodiscard]] virtual MemoryStats memory_stats(at::Device device) = 0;
 
   /// The bytes that could still be allocated, if that is known.

@@ -20,7 +20,7 @@ struct Rendezvous {
   int port = 0;
   bool launcher_hosts_store = false;  ///< Otherwise rank 0 listens at the address.
   bool shares_devices = false;        ///< Some ranks have the same device.
-  std::string prefix = "assay";       ///< Of its keys in a TCP store.
+  std::string prefix = "assay";       ///< Of its keys in the store.
   std::string own_address;          ///< Where the other machines reach this one, if that is known.
   bool listens_everywhere = false;  ///< Even if this machine calls the address a loopback one.
   bool notes_transport = false;     ///< For Backend::transport().

@@ -40,7 +40,8 @@ auto gloo_device(const Rendezvous& rendezvous) {
 
 c10::intrusive_ptr<c10d::Store> open_store(const Rendezvous& rendezvous) {
   if (!rendezvous.file.empty())
-    return c10::make_intrusive<c10d::FileStore>(rendezvous.file, rendezvous.size);
+    return c10::make_intrusive<c10d::PrefixStore>(
+        rendezvous.prefix, c10::make_intrusive<c10d::FileStore>(rendezvous.file, rendezvous.size));
   c10d::TCPStoreOptions options;
   options.port = static_cast<uint16_t>(rendezvous.port);
   options.isServer = rendezvous.rank == 0 && !rendezvous.launcher_hosts_store;

@@ -1,12 +1,20 @@
 #include "harness/torch/python/python_group.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <torch/csrc/distributed/c10d/GroupRegistry.hpp>
 
 #include "harness/torch/distributed/native_group.h"
 #include "harness/torch/python/python.h"
 
 namespace assay {
+namespace {
+
+Communicator group_named(const std::string& name) {
+  return Communicator(
+      std::make_shared<NativeGroup>(NativeGroup{c10d::resolve_process_group(name)}));
+}
+
+}  // namespace
 
 std::string default_python_backend(const std::string& device_type) {
   if (!python::is_running() || python::evaluate("'torch' in sys.modules") != "True") return "";
@@ -31,9 +39,14 @@ Communicator connect_through_python(const std::string& backend, const Rendezvous
       fmt::format("torch.distributed.init_process_group({}, rank={}, world_size={}, "
                   "store=torch.distributed.{})",
                   python::literal(backend), rendezvous.rank, rendezvous.size, store));
-  const auto name = python::evaluate("torch.distributed.group.WORLD.group_name");
-  return Communicator(
-      std::make_shared<NativeGroup>(NativeGroup{c10d::resolve_process_group(name)}));
+  return group_named(python::evaluate("torch.distributed.group.WORLD.group_name"));
+}
+
+std::optional<Communicator> subgroup_through_python(const std::vector<int>& ranks) {
+  // A rank outside the group gets a number in its place.
+  const auto name = python::evaluate(fmt::format(
+      "getattr(torch.distributed.new_group([{}]), 'group_name', '')", fmt::join(ranks, ",")));
+  return name.empty() ? std::nullopt : std::optional(group_named(name));
 }
 
 }  // namespace assay

@@ -14,4 +14,7 @@ std::string default_python_backend(const std::string& device_type);
 /// At most once per process.
 Communicator connect_through_python(const std::string& backend, const Rendezvous& rendezvous);
 
+/// As Backend::connect_subgroup(), for the group that Python has made.
+std::optional<Communicator> subgroup_through_python(const std::vector<int>& ranks);
+
 }  // namespace assay

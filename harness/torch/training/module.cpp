@@ -116,11 +116,15 @@ ModulePtr make_module(std::function<at::Tensor(Module&, const at::Tensor&)> func
   return std::make_shared<FunctionModule>(std::move(function));
 }
 
+Tensors gradient_slots(const Tensors& parameters) {
+  Tensors slots;
+  for (const auto& parameter : parameters) slots.push_back(parameter.grad());
+  return slots;
+}
+
 Tensors gradients_of(const Tensors& parameters) {
-  Tensors gradients;
-  for (const auto& parameter : parameters) {
-    if (parameter.grad().defined()) gradients.push_back(parameter.grad());
-  }
+  auto gradients = gradient_slots(parameters);
+  std::erase_if(gradients, std::not_fn(&at::Tensor::defined));
   return gradients;
 }
 

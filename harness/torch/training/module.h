@@ -89,6 +89,9 @@ ModulePtr make_module(std::function<at::Tensor(Module& self, const at::Tensor& i
 /// The defined gradients of `parameters`.
 Tensors gradients_of(const Tensors& parameters);
 
+/// Each parameter's gradient, defined or not.
+Tensors gradient_slots(const Tensors& parameters);
+
 /// Copies that later steps do not change.
 Tensors snapshot(const Tensors& tensors);
 

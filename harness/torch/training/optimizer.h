@@ -48,6 +48,13 @@ struct LossScale {
   std::optional<at::Tensor> found_inf;  ///< If it is 1, nothing changes.
 };
 
+/// Whole parameters, with what an optimizer keeps for each: its moments, and `step`.
+struct OptimizerState {
+  OptimizerOptions options;
+  Tensors parameters;
+  std::vector<StateDict> states;
+};
+
 class Optimizer {
  public:
   /// Throws for options that PyTorch refuses.
@@ -58,6 +65,8 @@ class Optimizer {
 
   /// One parameter's moments, and `step`, the count of its updates.
   [[nodiscard]] StateDict& state(size_t parameter) { return states_.at(parameter); }
+
+  [[nodiscard]] OptimizerState state() const { return {options_, parameters_, states_}; }
 
   /// Updates the parameters that have a gradient. Only the fused form takes a loss scale.
   void step(const LossScale& scaling = {});

@@ -32,11 +32,21 @@ Trainer::Trainer(std::shared_ptr<Strategy> strategy, Model model, TrainerOptions
   }
 }
 
-void Trainer::fit(const DataLoader& data, const std::optional<DataLoader>& validation) {
+void Trainer::fit(const DataLoader& data, const std::optional<DataLoader>& validation,
+                  const std::function<void()>& take_step) {
   TORCH_CHECK(!optimizers_.empty(), "fit needs an optimizer");
   on_ranks([&] {
     while (epoch_ < (options_.fast_dev_run ? 1 : options_.max_epochs)) {
-      fit_epoch(data);
+      begin_epoch(batches(Stage::kFit, data));
+      while (turn_ < batches_.size() * optimizers_.size()) {
+        if (take_step) {
+          take_step();
+        } else {
+          backward();
+          update();
+        }
+      }
+      for (auto* callback : options_.callbacks) callback->on_epoch_end(*this, Stage::kFit, losses_);
       if (validation) evaluate_here(Stage::kValidate, *validation);
       ++epoch_;
     }
@@ -136,40 +146,49 @@ at::Tensor Trainer::run_step(Stage stage, const Samples& batch, bool sync) {
                  targets.is_floating_point() ? output.scalar_type() : targets.scalar_type()));
 }
 
-void Trainer::fit_epoch(const DataLoader& data) {
+void Trainer::begin_epoch(std::vector<Samples> batches) {
   model_.network->train(true);
-  const auto all = batches(Stage::kFit, data);
-  const auto window = static_cast<size_t>(options_.accumulate_grad_batches);
-  std::vector<Tensors> outputs(optimizers_.size());
-  for (size_t batch = 0; batch < all.size(); ++batch) {
-    const bool closes_window = (batch + 1) % window == 0 || batch + 1 == all.size();
-    for (size_t index = 0; index < optimizers_.size(); ++index) {
-      const auto loss = run_step(Stage::kFit, all[batch], closes_window);
-      if (batch % window == 0) optimizers_[index].zero_grad();
-      strategy_->precision().backward(loss / options_.accumulate_grad_batches);
-      strategy_->backend().mark_step();
-      outputs[index].push_back(loss.detach());
-      if (closes_window) optimizer_step(optimizers_[index]);
-    }
-    for (auto* callback : options_.callbacks)
-      callback->on_batch_end(*this, Stage::kFit, outputs.back().back());
-  }
-  for (auto* callback : options_.callbacks) callback->on_epoch_end(*this, Stage::kFit, outputs);
+  batches_ = std::move(batches);
+  losses_.assign(optimizers_.size(), {});
+  turn_ = 0;
 }
 
-void Trainer::optimizer_step(Optimizer& optimizer) {
+at::Tensor Trainer::backward() {
   auto& precision = strategy_->precision();
-  if (optimizer.options().form != Form::kFused || options_.track_grad_norm)
-    precision.unscale(optimizer);
+  const auto window = static_cast<size_t>(options_.accumulate_grad_batches);
+  for (;; end_turn()) {
+    const size_t batch = turn_ / optimizers_.size();
+    due_ = turn_ % optimizers_.size();
+    const bool closes_window = (batch + 1) % window == 0 || batch + 1 == batches_.size();
+    const auto loss = run_step(Stage::kFit, batches_.at(batch), closes_window);
+    if (batch % window == 0) optimizer().zero_grad();
+    precision.backward(loss / options_.accumulate_grad_batches);
+    strategy_->backend().mark_step();
+    losses_[due_].push_back(loss.detach());
+    if (closes_window) break;
+  }
+  if (optimizer().options().form != Form::kFused || options_.track_grad_norm)
+    precision.unscale(optimizer());
   if (options_.track_grad_norm)
     gradient_norm_ =
-        total_norm(gradients_of(optimizer.parameters()), *options_.track_grad_norm, false);
-  for (auto* callback : options_.callbacks) callback->on_before_optimizer_step(*this, optimizer);
-  if (options_.clipping) precision.clip_gradients(optimizer, *options_.clipping);
-  precision.step(optimizer);
+        total_norm(gradients_of(optimizer().parameters()), *options_.track_grad_norm, false);
+  for (auto* callback : options_.callbacks) callback->on_before_optimizer_step(*this, optimizer());
+  return losses_[due_].back();
+}
+
+void Trainer::update() {
+  if (options_.clipping) strategy_->precision().clip_gradients(optimizer(), *options_.clipping);
+  strategy_->precision().step(optimizer());
   strategy_->backend().mark_step();
-  for (auto* callback : options_.callbacks) callback->on_after_optimizer_step(*this, optimizer);
+  for (auto* callback : options_.callbacks) callback->on_after_optimizer_step(*this, optimizer());
   ++global_step_;
+  end_turn();
+}
+
+void Trainer::end_turn() {
+  if (++turn_ % optimizers_.size() != 0) return;
+  for (auto* callback : options_.callbacks)
+    callback->on_batch_end(*this, Stage::kFit, losses_.back().back());
 }
 
 Tensors Trainer::evaluate_here(Stage stage, const DataLoader& data) {

@@ -76,8 +76,19 @@ class Trainer {
  public:
   Trainer(std::shared_ptr<Strategy> strategy, Model model, TrainerOptions options = {});
 
-  /// Trains until `max_epochs` epochs are done in all, validating after each.
-  void fit(const DataLoader& data, const std::optional<DataLoader>& validation = std::nullopt);
+  /// Trains until `max_epochs` epochs are done in all, validating after each. `take_step` must call
+  /// backward() and then update(), as the default does.
+  void fit(const DataLoader& data, const std::optional<DataLoader>& validation = std::nullopt,
+           const std::function<void()>& take_step = nullptr);
+
+  // The parts of fit(), for a caller that paces the steps itself.
+  void begin_epoch(std::vector<Samples> batches);
+  /// Runs batches until an optimizer is due, and returns the last loss.
+  at::Tensor backward();
+  /// Clips, and steps that optimizer.
+  void update();
+  /// The one that is due, or was last.
+  [[nodiscard]] Optimizer& optimizer() { return optimizers_.at(due_); }
 
   /// Validates, tests or predicts, and returns each batch's output on this rank.
   Tensors evaluate(Stage stage, const DataLoader& data);
@@ -85,6 +96,7 @@ class Trainer {
   /// Weights, buffers, the optimizers' and the scaler's state, and the counters. Rank 0 writes.
   void save_checkpoint(const std::filesystem::path& path) const;
   void load_checkpoint(const std::filesystem::path& path);
+  void restore(const StateDict& state);
 
   [[nodiscard]] Strategy& strategy() const { return *strategy_; }
   [[nodiscard]] const Model& model() const { return model_; }
@@ -98,17 +110,19 @@ class Trainer {
   Tensors on_ranks(const std::function<Tensors()>& work);
   void set_up();
   void make_optimizers();
-  void restore(const StateDict& state);
   [[nodiscard]] std::vector<Samples> batches(Stage stage, const DataLoader& data) const;
   at::Tensor run_step(Stage stage, const Samples& batch, bool sync);
-  void fit_epoch(const DataLoader& data);
-  void optimizer_step(Optimizer& optimizer);
+  void end_turn();
   Tensors evaluate_here(Stage stage, const DataLoader& data);
 
   std::shared_ptr<Strategy> strategy_;
   Model model_;
   TrainerOptions options_;
   std::vector<Optimizer> optimizers_;
+  std::vector<Samples> batches_;
+  std::vector<Tensors> losses_;  ///< Of this epoch, by optimizer.
+  size_t turn_ = 0;              ///< In this epoch. Each optimizer has one turn at each batch.
+  size_t due_ = 0;
   int64_t epoch_ = 0;
   int64_t global_step_ = 0;
   at::Tensor gradient_norm_;

@@ -1,5 +1,6 @@
 #include "harness/worker/api/context.h"
 
+#include <c10/util/accumulate.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -37,6 +38,21 @@ const char* signature_of(const std::exception& error) {
                                                                                 : kException;
 }
 
+/// `check (step 2): text`. GoogleTest puts its scoped traces last, the innermost first.
+std::string word_failure(const std::string& check, std::string_view message) {
+  constexpr std::string_view kPreamble = "Failed\n";
+  if (message.starts_with(kPreamble)) message.remove_prefix(kPreamble.size());
+  const size_t end = std::min(message.rfind("\nGoogle Test trace:\n"), message.size());
+  std::vector<std::string> traces;
+  for (const auto& line : split(message.substr(end), '\n')) {
+    if (const size_t colon = line.find(": "); colon != std::string::npos)
+      traces.insert(traces.begin(), line.substr(colon + 2));
+  }
+  const auto name = traces.empty() ? check : fmt::format("{} ({})", check, fmt::join(traces, ", "));
+  return fmt::format("{}{}{}", trimmed(name), name.empty() ? "" : ": ",
+                     trimmed(message.substr(0, end)));
+}
+
 /// Without the stack trace that LibTorch appends.
 std::string message_of(const std::exception& error) {
   const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
@@ -56,6 +72,23 @@ NamedReferences Context::once_for_like_devices(
   return shared_references(fmt::format("{} {} {} {}", batch.seed, id_, name, model), compute);
 }
 
+std::vector<Communicator> Context::mesh(const std::vector<int>& shape) {
+  TORCH_CHECK(c10::multiply_integers(shape) == world_size() && std::ranges::min(shape) > 0,
+              "the mesh does not have the case's ", world_size(), " ranks");
+  std::vector<Communicator> groups;
+  int stride = world_size();
+  for (const int extent : shape) {
+    stride /= extent;
+    for (int first = 0; first < world_size(); ++first) {
+      if (first / stride % extent != 0) continue;
+      std::vector<int> line(static_cast<size_t>(extent));
+      std::ranges::generate(line, [&, next = 0]() mutable { return first + (stride * next++); });
+      if (const auto* group = subgroup(line)) groups.push_back(*group);
+    }
+  }
+  return groups;
+}
+
 at::Tensor Context::input(const std::string& name, const Array& values, at::ScalarType dtype) {
   const auto host = to_tensor(values, dtype);
   keep(name, host);
@@ -64,7 +97,7 @@ at::Tensor Context::input(const std::string& name, const Array& values, at::Scal
 
 void Context::keep(const std::string& name, const at::Tensor& tensor) {
   if (!dumps_tensors() || !tensor.defined()) return;
-  auto key = part_.empty() ? name : fmt::format("{} ({})", name, part_);
+  auto key = parts_.empty() ? name : fmt::format("{} ({})", name, fmt::join(parts_, ", "));
   kept_.emplace_back(std::move(key),
                      tensor.detach().to(at::kCPU, tensor.scalar_type(), false, /*copy=*/true));
 }
@@ -221,18 +254,15 @@ void Context::observe(const testing::TestPartResult& result) {
   const auto file =
       std::filesystem::path(result.file_name() == nullptr ? "" : result.file_name()).filename();
   const auto place = fmt::format("{}:{}", file.string(), result.line_number());
-  constexpr std::string_view kPreamble = "Failed\n";
-  if (text.starts_with(kPreamble)) text.remove_prefix(kPreamble.size());
   outcome_.fail(failing_check_.empty() ? place : failing_check_,
-                fmt::format("{} [{}, rank {}{}]", trimmed(text),
+                fmt::format("{} [{}, rank {}{}]", word_failure(failing_check_, text),
                             fmt::join(device_labels(backend_info(), indices()), ","), rank(),
                             file == "context.cpp" ? "" : ", " + place));
 }
 
 void Context::fail(const Check& check, std::string_view text) {
   failing_check_ = check.name;
-  ADD_FAILURE_AT(check.where.file_name(), static_cast<int>(check.where.line()))
-      << check.name << (part_.empty() ? "" : " (" + part_ + ")") << ": " << text;
+  ADD_FAILURE_AT(check.where.file_name(), static_cast<int>(check.where.line())) << text;
   failing_check_.clear();
 }
 

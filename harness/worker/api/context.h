@@ -56,6 +56,12 @@ class Context {
   const std::vector<at::Device>& devices() { return rank_->devices(); }
   at::Device device() { return devices().front(); }
   const Communicator& communicator() { return rank_->communicator(); }
+  /// The group of these ranks, in ascending order; null on any other. Every rank must make the
+  /// call.
+  const Communicator* subgroup(const std::vector<int>& ranks) { return rank_->subgroup(ranks); }
+  /// Lays all ranks out in row-major order, as DeviceMesh does, and returns this rank's group along
+  /// each dimension. Its rank in one is its coordinate there. Every rank must make the call.
+  std::vector<Communicator> mesh(const std::vector<int>& shape);
   /// Waits for the devices that this rank has used.
   void synchronize() const { rank_->synchronize(); }
   /// The readings of this rank's first device.
@@ -91,8 +97,20 @@ class Context {
   /// Keeps a copy for --dump-tensors.
   void keep(const std::string& name, const at::Tensor& tensor);
 
-  /// Names the part of the case, such as a step, in the failures that follow.
-  void during(std::string part) { part_ = std::move(part); }
+  /// A SCOPED_TRACE that also names the tensors that are kept while it lives.
+  class Part {
+   public:
+    Part(Context& ctx, const std::string& name) : trace_("", 0, name), parts_(&ctx.parts_) {
+      parts_->push_back(name);
+    }
+    ~Part() { parts_->pop_back(); }
+
+   private:
+    testing::ScopedTrace trace_;
+    std::vector<std::string>* parts_;
+  };
+  /// Names a part of the case, such as a step, in the failures until the result goes out of scope.
+  [[nodiscard]] Part during(const std::string& name) { return {*this, name}; }
 
   bool expect(const Check& check, bool holds, std::string_view otherwise = "does not hold");
 
@@ -111,6 +129,17 @@ class Context {
     if (actual == expected) return expect(check, true);
     return expect(check, false,
                   fmt::format("expected {}, actual {}", show(expected), show(actual)));
+  }
+
+  /// With a GoogleTest matcher, which words the failure: `testing::Gt(0.7)`.
+  template <class T>
+  bool expect_that(const Check& check, const T& actual,
+                   const std::type_identity_t<testing::Matcher<const T&>>& matcher) {
+    if (matcher.Matches(actual)) return expect(check, true);
+    std::ostringstream wanted;
+    matcher.DescribeTo(&wanted);
+    return expect(check, false,
+                  fmt::format("expected a value that {}, actual {}", wanted.str(), show(actual)));
   }
 
   /// `action` must throw, with `words` in the message.
@@ -179,7 +208,7 @@ class Context {
   bool is_repeat_;
   Random random_;
   Outcome outcome_;
-  std::string part_;
+  std::vector<std::string> parts_;
   std::string failing_check_;
   std::vector<std::pair<std::string, at::Tensor>> kept_;
 };

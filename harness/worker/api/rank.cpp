@@ -36,28 +36,46 @@ void Rank::use_only(const std::vector<int>& indices) {
   devices_.clear();
 }
 
+Rendezvous Rank::rendezvous() const {
+  Rendezvous place{.rank = batch_.rank,
+                   .size = batch_.ranks,
+                   .shares_devices = batch_.shares_devices,
+                   .notes_transport = batch_.notes_transport};
+  if (const auto& meeting = batch_.meeting) {
+    place.address = meeting->address;
+    place.port = meeting->port;
+    place.launcher_hosts_store = true;
+    place.prefix = meeting->prefix;
+    place.own_address = meeting->own_address;
+  } else {
+    place.file = store_path_;
+  }
+  return place;
+}
+
 const Communicator& Rank::communicator() {
   if (!communicator_) {
-    Rendezvous rendezvous{.rank = batch_.rank,
-                          .size = batch_.ranks,
-                          .shares_devices = batch_.shares_devices,
-                          .notes_transport = batch_.notes_transport};
-    if (const auto& meeting = batch_.meeting) {
-      rendezvous.address = meeting->address;
-      rendezvous.port = meeting->port;
-      rendezvous.launcher_hosts_store = true;
-      rendezvous.prefix = meeting->prefix;
-      rendezvous.own_address = meeting->own_address;
-    } else {
-      rendezvous.file = store_path_;
-    }
     const auto device = devices().front();
     collectives_outlast_their_wait = backend_info().is_accelerator();
     current_collective = kInRendezvous;
-    communicator_ = backend_->connect(rendezvous, device);
+    communicator_ = backend_->connect(rendezvous(), device);
     current_collective = nullptr;
   }
   return *communicator_;
+}
+
+const Communicator* Rank::subgroup(const std::vector<int>& ranks) {
+  TORCH_CHECK(!ranks.empty() && ranks.front() >= 0 && ranks.back() < batch_.ranks &&
+                  std::ranges::adjacent_find(ranks, std::greater_equal()) == ranks.end(),
+              "a subgroup takes different ranks of the case, in ascending order");
+  if (!subgroups_.contains(ranks)) {
+    communicator();
+    current_collective = kInRendezvous;
+    subgroups_.emplace(ranks, backend_->connect_subgroup(rendezvous(), ranks, devices().front()));
+    current_collective = nullptr;
+  }
+  const auto& group = subgroups_.at(ranks);
+  return group ? &*group : nullptr;
 }
 
 void Rank::synchronize() const {

@@ -34,17 +34,24 @@ class Rank {
   /// Connects on the first call, which every rank must make.
   const Communicator& communicator();
 
+  /// The group of these ranks, in ascending order; null on any other. Every rank must make the
+  /// call.
+  const Communicator* subgroup(const std::vector<int>& ranks);
+
   void synchronize() const;
 
   /// What cases keep for later ones, by name.
   std::map<std::string, std::shared_ptr<void>> lasting;
 
  private:
+  [[nodiscard]] Rendezvous rendezvous() const;
+
   Batch batch_;
   std::string store_path_;
   Backend* backend_;
   std::vector<at::Device> devices_;
   std::optional<Communicator> communicator_;
+  std::map<std::vector<int>, std::optional<Communicator>> subgroups_;
 };
 
 }  // namespace assay

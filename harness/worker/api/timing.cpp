@@ -9,17 +9,17 @@
 namespace assay {
 namespace {
 
-class Collector final : public benchmark::BenchmarkReporter {
+constexpr const char* kStepSeconds = "seconds per step";
+
+/// The counter's statistics over the repetitions, by name.
+class Statistics final : public benchmark::BenchmarkReporter {
  public:
   bool ReportContext(const Context& /*context*/) override { return true; }
   void ReportRuns(const std::vector<Run>& runs) override {
-    for (const auto& run : runs) {
-      if (run.run_type == Run::RT_Iteration)
-        seconds.push_back(run.real_accumulated_time / static_cast<double>(run.iterations));
-    }
+    for (const auto& run : runs) values[run.aggregate_name] = run.counters.at(kStepSeconds);
   }
 
-  std::vector<double> seconds;
+  std::map<std::string, double> values;
 };
 
 double longest_of_all_ranks(Context& ctx, double seconds) {
@@ -49,33 +49,32 @@ Timing time_steps(Context& ctx, const std::function<void()>& step) {
   const double run_seconds = ctx.backend_info().simulated ? 0.005
                              : ctx.is_accelerator()       ? 0.05
                                                           : 0.02;
-  const int warm_runs = ctx.is_accelerator() ? 4 : 0;
   ctx.device();
   time_run(ctx, step, 1);
-  int64_t steps = 1;
-  double seconds = time_run(ctx, step, steps);
-  while (seconds < run_seconds) {
-    steps = static_cast<int64_t>(
-        std::ceil(static_cast<double>(steps) * std::min(10.0, 1.2 * run_seconds / seconds)));
-    seconds = time_run(ctx, step, steps);
-  }
-  if (steps > 1) time_run(ctx, step, warm_runs * steps);
+  const bool is_slow = time_run(ctx, step, 1) > 10 * run_seconds;
 
+  // Every rank reports the same times, so the library chooses the same number of steps on all.
+  const auto timed = [&](benchmark::State& state) {
+    using benchmark::Counter;
+    const auto steps = static_cast<int64_t>(state.max_iterations);
+    while (state.KeepRunningBatch(state.max_iterations))
+      state.SetIterationTime(time_run(ctx, step, steps));
+    state.counters[kStepSeconds] =
+        Counter(1, Counter::kIsIterationInvariantRate | Counter::kInvert);
+  };
+  using Values = const std::vector<double>&;
   benchmark::ClearRegisteredBenchmarks();
-  benchmark::RegisterBenchmark("step",
-                               [&](benchmark::State& state) {
-                                 while (state.KeepRunningBatch(steps))
-                                   state.SetIterationTime(time_run(ctx, step, steps));
-                               })
+  benchmark::RegisterBenchmark("step", timed)
       ->UseManualTime()
-      ->Iterations(steps)
-      ->Repetitions(seconds > 10 * run_seconds ? 5 : 9);
-  Collector collector;
-  benchmark::RunSpecifiedBenchmarks(&collector, "all");
-  TORCH_CHECK(!collector.seconds.empty(), "Google Benchmark timed nothing");
-  const double typical = median(collector.seconds);
-  return {typical, std::ranges::min(collector.seconds),
-          robust_deviation(collector.seconds) / typical};
+      ->MinWarmUpTime(ctx.is_accelerator() && !is_slow ? 4 * run_seconds : 0)
+      ->MinTime(run_seconds)
+      ->Repetitions(is_slow ? 5 : 9)
+      ->ComputeStatistics("best", [](Values values) { return std::ranges::min(values); })
+      ->ComputeStatistics("deviation", [](Values values) { return robust_deviation(values); });
+  Statistics statistics;
+  benchmark::RunSpecifiedBenchmarks(&statistics, "all");
+  const auto& found = statistics.values;
+  return {found.at("median"), found.at("best"), found.at("deviation") / found.at("median")};
 }
 
 }  // namespace assay

@@ -67,6 +67,11 @@ class HpuBackend final : public Backend {
     return connect_through_python("hccl", rendezvous);
   }
 
+  std::optional<Communicator> connect_subgroup(Rendezvous /*whole*/, const std::vector<int>& ranks,
+                                               at::Device /*device*/) override {
+    return subgroup_through_python(ranks);
+  }
+
   MemoryStats memory_stats(at::Device device) override {
     // The bridge has no statistics until it has a card.
     if (!std::exchange(has_card_, true)) at::empty({1}, device);

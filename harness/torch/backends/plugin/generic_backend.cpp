@@ -50,6 +50,12 @@ class GenericBackend final : public Backend {
                         parts_.make_group(store, rendezvous.rank, rendezvous.size, device));
   }
 
+  std::optional<Communicator> connect_subgroup(Rendezvous whole, const std::vector<int>& ranks,
+                                               at::Device device) override {
+    return parts_.make_group ? Backend::connect_subgroup(whole, ranks, device)
+                             : subgroup_through_python(ranks);
+  }
+
   MemoryStats memory_stats(at::Device /*device*/) override {
     return {{}, {kMemoryFields.begin(), kMemoryFields.end()}};
   }
