@@ -21,8 +21,6 @@ ruff format --quiet --check "${folders[@]}"
 ruff check --quiet "${folders[@]}"
 mypy --no-error-summary ci tests/rehearsal/rehearse.py
 
-# clang cannot read GCC's precompiled header.
-cmake --preset default -B "$1/lint" -C "$1/setup.cmake" --log-level=ERROR \
-  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DCMAKE_UNITY_BUILD=ON >/dev/null
-python3 ci/tidy.py "$1/lint" "${cpp[@]}"
+python3 ci/layers.py
+python3 ci/tidy.py "$1" "${cpp[@]}"
 echo "lint: clean"

@@ -13,7 +13,18 @@ assay_torch_library(assay_misbehaving ${sources})
 assay_worker(assay-misbehaving-worker assay_misbehaving)
 
 # A worker that compares the operators of the fixture models with those of the operators suite.
-assay_torch_library(assay_trace trace/trace.cpp)
+# It also has the examples of the guide to writing a case.
+set(guide "${PROJECT_SOURCE_DIR}/docs/writing-a-case.md")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${guide}")
+file(READ "${guide}" text)
+set(examples "")
+while(text MATCHES "```cpp\n([^`]*)```(.*)")
+  string(APPEND examples "${CMAKE_MATCH_1}")
+  set(text "${CMAKE_MATCH_2}")
+endwhile()
+file(CONFIGURE OUTPUT guide.cpp CONTENT "@examples@" @ONLY)
+assay_torch_library(assay_trace trace/trace.cpp "${CMAKE_CURRENT_BINARY_DIR}/guide.cpp")
+set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/guide.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 assay_worker(assay-trace-worker assay_trace assay_operators assay_operator_fixtures)
 
 # A worker with the health suite, whose backends read their sensors from the stand-ins below.

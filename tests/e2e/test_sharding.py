@@ -11,7 +11,7 @@ def test_groups_and_a_sound_workload_pass(misbehaving, backend):
 
 
 @pytest.mark.parametrize(
-    ("flaw", "check"), [("not_averaged", "gradient of weight"), ("not_updated", "parameter")]
+    ("flaw", "check"), [("not_averaged", "gradient of 0.weight"), ("not_updated", "parameter")]
 )
 def test_a_flaw_in_the_sharding_fails_and_names_its_step(misbehaving, flaw, check):
     (case,) = misbehaving.run(filters=[f"sharded.training/{flaw}"]).cases

@@ -9,7 +9,6 @@
 #include "harness/supervisor/schedule/known_defects.h"
 #include "harness/supervisor/schedule/plan.h"
 #include "harness/supervisor/schedule/repeats.h"
-#include "harness/supervisor/session/options.h"
 
 namespace assay {
 
