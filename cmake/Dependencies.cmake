@@ -12,7 +12,7 @@ include_directories(BEFORE SYSTEM "${PROJECT_BINARY_DIR}/include")
 
 # conda-forge's libraries need the newer libstdc++ that lies beside them.
 get_filename_component(fmt_prefix "${fmt_include}" DIRECTORY)
-foreach(prefix IN ITEMS "${LibTorch_ROOT_DIR}" "${fmt_prefix}")
+foreach(prefix IN ITEMS "${fmt_prefix}" "${LibTorch_ROOT_DIR}")
   if(EXISTS "${prefix}/conda-meta")
     link_directories("${prefix}/lib")
     list(APPEND conda_prefixes "${prefix}")

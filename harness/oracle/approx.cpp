@@ -83,9 +83,9 @@ Approx Sum::total() const {
   return {total_ + lost_, inherited_ + error_of(*accumulator_, count_ - 1), accumulator_};
 }
 
-Approx Sum::total(const Format& narrow, int64_t hops) const {
+Approx Sum::total(const Format& narrow, int64_t roundings) const {
   auto sum = total();
-  if (std::isfinite(sum.value)) sum.error += error_of(narrow, hops);
+  if (std::isfinite(sum.value)) sum.error += error_of(narrow, roundings);
   return sum;
 }
 

@@ -131,8 +131,8 @@ class Sum {
   }
 
   [[nodiscard]] Approx total() const;
-  /// If up to `hops` partial sums are rounded to `narrow` on the way.
-  [[nodiscard]] Approx total(const Format& narrow, int64_t hops) const;
+  /// If up to `roundings` partial sums are rounded to `narrow` on the way.
+  [[nodiscard]] Approx total(const Format& narrow, int64_t roundings) const;
   /// The total of no more than one term.
   [[nodiscard]] Approx only_term() const {
     return {total_, std::isfinite(total_) ? inherited_ : 0, accumulator_};

@@ -1,7 +1,6 @@
 #include "harness/platform/devices.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -45,7 +44,7 @@ std::string visibility_setting(const Environment& environment) {
                            "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HABANA_VISIBLE_DEVICES",
                            "HABANA_VISIBLE_MODULES", "ZE_AFFINITY_MASK"}) {
     const auto value = value_of(environment, name);
-    if (std::ranges::count(kNone, lowercase(trimmed(value))) == 0)
+    if (!contains(kNone, lowercase(trimmed(value))))
       return fmt::format("{}={}", name, one_line(value, 80));
   }
   return "";
@@ -65,7 +64,7 @@ int find_device(const BackendInfo& backend, const std::string& name) {
 std::string why_unusable(const BackendInfo& backend) {
   auto causes = backend.findings;
   causes.push_back(backend.reason);
-  return fmt::format("{}", fmt::join(causes, "; "));
+  return joined(causes, "; ");
 }
 
 const BackendInfo& choose_automatically(const std::vector<BackendInfo>& backends) {
@@ -136,7 +135,7 @@ DeviceRequest DeviceRequest::of(const std::vector<std::string>& devices) {
         name.erase(0, colon + 1);
       }
       for (const auto& device : devices_named(name)) {
-        if (std::ranges::count(request.list, device) > 0)
+        if (contains(request.list, device))
           throw BadInput(fmt::format("device {} is repeated", device));
         request.list.push_back(device);
       }
@@ -147,10 +146,7 @@ DeviceRequest DeviceRequest::of(const std::vector<std::string>& devices) {
 
 std::vector<std::string> device_labels(const BackendInfo& backend,
                                        const std::vector<int>& devices) {
-  std::vector<std::string> labels;
-  labels.reserve(devices.size());
-  for (const int index : devices) labels.push_back(backend.label(index));
-  return labels;
+  return transformed(devices, [&](int index) { return backend.label(index); });
 }
 
 const BackendInfo& choose_backend(const std::vector<BackendInfo>& backends,
@@ -186,7 +182,7 @@ Target choose_devices(const BackendInfo& backend, const DeviceRequest& request) 
   Target target{.backend = backend, .shared = request.shared};
   for (const auto& name : request.list) {
     const int index = find_device(backend, name);
-    if (std::ranges::find(target.devices, index) != target.devices.end()) {
+    if (contains(target.devices, index)) {
       throw BadInput(fmt::format("device {} is repeated", backend.label(index)));
     }
     target.devices.push_back(index);

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <memory>
 
 namespace assay {
 namespace {

@@ -54,8 +54,7 @@ CpuInfo probe_cpu() {
   if (cpu.model.empty()) cpu.model = trimmed(cpu.architecture + " " + first_core["CPU part"]);
   const auto flags = split(first_core["flags"] + " " + first_core["Features"], ' ');
   for (const auto extension : kExtensions) {
-    if (std::ranges::find(flags, extension) != flags.end())
-      cpu.instruction_sets.emplace_back(extension);
+    if (contains(flags, extension)) cpu.instruction_sets.emplace_back(extension);
   }
   cpu.cores = usable_cores();
   cpu.memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);

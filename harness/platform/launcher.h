@@ -11,8 +11,8 @@
 namespace assay {
 
 enum class Launcher : uint8_t { kNone, kTorchrun, kOpenMpi, kSlurm };
-constexpr std::array<std::string_view, 4> spellings(Launcher /*tag*/) {
-  return {"none", "torchrun", "openmpi", "slurm"};
+constexpr auto spellings(Launcher /*tag*/) {
+  return spelled("none", "torchrun", "openmpi", "slurm");
 }
 
 /// What started this process. It is Slurm only under srun, and not in the body of a batch script.

@@ -113,13 +113,6 @@ struct Description {
 
   ASSAY_FIELDS(torch, built_for, backends, simulated_backends, known_defects, faults, plugin_error,
                replaced_operators)
-
-  [[nodiscard]] std::vector<std::string> fault_names() const {
-    std::vector<std::string> names;
-    names.reserve(faults.size());
-    for (const auto& fault : faults) names.push_back(fault.name);
-    return names;
-  }
 };
 
 struct CaseSpec {

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "reports/analysis/coverage.h"
-#include "reports/analysis/verdict.h"
 
 namespace assay {
 

@@ -14,8 +14,7 @@ struct Abridgement {
   std::vector<std::string> waivable;  ///< Patterns whose failures a policy may waive.
 
   static void fields(auto& self, auto&& field) {
-    field("budget", self.budget);
-    field("required", self.required);
+    ASSAY_OWN_NAMES(budget, required);
     field("excusable", self.waivable);
   }
 };

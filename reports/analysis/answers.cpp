@@ -1,11 +1,9 @@
-#include "reports/analysis/answers.h"
-
-#include <fmt/format.h>
-
+// What a report says of the hardware, and of the software, each by itself.
 #include <algorithm>
 
 #include "reports/analysis/coverage.h"
 #include "reports/analysis/suspects.h"
+#include "reports/analysis/verdict.h"
 #include "reports/base/text.h"
 #include "reports/model/signatures.h"
 
@@ -51,8 +49,9 @@ std::string doubt_in(const Report& report, const Failures& failures) {
   // A device that fails everything has not shown less of the software than its siblings have.
   const auto unproven =
       report.hosts.empty() ? unproven_devices(report) : std::vector<std::string>();
-  const bool excused = failures.of_devices > 0 && unproven.size() < report.run.devices.size();
-  if (!unproven.empty() && !excused) return some_of(unproven) + " passed no case that computes";
+  const bool is_explained = failures.of_devices > 0 && unproven.size() < report.run.devices.size();
+  if (!unproven.empty() && !is_explained)
+    return some_of(unproven) + " passed no case that computes";
   return report.hosts.empty() && report.run.devices.empty() ? "no device was selected" : "";
 }
 

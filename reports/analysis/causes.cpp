@@ -15,7 +15,7 @@ using Peers = std::vector<CaseResult*>;
 bool share_a_device(const Peers& peers) {
   return std::ranges::any_of(peers.front()->devices, [&](const std::string& device) {
     return std::ranges::all_of(peers, [&](const auto* peer) {
-      return peer->host == peers.front()->host && std::ranges::count(peer->devices, device) > 0;
+      return peer->host == peers.front()->host && contains(peer->devices, device);
     });
   });
 }

@@ -106,9 +106,7 @@ bool Scope::selects_all_of(const Scope& other) const {
     return std::ranges::any_of(
         filters, [&](const std::string& own) { return own == theirs || id_matches(own, theirs); });
   };
-  const auto is_shared = [&](const std::string& own) {
-    return std::ranges::count(other.excludes, own) > 0;
-  };
+  const auto is_shared = [&](const std::string& own) { return contains(other.excludes, own); };
   return (!passive || other.passive) && std::ranges::all_of(excludes, is_shared) &&
          (filters.empty() ||
           (!other.filters.empty() && std::ranges::all_of(other.filters, is_selected)));
@@ -176,9 +174,7 @@ std::string first_environment_failure(const Report& report) {
 }
 
 std::map<std::string, int> ids_by_suite(const std::vector<CaseResult>& results) {
-  std::vector<std::string_view> ids;
-  ids.reserve(results.size());
-  for (const auto& result : results) ids.emplace_back(result.id);
+  auto ids = transformed(results, [](const auto& result) { return std::string_view(result.id); });
   std::ranges::sort(ids);
   ids.erase(std::ranges::unique(ids).begin(), ids.end());
   std::map<std::string, int> counts;
@@ -221,7 +217,7 @@ bool proves_its_devices(const CaseResult& result, const BackendInfo& backend) {
                                                           "bench.gemm", "burn.gemm"};
   return result.status == Status::kPass && result.kind == CaseKind::kCompute &&
          !result.host_fallbacks &&
-         (!backend.external || std::ranges::count(kComputing, family_of(result.id)) > 0);
+         (!backend.external || contains(kComputing, family_of(result.id)));
 }
 
 std::vector<std::string> unproven_devices(const Report& report) {

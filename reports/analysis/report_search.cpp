@@ -1,6 +1,7 @@
-#include "reports/analysis/report_search.h"
-
+// Finds the reports of many nodes below one folder.
 #include <set>
+
+#include "reports/analysis/saved_reports.h"
 
 namespace assay {
 namespace {

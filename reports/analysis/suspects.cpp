@@ -81,7 +81,7 @@ std::string lost_hardware(const Report& report) {
     if (report.run.backend != backend.name && report.run.backend != "auto") continue;
     const auto others = backend.misconfigured.value_or(std::vector<std::string>());
     for (const auto& finding : backend.findings) {
-      if (std::ranges::count(others, finding) == 0) return finding;
+      if (!contains(others, finding)) return finding;
     }
   }
   return "";

@@ -7,8 +7,8 @@
 
 namespace assay {
 
-/// A failure whose cause is `device` accuses its set of devices. These are the fewest that leave no
-/// such set unexplained; devices that only ever fail together are named together.
+/// A failure whose cause is `device` implicates its set of devices. These are the fewest that leave
+/// no such set unexplained; devices that only ever fail together are named together.
 std::vector<std::string> find_suspects(const std::vector<FailureBrief>& failures);
 
 /// Whether the case was run again, and failed in the same way.

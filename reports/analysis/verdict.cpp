@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <set>
 
-#include "reports/analysis/answers.h"
 #include "reports/analysis/coverage.h"
 #include "reports/analysis/suspects.h"
+#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
 #include "reports/model/hosts.h"
@@ -38,7 +38,7 @@ std::vector<std::string> unused_attention_kernels(const Report& report) {
   std::map<std::string, std::vector<std::string>> unused;
   for (const auto& device : backend.devices) {
     const auto label = backend.label(device.index);
-    if (std::ranges::count(report.run.devices, label) == 0) continue;
+    if (!contains(report.run.devices, label)) continue;
     for (const auto& kernel : device.attention_kernels.value_or(std::vector<std::string>())) {
       if (!used.contains({kernel, chip(label)})) unused[kernel].push_back(label);
     }
@@ -69,7 +69,7 @@ std::vector<std::string> untested_hardware(const Report& report) {
       }
       for (const auto& device : backend.devices) {
         const auto label = backend.label(device.index);
-        if (std::ranges::find(report.run.devices, label) == report.run.devices.end()) {
+        if (!contains(report.run.devices, label)) {
           lines.push_back(label + ": not selected");
         }
       }

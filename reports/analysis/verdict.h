@@ -13,4 +13,9 @@ std::map<std::string, size_t> list_lengths(const Report& report);
 
 int exit_code(Verdict verdict);
 
+/// A good answer needs a finished run in which every device computed, and no failure that could be
+/// that part's. A waiver changes the verdict, and neither answer. `summary` has all but the
+/// answers.
+Answers find_answers(const Report& report, const Summary& summary);
+
 }  // namespace assay

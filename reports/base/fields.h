@@ -1,10 +1,12 @@
 // Lists the members of a struct for reports/base/json.h.
 #pragma once
 
-/// Each member is saved under its own name, in this order. Where a key must differ from its member,
-/// write the function `fields` out.
+/// Each member is saved under its own name, in this order.
 #define ASSAY_FIELDS(...) \
-  static void fields(auto& self, auto&& field) { ASSAY_RESCAN(ASSAY_EACH_FIELD(__VA_ARGS__)) }
+  static void fields(auto& self, auto&& field) { ASSAY_OWN_NAMES(__VA_ARGS__) }
+
+/// For the body of a `fields` function in which some other key differs from its member.
+#define ASSAY_OWN_NAMES(...) ASSAY_RESCAN(ASSAY_EACH_FIELD(__VA_ARGS__))
 
 // A macro cannot call itself, so each scan unrolls one more member: about 40 in all.
 #define ASSAY_EACH_FIELD(name, ...) \

@@ -17,22 +17,34 @@ constexpr size_t kMostElements = 1'000'000;
 constexpr const char* kZeroByte =
     "it holds a zero byte, so it is damaged, or is UTF-16 without a byte-order mark";
 
+const Shape kEverything{.keeps_all = true};
+
 class Reader final : public nlohmann::json_sax<Value> {
  public:
   Reader(std::istream& stream, const Shape& shape) : stream_(stream), shape_(shape) {}
 
-  /// `text` is what the stream holds.
-  Typed read_typed(std::string_view text, const std::string& file, bool allows_repeats) && try {
-    typed_text_ = text;
-    allows_repeats_ = allows_repeats;
-    return {read(), std::move(lines_)};
-  } catch (const BadInput& error) {
-    throw BadInput(fmt::format("{}:{}: {}", file, line(), error.what()));
+  /// `text` is what the stream holds. It notes where the first value at the path `sought` is.
+  Reader(std::istream& stream, const std::string& text, bool allows_repeats,
+         std::string sought = "")
+      : stream_(stream),
+        shape_(kEverything),
+        typed_text_(&text),
+        allows_repeats_(allows_repeats),
+        sought_(std::move(sought)) {}
+
+  /// Of the last character that was read, or of the one before if that only ended a number.
+  [[nodiscard]] size_t line() const {
+    const std::streamoff read = stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in);
+    const auto begin = typed_text_->begin();
+    return 1 + static_cast<size_t>(
+                   std::count(begin, begin + std::max<std::streamoff>(read - 1, 0), '\n'));
   }
+
+  std::optional<size_t> sought_line;
 
   Value read() {
     Value::sax_parse(stream_, this, Value::input_format_t::json, /*strict=*/true,
-                     /*ignore_comments=*/typed_text_.has_value());
+                     /*ignore_comments=*/is_typed());
     // The parser takes a zero byte for the end.
     if (!stream_.eof()) throw BadInput(kZeroByte);
     return std::move(root_);
@@ -60,19 +72,18 @@ class Reader final : public nlohmann::json_sax<Value> {
     if (shape == nullptr) return true;
     const auto [place, is_new] = parent.own.value->emplace(name, nullptr);
     parent.next = {shape, &*place};
-    if (typed_text_) note_line(parent.next, member_path(parent.own.path, name));
-    if (!is_new && !allows_repeats_) {
-      throw BadInput(fmt::format(
-          "the key \"{}\" is repeated{}", one_line(name, 80),
-          typed_text_ ? fmt::format("; line {} has it too", lines_.at(parent.next.path)) : ""));
-    }
-    return true;
+    if (is_typed()) note_path(parent.next, member_path(parent.own.path, name));
+    if (is_new || allows_repeats_) return true;
+    const auto& path = parent.next.path;
+    throw BadInput(is_typed() ? fmt::format("the key \"{}\" is repeated; line {} has it too", path,
+                                            line_of(*typed_text_, path))
+                              : fmt::format("the key \"{}\" is repeated", one_line(name, 80)));
   }
 
   bool parse_error(size_t position, const std::string& token,
                    const nlohmann::detail::exception& error) override {
     if (token.ends_with("<U+0000>")) throw BadInput(kZeroByte);
-    if (is_complete_)
+    if (is_complete_ && !is_typed())
       throw BadInput("more follows its end, as when two are written to the same file");
     if (!stream_.eof()) {
       // `[json.exception.parse_error.101] parse error at line 1, column 2: syntax error ...`
@@ -86,6 +97,8 @@ class Reader final : public nlohmann::json_sax<Value> {
   }
 
  private:
+  [[nodiscard]] bool is_typed() const { return typed_text_ != nullptr; }
+
   /// The pointers are null for a value that is passed over.
   struct Place {
     const Shape* shape = nullptr;
@@ -99,25 +112,13 @@ class Reader final : public nlohmann::json_sax<Value> {
     size_t members = 0;
   };
 
-  /// Of the last character that was read, or of the one before if that only ended a number.
-  size_t line() {
-    const auto read =
-        static_cast<size_t>(stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in));
-    for (const auto text = typed_text_.value_or(""); counted_ + 1 < read; ++counted_)
-      line_ += text[counted_] == '\n' ? 1 : 0;
-    return line_;
-  }
-
-  void note_line(Place& place, std::string path) {
+  void note_path(Place& place, std::string path) {
     place.path = std::move(path);
-    lines_.emplace(place.path, line());
+    if (!sought_line && place.path == sought_) sought_line = line();
   }
 
   Place next_place() {
-    if (open_.empty()) {
-      if (typed_text_) lines_[""] = line();
-      return {&shape_, &root_};
-    }
+    if (open_.empty()) return {&shape_, &root_};
     const auto& [own, next, members] = open_.back();
     if (own.shape == nullptr || own.value->is_object()) return next;
     const size_t index = own.value->size();
@@ -125,7 +126,7 @@ class Reader final : public nlohmann::json_sax<Value> {
     if (index == kMostElements)
       throw BadInput(fmt::format("a list has more than {} entries", kMostElements));
     Place place{own.shape->of_element(), &own.value->emplace_back()};
-    if (typed_text_) note_line(place, fmt::format("{}[{}]", own.path, index));
+    if (is_typed()) note_path(place, fmt::format("{}[{}]", own.path, index));
     return place;
   }
 
@@ -167,25 +168,40 @@ class Reader final : public nlohmann::json_sax<Value> {
   Value root_;
   std::vector<Container> open_;
   bool is_complete_ = false;
-  std::optional<std::string_view> typed_text_;
+  const std::string* typed_text_ = nullptr;
   bool allows_repeats_ = false;
-  std::map<std::string, size_t> lines_;
-  size_t counted_ = 0;
-  size_t line_ = 1;
+  std::string sought_;
 };
 
 }  // namespace
 
 Value read(std::istream& stream, const Shape& shape) { return Reader(stream, shape).read(); }
 
-Value parse(const std::string& text) {
+Value parse(const std::string& text) try {
   std::istringstream stream(text);
-  return read(stream, {.keeps_all = true});
+  return read(stream, kEverything);
+} catch (const BadInput& error) {
+  throw Incomplete(std::string("a message from another process is damaged: ") + error.what());
 }
 
-Typed read_typed(const std::string& text, const std::string& file, bool allows_repeats) {
+Value read_typed(const std::string& text, const std::string& file, bool allows_repeats) {
   std::istringstream stream(text);
-  return Reader(stream, {.keeps_all = true}).read_typed(text, file, allows_repeats);
+  Reader reader(stream, text, allows_repeats);
+  try {
+    return reader.read();
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("{}:{}: {}", file, reader.line(), error.what()));
+  }
+}
+
+size_t line_of(const std::string& text, const std::string& path) {
+  std::istringstream stream(text);
+  Reader reader(stream, text, /*allows_repeats=*/true, path);
+  try {
+    reader.read();
+  } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): a later mistake does not move it
+  }
+  return reader.sought_line.value_or(1);
 }
 
 std::string member_path(const std::string& parent, const std::string& key) {

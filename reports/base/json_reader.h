@@ -51,16 +51,14 @@ Shape shape_of() {
 /// limits on depth and size, in which no member that is kept is repeated.
 Value read(std::istream& stream, const Shape& shape);
 
-/// The same for all of a message from another of assay's processes.
+/// The same for all of a message from another of assay's processes. Throws Incomplete.
 Value parse(const std::string& text);
 
-struct Typed {
-  Value root;
-  std::map<std::string, size_t> lines;  ///< Of each value, by its path: `waivers[0].cases`.
-};
-
 /// The same for a file that a person typed, which may have comments. Errors begin `file:line: `.
-Typed read_typed(const std::string& text, const std::string& file, bool allows_repeats = false);
+Value read_typed(const std::string& text, const std::string& file, bool allows_repeats = false);
+
+/// Where the value at a path such as `waivers[0].cases` is in a typed file.
+size_t line_of(const std::string& text, const std::string& path);
 
 std::string member_path(const std::string& parent, const std::string& key);
 

@@ -3,11 +3,13 @@
 
 #include <cstddef>
 #include <optional>
-#include <string>
 #include <string_view>
-#include <vector>
+
+#include "reports/base/lists.h"
 
 namespace assay {
+
+constexpr auto spelled(auto... texts) { return std::array{std::string_view(texts)...}; }
 
 /// An enumeration counted from 0, with a `spellings(E)` that lists its names in that order.
 template <class E>

@@ -5,7 +5,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <charconv>
 #include <locale>
@@ -94,10 +93,16 @@ std::string one_line(std::string_view text, size_t longest) {
   return line + "...";
 }
 
-void add_new(std::vector<std::string>& all, const std::vector<std::string>& more) {
-  for (const auto& entry : more) {
-    if (std::ranges::count(all, entry) == 0) all.push_back(entry);
-  }
+std::string joined(const std::vector<std::string>& parts, std::string_view between) {
+  return fmt::to_string(fmt::join(parts, between));
+}
+
+std::string joined_pairs(const std::map<std::string, std::string>& pairs,
+                         std::string_view between) {
+  const auto text = [&](const auto& pair) {
+    return pair.first + std::string(between) + pair.second;
+  };
+  return joined(transformed(pairs, text), ", ");
 }
 
 std::string some_of(const std::vector<std::string>& names, size_t most) {
@@ -162,6 +167,13 @@ std::string unknown_name(std::string_view what, std::string_view word,
   const auto all =
       known.size() > kMostListed ? "" : fmt::format(" (one of: {})", fmt::join(known, ", "));
   return fmt::format("unknown {} \"{}\"{}{}", what, word, all, did_you_mean(word, known));
+}
+
+std::string backslashed(std::string_view text, std::string_view special) {
+  std::string escaped;
+  for (const char letter : text)
+    escaped += (contains(special, letter) ? "\\" : "") + std::string{letter};
+  return escaped;
 }
 
 std::string shell_quoted(std::string_view word) {

@@ -1,10 +1,13 @@
 // Small text helpers for everything that people read.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "reports/base/lists.h"
 
 namespace assay {
 
@@ -23,8 +26,10 @@ constexpr size_t kLongestBriefLine = 120;
 /// Printable, on one line, and no longer than `longest` bytes.
 std::string one_line(std::string_view text, size_t longest);
 
-/// Appends those that are not there yet.
-void add_new(std::vector<std::string>& all, const std::vector<std::string>& more);
+std::string joined(const std::vector<std::string>& parts, std::string_view between);
+
+/// `a=1, b=2`
+std::string joined_pairs(const std::map<std::string, std::string>& pairs, std::string_view between);
 
 /// `a, b, c and 5 more`.
 std::string some_of(const std::vector<std::string>& names, size_t most = 8);
@@ -48,6 +53,9 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
 /// `unknown level "smok" (one of: ...); did you mean smoke?`
 std::string unknown_name(std::string_view what, std::string_view word,
                          const std::vector<std::string>& known);
+
+/// With a backslash before each of the `special` letters.
+std::string backslashed(std::string_view text, std::string_view special);
 
 /// One word for a POSIX shell.
 std::string shell_quoted(std::string_view word);

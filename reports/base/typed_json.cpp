@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <map>
 
 #include "reports/base/errors.h"
 #include "reports/base/json_reader.h"
@@ -12,53 +11,43 @@
 
 namespace assay {
 
-struct TypedJson::File : json::Typed {
+struct TypedJson::File {
   std::string name;
-};
-
-struct TypedJson::Node {
-  std::shared_ptr<const File> file;
-  const json::Value* value;
-  std::string path;
+  std::string text;
+  json::Value root;
 };
 
 TypedJson TypedJson::parse(const std::string& text, const std::string& file) {
-  const auto parsed = std::make_shared<File>(File{json::read_typed(text, file), file});
-  return TypedJson(std::make_shared<Node>(Node{parsed, &parsed->root, ""}));
+  const auto parsed = std::make_shared<File>(File{file, text, json::read_typed(text, file)});
+  return {parsed, parsed->root, ""};
 }
 
 void TypedJson::refuse(const std::string& why) const {
-  const auto& [file, value, path] = *node_;
-  const auto line = file->lines.find(path);
-  throw BadInput(fmt::format("{}:{}: {}{}", file->name,
-                             line == file->lines.end() ? 1 : line->second,
-                             path.empty() ? "" : one_line(path, 200) + ": ", one_line(why, 600)));
+  throw BadInput(fmt::format("{}:{}: {}{}", file_->name, json::line_of(file_->text, path_),
+                             path_.empty() ? "" : one_line(path_, 200) + ": ", one_line(why, 600)));
 }
 
 void TypedJson::require(bool holds, const char* wanted) const {
-  if (!holds)
-    refuse(fmt::format("must be {}, not {}", wanted, one_line(json::dump(*node_->value), 60)));
+  if (!holds) refuse(fmt::format("must be {}, not {}", wanted, one_line(json::dump(*value_), 60)));
 }
 
 std::vector<std::string> TypedJson::keys() const {
-  require(node_->value->is_object(), "an object");
+  require(value_->is_object(), "an object");
   std::vector<std::string> names;
-  for (const auto& item : node_->value->items()) names.push_back(item.key());
+  for (const auto& item : value_->items()) names.push_back(item.key());
   return names;
 }
 
 void TypedJson::allow_keys(const std::vector<std::string>& known) const {
   for (const auto& key : keys()) {
-    if (std::ranges::count(known, key) == 0)
-      at(key).refuse(unknown_name("key", one_line(key, 80), known));
+    if (!contains(known, key)) at(key).refuse(unknown_name("key", one_line(key, 80), known));
   }
 }
 
 std::optional<TypedJson> TypedJson::find(const std::string& key) const {
-  const auto& [file, value, path] = *node_;
-  const auto found = value->find(key);
-  if (found == value->end()) return std::nullopt;
-  return TypedJson(std::make_shared<Node>(Node{file, &*found, json::member_path(path, key)}));
+  const auto found = value_->find(key);
+  if (found == value_->end()) return std::nullopt;
+  return TypedJson(file_, *found, json::member_path(path_, key));
 }
 
 TypedJson TypedJson::at(const std::string& key) const {
@@ -68,44 +57,42 @@ TypedJson TypedJson::at(const std::string& key) const {
 }
 
 std::vector<TypedJson> TypedJson::elements() const {
-  const auto& [file, value, path] = *node_;
-  require(value->is_array(), "a list in [ ]");
+  require(value_->is_array(), "a list in [ ]");
   std::vector<TypedJson> all;
-  for (const auto& element : *value)
-    all.push_back(TypedJson(
-        std::make_shared<Node>(Node{file, &element, fmt::format("{}[{}]", path, all.size())})));
+  for (const auto& element : *value_)
+    all.push_back({file_, element, fmt::format("{}[{}]", path_, all.size())});
   return all;
 }
 
 std::string TypedJson::text() const {
-  require(node_->value->is_string(), "text in quotes");
-  std::string content(trimmed(node_->value->get_ref<const std::string&>()));
+  require(value_->is_string(), "text in quotes");
+  std::string content(trimmed(value_->get_ref<const std::string&>()));
   if (content.empty()) refuse("must not be empty");
   if (content.find('\0') != std::string::npos) refuse("must not hold a zero byte");
   return content;
 }
 
 double TypedJson::positive_number() const {
-  require(node_->value->is_number() && node_->value->get<double>() > 0, "a number above 0");
-  return node_->value->get<double>();
+  require(value_->is_number() && value_->get<double>() > 0, "a number above 0");
+  return value_->get<double>();
 }
 
 int TypedJson::count() const {
   constexpr double kMost = 1e6;
-  const double number = node_->value->is_number() ? node_->value->get<double>() : 0;
+  const double number = value_->is_number() ? value_->get<double>() : 0;
   require(number >= 1 && number <= kMost && number == static_cast<int>(number),
           "a whole number from 1 up");
   return static_cast<int>(number);
 }
 
 bool TypedJson::flag() const {
-  require(node_->value->is_boolean(), "true or false");
-  return node_->value->get<bool>();
+  require(value_->is_boolean(), "true or false");
+  return value_->get<bool>();
 }
 
 std::string TypedJson::name(const std::string& what, const std::vector<std::string>& known) const {
   auto word = lowercase(text());
-  if (std::ranges::count(known, word) == 0) refuse(unknown_name(what, one_line(word, 80), known));
+  if (!contains(known, word)) refuse(unknown_name(what, one_line(word, 80), known));
   return word;
 }
 

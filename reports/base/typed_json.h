@@ -1,6 +1,8 @@
 // JSON that a person typed: strict about keys and types, and exact about where a mistake is.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,12 +36,13 @@ class TypedJson {
 
  private:
   struct File;
-  struct Node;
-
-  explicit TypedJson(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
+  TypedJson(std::shared_ptr<const File> file, const nlohmann::ordered_json& value, std::string path)
+      : file_(std::move(file)), value_(&value), path_(std::move(path)) {}
   void require(bool holds, const char* wanted) const;
 
-  std::shared_ptr<const Node> node_;
+  std::shared_ptr<const File> file_;
+  const nlohmann::ordered_json* value_;
+  std::string path_;
 };
 
 }  // namespace assay

@@ -37,8 +37,7 @@ VersionRange::VersionRange(std::string_view text) : text_(trimmed(text)) {
     const std::string relation(clause.substr(0, start));
     const auto number = trimmed(clause.substr(start));
     const auto parts = split(number, '.');
-    if (std::ranges::count(relations, relation) == 0 || parts.size() > 3 ||
-        std::ranges::count(parts, "") > 0 ||
+    if (!contains(relations, relation) || parts.size() > 3 || contains(parts, "") ||
         number.find_first_not_of("0123456789.") != std::string_view::npos) {
       throw std::invalid_argument(fmt::format(
           R"("{}" is not a range of versions, such as ">=2.8, <2.12" or "2.11")", text));

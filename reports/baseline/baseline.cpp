@@ -1,6 +1,6 @@
 #include "reports/baseline/baseline.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -35,12 +35,6 @@ std::vector<std::string> differences_between(const Params& own, const Params& li
   return differences;
 }
 
-std::vector<std::string> texts_in(const TypedJson& list) {
-  std::vector<std::string> texts;
-  for (const auto& element : list.elements()) texts.push_back(element.text());
-  return texts;
-}
-
 StackBaseline parse_stack(const TypedJson& entry) {
   entry.allow_keys({"stack", "hosts", "failures"});
   StackBaseline parsed;
@@ -48,7 +42,7 @@ StackBaseline parse_stack(const TypedJson& entry) {
   for (const auto& name : stack.keys()) parsed.stack[name] = stack.at(name).text();
   for (const auto& failure : entry.at("failures").elements()) {
     failure.allow_keys({"id", "devices", "signature", "example"});
-    auto signature = texts_in(failure.at("signature"));
+    auto signature = transformed(failure.at("signature").elements(), &TypedJson::text);
     if (signature.empty()) failure.at("signature").refuse("must not be empty");
     std::ranges::sort(signature);
     parsed.failures.push_back({failure.at("id").text(), failure.at("devices").count(), signature});
@@ -63,14 +57,14 @@ Params exact_stack(const Report& host, const std::vector<std::string>& devices) 
   const auto& backend = backend_under_test(host);
   std::set<std::string> models;
   for (const auto& device : backend.devices) {
-    if (backend.logical_devices || std::ranges::count(devices, backend.label(device.index)) > 0)
+    if (backend.logical_devices || contains(devices, backend.label(device.index)))
       models.insert(device.name);
   }
   auto stack = backend.versions;
   stack.merge(Params{{"backend", run.backend},
-                     {"device", fmt::format("{}", fmt::join(models, " + "))},
+                     {"device", joined({models.begin(), models.end()}, " + ")},
                      {"torch", machine.torch.version},
-                     {"plugins", fmt::format("{}", fmt::join(run.plugins, " "))},
+                     {"plugins", joined(run.plugins, " ")},
                      {"simulated", run.simulated ? "yes" : ""},
                      {"injected", run.injected}});
   if (!backend.is_accelerator()) {
@@ -129,9 +123,8 @@ BaselineUse Baseline::use_on(const Report& host) const {
   BaselineUse use{file};
   for (const auto& device : host.run.devices) {
     const auto own = exact_stack(host, {device});
-    std::vector<std::vector<std::string>> each;
-    each.reserve(stacks.size());
-    for (const auto& listed : stacks) each.push_back(differences_between(own, listed.stack));
+    const auto each = transformed(
+        stacks, [&](const auto& listed) { return differences_between(own, listed.stack); });
     add_new(use.differences, std::ranges::min(each, {}, &std::vector<std::string>::size));
   }
   return use;
@@ -141,11 +134,11 @@ void Baseline::apply(Report& report) const {
   report.baseline = report.hosts.empty() ? use_on(report) : BaselineUse{file};
   for (auto& host : report.hosts) host.baseline = use_on(host);
   for (auto& result : report.cases) {
-    const bool was_excused = result.defect == kBaselineDefect;
-    if (!was_excused && !result.went_wrong()) continue;
+    const bool was_in_baseline = result.defect == kBaselineDefect;
+    if (!was_in_baseline && !result.went_wrong()) continue;
     if (why_unfit_for_a_baseline(result).empty() && lists(report, result)) {
       attribute_to(kBaselineDefect, /*strict=*/false, result);
-    } else if (was_excused) {
+    } else if (was_in_baseline) {
       result.status = Status::kFail;
       result.cause = Cause::kUnknown;
       result.defect.reset();

@@ -56,4 +56,8 @@ Baseline read_baseline(const std::filesystem::path& path);
 
 std::string to_json(const Baseline& baseline);
 
+/// The failures of trusted nodes. Throws BadInput, naming them, if any is flaky, differs between
+/// like devices or is not the stack's, and for a report that is unfinished.
+Baseline baseline_from(const std::vector<std::filesystem::path>& files);
+
 }  // namespace assay

@@ -1,5 +1,4 @@
-#include "reports/baseline/from_reports.h"
-
+// `assay baseline`.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -9,9 +8,9 @@
 #include "reports/analysis/abridge.h"
 #include "reports/analysis/coverage.h"
 #include "reports/analysis/saved_reports.h"
-#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
+#include "reports/baseline/baseline.h"
 
 namespace assay {
 namespace {

@@ -9,7 +9,6 @@
 
 #include "reports/analysis/abridge.h"
 #include "reports/analysis/coverage.h"
-#include "reports/analysis/verdict.h"
 #include "reports/base/statistics.h"
 #include "reports/base/text.h"
 #include "reports/model/stack.h"
@@ -162,8 +161,10 @@ struct Rates {
   }
 };
 
-std::map<std::pair<std::string, std::string>, Rates> rates_of(const Report& report) {
-  std::map<std::pair<std::string, std::string>, Rates> rates;
+using RatesById = std::map<std::pair<std::string, std::string>, Rates>;
+
+RatesById rates_of(const Report& report) {
+  RatesById rates;
   for (const auto& benchmark : report.benchmarks) {
     auto& entry = rates[{benchmark.id, benchmark.unit}];
     const auto [own, is_new] =

@@ -11,8 +11,8 @@ namespace assay {
 
 /// What became of a case id on all devices together: the last of these that holds for any.
 enum class CaseState : uint8_t { kMissing, kPass, kSkip, kOnHost, kNotRun, kKnown, kWrong };
-constexpr std::array<std::string_view, 7> spellings(CaseState /*tag*/) {
-  return {"missing", "pass", "skip", "host fallback", "not run", "known", "fail"};
+constexpr auto spellings(CaseState /*tag*/) {
+  return spelled("missing", "pass", "skip", "host fallback", "not run", "known", "fail");
 }
 
 struct CaseSummary {
@@ -47,9 +47,7 @@ struct MarginPair {
 
   static void fields(auto& self, auto&& field) {
     field("case", self.family);
-    field("dtype", self.dtype);
-    field("before", self.before);
-    field("after", self.after);
+    ASSAY_OWN_NAMES(dtype, before, after);
   }
 };
 

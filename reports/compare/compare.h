@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "reports/formats/decision.h"
+#include "reports/formats/document.h"
 
 namespace assay {
 

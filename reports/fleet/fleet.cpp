@@ -14,14 +14,10 @@ Section group_section(const FleetAnalysis& found) {
   Section section{
       "groups", "Like hardware", {}, {"hardware", "hosts", "devices each", "usual versions"}};
   for (const auto& group : found.groups) {
-    std::vector<std::string> versions;
-    versions.reserve(group.versions.size());
-    for (const auto& [part, version] : group.versions)
-      versions.push_back(fmt::format("{} {}", part, version));
     section.rows.push_back(
         {group.hardware,
          std::to_string(group.hosts) + (group.hosts < 3 ? " (too few to compare)" : ""),
-         std::to_string(group.devices), some_of(versions)});
+         std::to_string(group.devices), joined_pairs(group.versions, " ")});
   }
   return section;
 }

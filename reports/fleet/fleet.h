@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "reports/formats/decision.h"
+#include "reports/formats/document.h"
 
 namespace assay {
 

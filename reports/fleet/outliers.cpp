@@ -8,9 +8,7 @@
 #include "reports/analysis/fingerprints.h"
 #include "reports/base/host_list.h"
 #include "reports/base/text.h"
-#include "reports/fleet/members.h"
-#include "reports/fleet/speed.h"
-#include "reports/fleet/untested.h"
+#include "reports/fleet/comparisons.h"
 
 namespace assay {
 namespace {

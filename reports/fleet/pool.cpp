@@ -5,10 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <future>
-#include <set>
 
-#include "reports/analysis/coverage.h"
-#include "reports/analysis/report_search.h"
 #include "reports/analysis/saved_reports.h"
 #include "reports/analysis/suspects.h"
 #include "reports/analysis/verdict.h"
@@ -103,11 +100,10 @@ void add_file(const fs::path& file, SummarizedReport content, Pool& pool) {
   auto& [report, summary] = content;
   pool.partial += report.run.is_partial() ? 1 : 0;
   if (report.hosts.empty()) return add_member(std::move(report), summary, file.string(), pool);
-  auto hosts = hosts_of(report);
-  for (size_t i = 0; i < hosts.size(); ++i)
-    add_member(std::move(hosts[i]), summary.hosts.at(i), file.string(), pool);
-  const bool hosts_passed =
-      std::ranges::count(summary.hosts, Verdict::kPass, &Summary::verdict) == std::ssize(hosts);
+  auto own = summary.hosts.begin();
+  for_each_host(report, [&](const Report& host) { add_member(host, *own++, file.string(), pool); });
+  const bool hosts_passed = std::ranges::count(summary.hosts, Verdict::kPass, &Summary::verdict) ==
+                            std::ssize(report.hosts);
   if (hosts_passed) add_own_troubles(report, summary, file.string(), pool);
 }
 

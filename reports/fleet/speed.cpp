@@ -1,5 +1,4 @@
-#include "reports/fleet/speed.h"
-
+// Compares each benchmark among like devices.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,7 +7,7 @@
 
 #include "reports/base/statistics.h"
 #include "reports/base/text.h"
-#include "reports/fleet/members.h"
+#include "reports/fleet/comparisons.h"
 
 namespace assay {
 namespace {

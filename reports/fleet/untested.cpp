@@ -1,8 +1,8 @@
-#include "reports/fleet/untested.h"
-
+// Finds the hosts that were checked less than their like.
 #include <fmt/format.h>
 
 #include "reports/base/text.h"
+#include "reports/fleet/comparisons.h"
 
 namespace assay {
 namespace {

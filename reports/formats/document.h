@@ -1,6 +1,7 @@
 // What a command has to say to people, apart from how it is shown. All its text stays text.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,10 +36,20 @@ std::string verdict_word(Verdict verdict);
 /// The verdict comes last, where a terminal shows it. No text carries an escape sequence there.
 std::string to_terminal(const Document& document, bool color);
 
-/// GitHub's and GitLab's dialect, small enough for a job summary.
+/// GitHub's and GitLab's dialect, small enough for a CI run's summary.
 std::string to_markdown(const Document& document);
 
 /// The verdict and its first reason, on one short line.
 std::string to_brief(const Document& document);
+
+/// What `gate`, `compare` and `fleet` answer.
+struct Decision {
+  Document document;
+  std::string json;
+  std::string viewer_data = "{}";
+  std::optional<std::string> junit;
+  std::vector<std::string> drain_reasons;  ///< One for each host whose hardware is at fault.
+  std::vector<std::string> gaps;           ///< What was not checked.
+};
 
 }  // namespace assay

@@ -1,12 +1,12 @@
 #include "reports/formats/junit.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <map>
 #include <unordered_map>
 #include <utility>
 
+#include "reports/base/text.h"
 #include "reports/formats/xml.h"
 
 namespace assay {
@@ -136,7 +136,7 @@ class JunitWriter {
     if (summary.verdict != Verdict::kPass) {
       outcome = summary.verdict == Verdict::kFail ? "failure" : "error";
     }
-    const auto reasons = fmt::format("{}", fmt::join(summary.reasons, "; "));
+    const auto reasons = joined(summary.reasons, "; ");
     const auto name = fmt::format("verdict [{} {}]", host, report.run.backend);
     add_case("assay.verdict", name, 0,
              {outcome, name_of(summary.verdict), reasons, reasons,

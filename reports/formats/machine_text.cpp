@@ -1,9 +1,6 @@
 #include "reports/formats/machine_text.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include <map>
 
 #include "reports/base/text.h"
 
@@ -12,14 +9,6 @@ namespace {
 
 std::string row(std::string_view label, std::string_view value) {
   return value.empty() ? "" : fmt::format("{:<14}{}\n", label, value);
-}
-
-std::string pairs(const std::map<std::string, std::string>& values, std::string_view between) {
-  std::vector<std::string> parts;
-  parts.reserve(values.size());
-  for (const auto& [key, value] : values)
-    parts.push_back(fmt::format("{}{}{}", key, between, value));
-  return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 std::string gibibytes(int64_t bytes) {
@@ -34,8 +23,8 @@ std::string backend_rows(const BackendInfo& backend) {
   if (backend.in_driver)
     text += row("  driver", counted(static_cast<size_t>(*backend.in_driver), "device"));
   for (const auto& finding : backend.findings) text += row("  FINDING", finding);
-  text += row("  versions", pairs(backend.versions, " "));
-  text += row("  collectives", fmt::format("{}", fmt::join(backend.collectives, ", ")));
+  text += row("  versions", joined_pairs(backend.versions, " "));
+  text += row("  collectives", joined(backend.collectives, ", "));
   for (const auto& device : backend.devices) {
     std::vector<std::string> parts = {device.name,
                                       gibibytes(device.memory_bytes),
@@ -43,9 +32,9 @@ std::string backend_rows(const BackendInfo& backend) {
                                       fmt::format("bf16 {}", name_of(device.bf16)),
                                       device.bus_id,
                                       device.uuid,
-                                      pairs(device.details, " ")};
+                                      joined_pairs(device.details, " ")};
     std::erase(parts, "");
-    text += row("  " + backend.label(device.index), fmt::format("{}", fmt::join(parts, ", ")));
+    text += row("  " + backend.label(device.index), joined(parts, ", "));
   }
   return text;
 }
@@ -58,11 +47,12 @@ std::string to_terminal(const Machine& machine) {
   text += row("processor", fmt::format("{}, {}, {}, {}", cpu.model, cpu.architecture,
                                        counted(static_cast<size_t>(cpu.cores), "core"),
                                        gibibytes(cpu.memory_bytes)));
-  text += row("  extensions", fmt::format("{}", fmt::join(cpu.instruction_sets, " ")));
+  text += row("  extensions", joined(cpu.instruction_sets, " "));
   text += row("LibTorch", machine.torch.version) + row("  root", machine.torch.root);
   text += row("  kernels", machine.torch.cpu_capability);
-  text += row("  build", pairs(machine.torch.build, "="));
-  text += row("launcher", machine.launcher) + row("environment", pairs(machine.environment, "="));
+  text += row("  build", joined_pairs(machine.torch.build, "="));
+  text += row("launcher", machine.launcher) +
+          row("environment", joined_pairs(machine.environment, "="));
   for (const auto& backend : machine.backends) text += backend_rows(backend);
   return printable(text);
 }

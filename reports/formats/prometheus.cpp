@@ -1,7 +1,6 @@
 #include "reports/formats/prometheus.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -88,7 +87,7 @@ class Gauges {
     for (const auto& [key, text] : labels)
       parts.push_back(fmt::format("{}=\"{}\"", key, label_value(text)));
     gauges_[name].help = help;
-    gauges_[name].samples[fmt::format("{}", fmt::join(parts, ","))] = value;
+    gauges_[name].samples[joined(parts, ",")] = value;
   }
 
   Params common_;
@@ -100,9 +99,9 @@ class Gauges {
 std::string to_prometheus(const Report& report, const Summary& summary) {
   Gauges gauges;
   gauges.add_report(report, summary, report.hosts.empty() ? report.machine.host : "");
-  const auto hosts = hosts_of(report);
-  for (size_t i = 0; i < hosts.size(); ++i)
-    gauges.add_report(hosts[i], summary.hosts.at(i), hosts[i].machine.host);
+  auto own = summary.hosts.begin();
+  for_each_host(report,
+                [&](const Report& host) { gauges.add_report(host, *own++, host.machine.host); });
   return gauges.text();
 }
 

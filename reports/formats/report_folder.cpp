@@ -10,7 +10,6 @@
 #include "reports/formats/junit.h"
 #include "reports/formats/prometheus.h"
 #include "reports/formats/run_document.h"
-#include "reports/formats/viewer_data.h"
 #include "reports/model/report_json.h"
 
 namespace assay {

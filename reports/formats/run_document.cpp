@@ -1,7 +1,6 @@
 #include "reports/formats/run_document.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -20,7 +19,7 @@ std::string clipped(const std::string& message) {
     lines.resize(kLinesPerFailure);
     lines.emplace_back("...");
   }
-  return fmt::format("{}", fmt::join(lines, "\n"));
+  return joined(lines, "\n");
 }
 
 std::vector<std::string> failure_lines(const Report& report) {
@@ -149,8 +148,7 @@ Section sensor_section(const Report& report) {
 
 std::string run_heading(const Report& report) {
   const auto& run = report.run;
-  const auto devices =
-      run.devices.empty() ? run.backend : fmt::format("{}", fmt::join(run.devices, " "));
+  const auto devices = run.devices.empty() ? run.backend : joined(run.devices, " ");
   const auto& torch = report.machine.torch.version;
   return fmt::format("{}: {}, LibTorch {}, level {}, seed {}", host_label(report), devices,
                      torch.empty() ? "unknown" : torch, name_of(run.level), run.seed);

@@ -1,7 +1,7 @@
-#include "reports/formats/viewer_data.h"
-
+// What the viewer needs of a run.
 #include "reports/base/json.h"
 #include "reports/base/text.h"
+#include "reports/formats/html.h"
 
 namespace assay {
 

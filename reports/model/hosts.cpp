@@ -40,12 +40,6 @@ void for_each_host(const Report& job, const std::function<void(const Report&)>& 
   }
 }
 
-std::vector<Report> hosts_of(const Report& job) {
-  std::vector<Report> hosts;
-  for_each_host(job, [&](const Report& host) { hosts.push_back(host); });
-  return hosts;
-}
-
 std::vector<Report> take_hosts(Report& job) {
   auto hosts = std::exchange(job.hosts, {});
   const auto named = by_name(hosts);

@@ -24,10 +24,7 @@ void add_host(Report& job, Report host);
 /// The reverse: each host's own report. What ran across hosts stays in `job`.
 std::vector<Report> take_hosts(Report& job);
 
-/// The same, as copies.
-std::vector<Report> hosts_of(const Report& job);
-
-/// The same, one at a time.
+/// The same as copies, one at a time.
 void for_each_host(const Report& job, const std::function<void(const Report&)>& action);
 
 /// The pointers last while `hosts` keeps its size.

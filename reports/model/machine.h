@@ -15,8 +15,8 @@ namespace assay {
 
 /// What a device claims about a number format. The cases decide whether it computes correctly.
 enum class Support : uint8_t { kNone, kEmulated, kNative, kUnknown };
-constexpr std::array<std::string_view, 4> spellings(Support /*tag*/) {
-  return {"none", "emulated", "native", "unknown"};
+constexpr auto spellings(Support /*tag*/) {
+  return spelled("none", "emulated", "native", "unknown");
 }
 
 struct DeviceInfo {

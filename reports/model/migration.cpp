@@ -1,8 +1,8 @@
-#include "reports/model/migration.h"
-
+// Brings the reports of earlier releases up to date as they are read.
 #include <algorithm>
 
 #include "reports/base/text.h"
+#include "reports/model/report_json.h"
 
 namespace assay {
 namespace {

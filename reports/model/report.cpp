@@ -1,7 +1,6 @@
 #include "reports/model/report.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -52,7 +51,7 @@ std::string describe(const StatusCounts& counts) {
       parts.push_back(fmt::format("{} {}", found->second, status));
     }
   }
-  return parts.empty() ? "no cases" : fmt::format("{}", fmt::join(parts, ", "));
+  return parts.empty() ? "no cases" : joined(parts, ", ");
 }
 
 std::string host_label(const Report& report) {
@@ -76,7 +75,7 @@ std::string place_of(const std::optional<std::string>& host,
   if (devices.empty()) return host.value_or("the host");
   if (devices.size() > kMostNamed)
     return fmt::format("{} and {} more", qualified(host, devices.front()), devices.size() - 1);
-  return qualified(host, fmt::format("{}", fmt::join(devices, ",")));
+  return qualified(host, joined(devices, ","));
 }
 
 void attribute_to(const std::string& defect, bool strict, CaseResult& failure) {

@@ -15,24 +15,18 @@
 
 namespace assay {
 
-/// Counts the additions to `assay.report/1` that migration.h makes to earlier reports.
+/// Counts the additions to `assay.report/1` that migration.cpp makes to earlier reports.
 constexpr int kReportRevision = 2;
 
 enum class Level : uint8_t { kSmoke, kStandard, kDeep };
-constexpr std::array<std::string_view, 3> spellings(Level /*tag*/) {
-  return {"smoke", "standard", "deep"};
-}
+constexpr auto spellings(Level /*tag*/) { return spelled("smoke", "standard", "deep"); }
 
 /// The command that made a report. `bench` and `burn` each own the suite of their name.
 enum class Program : uint8_t { kRun, kBench, kBurn };
-constexpr std::array<std::string_view, 3> spellings(Program /*tag*/) {
-  return {"run", "bench", "burn"};
-}
+constexpr auto spellings(Program /*tag*/) { return spelled("run", "bench", "burn"); }
 
 enum class Verdict : uint8_t { kPass, kFail, kIncomplete };
-constexpr std::array<std::string_view, 3> spellings(Verdict /*tag*/) {
-  return {"pass", "fail", "incomplete"};
-}
+constexpr auto spellings(Verdict /*tag*/) { return spelled("pass", "fail", "incomplete"); }
 
 enum class Status : uint8_t {
   kPass,
@@ -45,8 +39,8 @@ enum class Status : uint8_t {
   kTimeout,
   kNotRun
 };
-constexpr std::array<std::string_view, 9> spellings(Status /*tag*/) {
-  return {"pass", "skip", "known", "waived", "fail", "flaky", "crash", "timeout", "not_run"};
+constexpr auto spellings(Status /*tag*/) {
+  return spelled("pass", "skip", "known", "waived", "fail", "flaky", "crash", "timeout", "not_run");
 }
 
 /// Whether the status turns the verdict to `fail`.
@@ -56,15 +50,15 @@ constexpr bool is_failure(Status status) {
 }
 
 enum class Cause : uint8_t { kDevice, kStack, kEnvironment, kUnknown };
-constexpr std::array<std::string_view, 4> spellings(Cause /*tag*/) {
-  return {"device", "stack", "environment", "unknown"};
+constexpr auto spellings(Cause /*tag*/) {
+  return spelled("device", "stack", "environment", "unknown");
 }
 
 /// A configuration case checks assay's own logic, and says nothing about the hardware. A reading
 /// asks a device how it is, and does not show that it computes.
 enum class CaseKind : uint8_t { kCompute, kConfiguration, kReading };
-constexpr std::array<std::string_view, 3> spellings(CaseKind /*tag*/) {
-  return {"compute", "configuration", "reading"};
+constexpr auto spellings(CaseKind /*tag*/) {
+  return spelled("compute", "configuration", "reading");
 }
 
 using Params = std::map<std::string, std::string>;
@@ -118,31 +112,10 @@ struct CaseResult {
   Boxed<AppliedWaiver> waiver;        ///< For `waived`.
 
   static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("host", self.host);
-    field("params", self.params);
-    field("devices", self.devices);
-    field("status", self.status);
-    field("kind", self.kind);
-    field("seconds", self.seconds);
-    field("checks", self.checks);
-    field("margin", self.margin);
-    field("message", self.message);
-    field("reproduce", self.reproduce);
-    field("warning", self.warning);
-    field("missing_operator", self.missing_operator);
-    field("unmet_requirement", self.unmet_requirement);
-    field("cause", self.cause);
-    field("defect", self.defect);
-    field("signature", self.signature);
-    field("repeatable", self.repeatable);
-    field("recurred", self.recurred);
-    field("ranks", self.ranks);
-    field("tensors", self.tensors);
-    field("injected", self.injected);
-    field("host_fallbacks", self.host_fallbacks);
-    field("attention_kernels", self.attention_kernels);
-    field("shared_device", self.shared_device);
+    ASSAY_OWN_NAMES(id, host, params, devices, status, kind, seconds, checks, margin, message,
+                    reproduce, warning, missing_operator, unmet_requirement, cause, defect,
+                    signature, repeatable, recurred, ranks, tensors, injected, host_fallbacks,
+                    attention_kernels, shared_device);
     field("excuse", self.waiver);
   }
 
@@ -251,9 +224,7 @@ struct PolicyResult {
   static void fields(auto& self, auto&& field) {
     field("file", self.file);
     field("breaches", self.violations);
-    field("notes", self.notes);
-    field("allows_incomplete", self.allows_incomplete);
-    field("unanswered", self.unanswered);
+    ASSAY_OWN_NAMES(notes, allows_incomplete, unanswered);
   }
 };
 

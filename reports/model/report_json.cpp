@@ -9,7 +9,7 @@
 #include "reports/base/json_reader.h"
 #include "reports/base/text.h"
 #include "reports/model/hosts.h"
-#include "reports/model/migration.h"
+#include "reports/model/report_json.h"
 
 namespace assay {
 namespace {

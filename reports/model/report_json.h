@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <istream>
 
+#include "reports/model/report.h"
 #include "reports/model/summary.h"
 
 namespace assay {
@@ -23,5 +24,8 @@ SummarizedReport decode_report(std::istream& stream, bool is_brief);
 /// The same without its `cases`, whose statuses are counted but which are not parsed. Nothing
 /// unless it is laid out as to_json() writes it, and the counts are the summary's.
 std::optional<SummarizedReport> decode_report_head(const std::filesystem::path& file);
+
+/// Brings a report of an earlier release up to date. The two functions above call it.
+void migrate(Report& report);
 
 }  // namespace assay

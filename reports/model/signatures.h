@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "reports/base/lists.h"
+
 namespace assay {
 
 /// A case that threw.
@@ -35,7 +37,7 @@ inline bool only_broke_off(const std::vector<std::string>& signature) {
       kShortage,          kException, kOutOfMemory, kNoGroup,
       kNoTemporaryFolder, kLostTask,  kTimeout,     "exit"};
   return std::ranges::all_of(signature, [&](const std::string& sign) {
-    return sign.starts_with("SIG") || std::ranges::count(kWays, sign) > 0;
+    return sign.starts_with("SIG") || contains(kWays, sign);
   });
 }
 

@@ -7,13 +7,11 @@ namespace assay {
 
 // Both are in the order in which one host's answer outranks another's.
 enum class Hardware : uint8_t { kHealthy, kUnknown, kFaulty };
-constexpr std::array<std::string_view, 3> spellings(Hardware /*tag*/) {
-  return {"healthy", "unknown", "faulty"};
-}
+constexpr auto spellings(Hardware /*tag*/) { return spelled("healthy", "unknown", "faulty"); }
 
 enum class Software : uint8_t { kConforms, kKnownDefects, kUnknown, kDefects };
-constexpr std::array<std::string_view, 4> spellings(Software /*tag*/) {
-  return {"conforms", "known_defects", "unknown", "defects"};
+constexpr auto spellings(Software /*tag*/) {
+  return spelled("conforms", "known_defects", "unknown", "defects");
 }
 
 struct Answers {

@@ -1,5 +1,4 @@
-#include "reports/policy/evaluation.h"
-
+// Holds reports to a policy. `--policy` and `assay gate` both come here, and so agree.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include "reports/base/text.h"
 #include "reports/model/hosts.h"
 #include "reports/policy/expectations.h"
+#include "reports/policy/policy.h"
 #include "reports/policy/waivers.h"
 
 namespace assay {
@@ -19,7 +19,7 @@ namespace {
 void add_violation(Report& report, Violation violation) {
   if (!report.policy) return;
   auto& violations = report.policy->violations;
-  if (std::ranges::count(violations, violation) == 0) violations.push_back(std::move(violation));
+  if (!contains(violations, violation)) violations.push_back(std::move(violation));
 }
 
 bool is_across_hosts(const Floor& floor) {
@@ -81,8 +81,7 @@ class HostReports {
       if (!others.empty())
         add_violation(
             *report, {"require", fmt::format("{} must pass, but {}", pattern, some_of(others, 1))});
-      const bool abridged =
-          report->omitted && std::ranges::count(report->omitted->kept_for, pattern) == 0;
+      const bool abridged = report->omitted && !contains(report->omitted->kept_for, pattern);
       whole = whole || (any && !abridged && !scope_of(report->run).may_leave_out(pattern));
     }
     return whole;
@@ -135,7 +134,7 @@ class HostReports {
 
   /// A misspelt reading must not go unnoticed.
   void check_reading(const std::string& id, bool fails) const {
-    bool any = std::ranges::count(kReadingNames, without_suite(id)) > 0;
+    bool any = contains(kReadingNames, without_suite(id));
     for (auto* report : reports_) {
       for (const auto& result : report->cases) {
         if (result.id != id) continue;

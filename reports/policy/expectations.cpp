@@ -6,7 +6,6 @@
 
 #include "reports/analysis/coverage.h"
 #include "reports/analysis/suspects.h"
-#include "reports/analysis/verdict.h"
 #include "reports/base/text.h"
 #include "reports/base/times.h"
 #include "reports/model/stack.h"
@@ -91,7 +90,7 @@ std::vector<DeviceInfo> tested_devices(const Report& report) {
   auto devices = backend.devices;
   if (!backend.logical_devices || report.run.devices.empty()) {
     std::erase_if(devices, [&](const DeviceInfo& device) {
-      return std::ranges::count(report.run.devices, backend.label(device.index)) == 0;
+      return !contains(report.run.devices, backend.label(device.index));
     });
   }
   return devices;
@@ -101,9 +100,8 @@ std::vector<Violation> check_expectation(const Expectation& expect, const Report
   std::vector<Violation> violations;
   const auto backend = expect.backend.value_or(report.run.backend);
   if (backend != report.run.backend) {
-    std::vector<std::string> known;
-    std::ranges::transform(report.machine.backends, std::back_inserter(known), &BackendInfo::name);
-    const bool is_unknown = !known.empty() && std::ranges::count(known, backend) == 0;
+    const auto known = transformed(report.machine.backends, &BackendInfo::name);
+    const bool is_unknown = !known.empty() && !contains(known, backend);
     violations.push_back(
         {"expect.backend",
          fmt::format("{} expected, {} tested{}", backend, report.run.backend,

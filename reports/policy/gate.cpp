@@ -10,7 +10,6 @@
 #include "reports/base/text.h"
 #include "reports/formats/junit.h"
 #include "reports/formats/run_document.h"
-#include "reports/policy/evaluation.h"
 
 namespace assay {
 namespace {
@@ -32,8 +31,7 @@ json::Value gate_entry(const Report& report, const Summary& summary) {
 
 Decision gate(const std::optional<Policy>& given, const std::optional<Baseline>& baseline,
               const std::vector<std::filesystem::path>& files, std::time_t now) {
-  std::vector<Report> reports;
-  std::ranges::transform(files, std::back_inserter(reports), read_report_briefly);
+  auto reports = transformed(files, read_report_briefly);
   const auto policy = given.value_or(Policy{.file = "the default policy"});
   for (auto& report : reports) {
     if (!given && report.policy) {
@@ -43,8 +41,7 @@ Decision gate(const std::optional<Policy>& given, const std::optional<Baseline>&
     if (baseline) baseline->apply(report);
   }
   apply_policy(policy, reports, now);
-  std::vector<Summary> summaries;
-  std::ranges::transform(reports, std::back_inserter(summaries), summarize);
+  const auto summaries = transformed(reports, summarize);
 
   Decision decision{.junit = to_junit(reports, summaries),
                     .drain_reasons = drain_lines(reports, summaries)};

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "reports/baseline/baseline.h"
-#include "reports/formats/decision.h"
+#include "reports/formats/document.h"
 #include "reports/policy/policy.h"
 
 namespace assay {

@@ -20,9 +20,7 @@ namespace {
 constexpr size_t kLargestPolicy = size_t{1} << 20U;
 
 std::vector<std::string> patterns_in(const TypedJson& list) {
-  std::vector<std::string> patterns;
-  for (const auto& element : list.elements()) patterns.push_back(lowercase(element.text()));
-  return patterns;
+  return transformed(list.elements(), [](const auto& entry) { return lowercase(entry.text()); });
 }
 
 /// An empty list could mean all or none.
@@ -162,7 +160,7 @@ std::map<std::string, bool> readings_in(const TypedJson& object) {
   for (const auto& key : object.keys()) {
     const auto value = object.at(key);
     auto id = lowercase(key);
-    if (std::ranges::count(known, id) > 0) id.insert(0, "health.");
+    if (contains(known, id)) id.insert(0, "health.");
     if (!id.starts_with("health."))
       value.refuse(unknown_name("reading", one_line(key, 80), known) +
                    " (a plug-in's is written health.NAME)");

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -71,5 +72,9 @@ struct Policy {
 Policy parse_policy(const std::string& text, const std::filesystem::path& file);
 
 Policy read_policy(const std::filesystem::path& file);
+
+/// Gives each report, and each host of a job, its PolicyResult in place of any earlier one.
+/// The reports of one host together must show the level, the required cases and the floors.
+void apply_policy(const Policy& policy, std::span<Report> reports, std::time_t now);
 
 }  // namespace assay

@@ -15,15 +15,6 @@
 namespace assay {
 namespace {
 
-std::string as_glob(std::string_view text) {
-  std::string pattern;
-  for (const char letter : text) {
-    if (kWildcards.find(letter) != std::string_view::npos) pattern += '\\';
-    pattern += letter;
-  }
-  return pattern;
-}
-
 json::Value starting_expectation(const Report& report) {
   json::Value expect = {{"backend", report.run.backend}, {"devices", report.run.devices.size()}};
   const auto devices = tested_devices(report);
@@ -31,7 +22,7 @@ json::Value starting_expectation(const Report& report) {
   const auto& model = devices.front().name;
   if (!model.empty() &&
       std::ranges::count(devices, model, &DeviceInfo::name) == std::ssize(devices))
-    expect["model"] = as_glob(model);
+    expect["model"] = backslashed(model, kWildcards);
   // Like devices differ by a little, with their driver.
   const auto bytes = std::ranges::min(devices, {}, &DeviceInfo::memory_bytes).memory_bytes;
   if (const auto gib = static_cast<int64_t>(0.98 * static_cast<double>(bytes)) / (1 << 30); gib > 0)
@@ -41,7 +32,7 @@ json::Value starting_expectation(const Report& report) {
   for (const char* part : kVersionedParts) {
     const auto version = versions_of(report)[part];
     auto numbers = split(version.substr(0, version.find_first_not_of("0123456789.")), '.');
-    if (numbers.size() >= 2 && std::ranges::count(numbers, "") == 0)
+    if (numbers.size() >= 2 && !contains(numbers, ""))
       expect[part] = fmt::format(">={}.{}", numbers[0], numbers[1]);
   }
   return expect;
@@ -103,9 +94,9 @@ StartingPolicy starting_policy(const std::vector<Report>& reports, std::time_t n
   std::vector<std::string> required;
   std::vector<std::string> notes;
   bool recent = true;
-  for (const auto& given : reports) {
-    require_good(given);
-    const auto report = given.hosts.empty() ? given : hosts_of(given).front();
+  for (auto report : reports) {
+    require_good(report);
+    if (!report.hosts.empty()) report = take_hosts(report).front();
     const auto& run = report.run;
     const auto expect = starting_expectation(report);
     if (policy.contains("expect") && policy["expect"] != expect)

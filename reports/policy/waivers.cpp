@@ -16,7 +16,7 @@ bool admits(const std::vector<std::string>& scope, const std::string& name) {
 
 /// As in --hosts, a name without a domain stands for the host in any.
 bool admits_host(const std::vector<std::string>& scope, const std::string& host) {
-  return admits(scope, host) || std::ranges::count(scope, short_host_name(host)) > 0;
+  return admits(scope, host) || contains(scope, short_host_name(host));
 }
 
 /// A result on several devices or hosts is in scope only if all are: any of them may be at fault.

@@ -40,7 +40,7 @@ void expect_a_keen_comparison(Context& ctx) {
 }
 
 std::map<std::string, double> read_sensors(Context& ctx) {
-  const auto telemetry = ctx.lasting<ReadTelemetry>(
+  const auto telemetry = ctx.cached<ReadTelemetry>(
       "sensors", [&] { return std::make_shared<ReadTelemetry>(ctx.open_telemetry()); })();
   std::map<std::string, double> sensors;
   if (telemetry.temperature) sensors["temperature"] = *telemetry.temperature;
@@ -55,7 +55,7 @@ void sustain(Context& ctx, const std::function<std::shared_ptr<Load>()>& make) {
   at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/false);
   at::globalContext().setDeterministicFillUninitializedMemory(false);
   ctx.device();
-  auto& load = ctx.lasting<Load>(ctx.id(), [&] {
+  auto& load = ctx.cached<Load>(ctx.id(), [&] {
     expect_a_keen_comparison(ctx);
     return make();
   });

@@ -2,7 +2,7 @@
 // like device.
 #include <ATen/Parallel.h>
 #include <ATen/Version.h>
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "fixtures/axes/strategies.h"
 #include "fixtures/checks/bits.h"
@@ -10,6 +10,7 @@
 #include "harness/platform/host.h"
 #include "harness/torch/compat/torch_info.h"
 #include "harness/worker/api/case.h"
+#include "reports/base/text.h"
 #include "suites/burn/load.h"
 
 namespace assay::burn_suite {
@@ -38,7 +39,7 @@ std::string stack_of(Context& ctx, const at::Tensor& first_weights) {
   std::string build;
   for (const auto& [name, value] : loaded_torch().build) build += name + value;
   parts.push_back(fmt::format("build {:08x}", static_cast<uint32_t>(Random(0, build).bits())));
-  return fmt::format("{}", fmt::join(parts, ", "));
+  return joined(parts, ", ");
 }
 
 class Replay final : public Load {
@@ -57,7 +58,7 @@ class Replay final : public Load {
         first.push_back(tensor.detach().clone());
         if (i == 0) print.tensors.push_back(name);
       }
-      print.steps.push_back(fmt::format("{}", fmt::join(hashes, " ")));
+      print.steps.push_back(joined(hashes, " "));
     }
     work = static_cast<double>(workload_.tokens());
     unit = "tokens/s";

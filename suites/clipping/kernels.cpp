@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "fixtures/axes/dtypes.h"
-#include "fixtures/axes/non_finite.h"
 #include "fixtures/axes/strategies.h"
 #include "fixtures/checks/optimizer_reference.h"
 #include "harness/worker/api/case.h"

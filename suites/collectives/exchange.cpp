@@ -222,15 +222,11 @@ at::Tensor Exchange::output(Expected expected) {
 }
 
 Tensors Exchange::inputs(const std::vector<Array>& blocks) {
-  Tensors tensors;
-  for (const auto& values : blocks) tensors.push_back(input(values));
-  return tensors;
+  return transformed(blocks, [&](const auto& values) { return input(values); });
 }
 
 Tensors Exchange::outputs(const std::vector<Array>& blocks) {
-  Tensors tensors;
-  for (const auto& values : blocks) tensors.push_back(output(exactly(values)));
-  return tensors;
+  return transformed(blocks, [&](const auto& values) { return output(exactly(values)); });
 }
 
 void Exchange::run(const std::function<void()>& collective, bool optional) {

@@ -185,7 +185,7 @@ ASSAY_REPRODUCTION(narrow_convolution_crashes);
 
 // The batch is large so that threads share out the images. Sharing out the channels hides it.
 void five_pixel_convolution_drops_terms(Context& ctx, bool trigger) {
-  if (std::ranges::count(probe_cpu().instruction_sets, "avx512f") == 0)
+  if (!contains(probe_cpu().instruction_sets, "avx512f"))
     return Context::skip("it takes a processor with AVX-512");
   const auto options = floats_on(ctx).dtype(at::kBFloat16);
   const auto input = at::ones({256, 256, 1, trigger ? 5 : 4}, options).requires_grad_();

@@ -9,9 +9,7 @@ namespace assay::health_suite {
 namespace {
 
 enum class Pattern : uint8_t { kWalkingBits, kAddresses, kRandom };
-constexpr std::array<std::string_view, 3> spellings(Pattern /*tag*/) {
-  return {"walking_bits", "addresses", "random"};
-}
+constexpr auto spellings(Pattern /*tag*/) { return spelled("walking_bits", "addresses", "random"); }
 
 Axis<bool> shares() {
   return {"share", {{"small", false}, {"most", true, {.exclusive = true}, Level::kDeep}}};

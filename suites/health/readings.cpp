@@ -62,7 +62,7 @@ std::vector<int64_t> xids_of(const TelemetryHistory& seen, bool applications) {
   constexpr std::array<int64_t, 6> kOfApplications = {13, 31, 43, 45, 68, 109};
   std::vector<int64_t> found;
   std::ranges::copy_if(seen.xids, std::back_inserter(found), [&](int64_t xid) {
-    return (std::ranges::count(kOfApplications, xid) > 0) == applications;
+    return (contains(kOfApplications, xid)) == applications;
   });
   return found;
 }

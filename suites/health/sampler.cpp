@@ -57,7 +57,7 @@ void TelemetrySampler::sample() {
 }
 
 TelemetryHistory TelemetrySampler::of(Context& ctx) {
-  auto& observer = ctx.lasting<TelemetrySampler>(
+  auto& observer = ctx.cached<TelemetrySampler>(
       "observer", [&] { return std::make_shared<TelemetrySampler>(ctx.open_telemetry()); });
   const std::scoped_lock lock(observer.mutex_);
   // Readings follow each other too closely to count as two samples running.

@@ -1,7 +1,6 @@
 // The two operators behind loss scaling.
 #include "fixtures/axes/dtypes.h"
 #include "fixtures/axes/layouts.h"
-#include "fixtures/axes/non_finite.h"
 #include "harness/worker/api/case.h"
 
 namespace assay::ops {

@@ -12,8 +12,8 @@ namespace {
 const Shape kCastShape = {37, 67};
 
 enum class Cast : uint8_t { kOrdinary, kTies, kSubnormal, kOverflow, kNonFinite };
-constexpr std::array<std::string_view, 5> spellings(Cast /*tag*/) {
-  return {"ordinary", "ties", "subnormal", "overflow", "non_finite"};
+constexpr auto spellings(Cast /*tag*/) {
+  return spelled("ordinary", "ties", "subnormal", "overflow", "non_finite");
 }
 
 /// Halfway between two neighbours of `format` near `scale`, or just beside that.

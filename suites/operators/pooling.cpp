@@ -37,7 +37,7 @@ void list_maxima(Terms& terms, const Windows& windows, int64_t planes) {
 /// the gradient is rounded, and added in on its own.
 Problem windowed(std::string operation, const Setup& s, const Shape& image, Options options,
                  const std::function<Windows(size_t, int64_t)>& along,
-                 const PartialRoundings& hops = {0, {PartialRoundings::kEveryTermTwice}}) {
+                 const PartialRoundings& roundings = {0, {PartialRoundings::kEveryTermTwice}}) {
   std::vector<Windows> dimensions;
   Shape output;
   for (size_t i = 0; i < image.size(); ++i)
@@ -47,7 +47,7 @@ Problem windowed(std::string operation, const Setup& s, const Shape& image, Opti
           {{"self", with_leading(s.a, s.b, image)}},
           std::move(options),
           with_leading(s.a, s.b, output),
-          sum_of([=](Terms& terms) { list(terms, combined(dimensions), s.a * s.b); }, hops)};
+          sum_of([=](Terms& terms) { list(terms, combined(dimensions), s.a * s.b); }, roundings)};
 }
 
 /// Weighs each tap by 1 over `count(out, taps of that output)`.

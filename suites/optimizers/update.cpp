@@ -74,8 +74,7 @@ struct Layouts {
   /// Whether an operand has gaps, or other strides than the rest.
   [[nodiscard]] bool is_irregular() const {
     const std::array all = {parameter, gradient, state};
-    return std::ranges::count(all, Layout::kGapped) > 0 ||
-           std::ranges::count(all, Layout::kTransposed) == 1;
+    return contains(all, Layout::kGapped) || std::ranges::count(all, Layout::kTransposed) == 1;
   }
 };
 
@@ -201,7 +200,7 @@ ASSAY_CASE(optimizers, update)
     .where([](Algorithm algorithm, Form form, at::ScalarType, const Variation& variation,
               const Shapes&, const Layouts& layout, int) {
       const bool has_state = !options_for(algorithm, form, variation.options).moments().empty();
-      return std::ranges::count(variation.algorithms, algorithm) > 0 &&
+      return contains(variation.algorithms, algorithm) &&
              (has_state || layout != Layouts{.state = layout.state} || layout == Layouts{});
     })
     .sampled(4);

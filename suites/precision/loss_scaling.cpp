@@ -1,7 +1,7 @@
 // The gradient scaler, in fp16.
 #include <cmath>
 
-#include "fixtures/axes/non_finite.h"
+#include "fixtures/axes/dtypes.h"
 #include "fixtures/axes/strategies.h"
 #include "fixtures/checks/step_checks.h"
 #include "harness/worker/api/case.h"

@@ -51,12 +51,12 @@ at::Tensor rows_by_rank(const Samples& samples, int64_t step) {
 }
 
 /// Checks each step of the network's first layer.
-class NormWatcher final : public Callback {
+class NormCheck final : public Callback {
  public:
-  NormWatcher(Context& ctx, const Samples& samples) : ctx_(&ctx), samples_(&samples) {}
+  NormCheck(Context& ctx, const Samples& samples) : ctx_(&ctx), samples_(&samples) {}
 
   /// Call it once the trainer has converted the layer.
-  void watch(Module& layer) {
+  void attach(Module& layer) {
     layer_ = &layer;
     layer.set_hook([this](const at::Tensor& /*input*/, const at::Tensor& output) {
       output_ = output;
@@ -118,10 +118,10 @@ void matches_full_batch(Context& outer, StrategyKind kind) {
                                   linear(ctx.random(), kPixels, kMnistClasses)}),
                       classify,
                       {{.algorithm = Algorithm::kAdam, .lr = 0.02}}};
-    NormWatcher watcher(ctx, samples);
+    NormCheck check(ctx, samples);
     Trainer trainer(make_strategy(ctx, kind, Precision::k32True, {.find_unused_parameters = true}),
-                    model, {.sync_batchnorm = true, .callbacks = {&watcher}});
-    watcher.watch(model.network->child("0"));
+                    model, {.sync_batchnorm = true, .callbacks = {&check}});
+    check.attach(model.network->child("0"));
 
     trainer.fit({samples, kRowsPerRank});
 

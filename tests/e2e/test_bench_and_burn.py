@@ -120,3 +120,16 @@ def test_the_judgement_of_speed_can_be_excluded(assay):
     assert "burn.speed" in assay.run(*options, command="burn", backend="sim").statuses()
     reports = assay.run(*options, "--exclude", "burn.speed", command="burn", backend="sim")
     assert set(reports.statuses()) == {"burn.gemm/fp32"}
+
+
+def test_google_benchmarks_own_variables_change_nothing(assay):
+    env = {"BENCHMARK_DRY_RUN": "true"}
+    assert assay.run(command="bench", filters=["gemm/fp32/256"], env=env).verdict == "pass"
+
+
+def test_every_fault_of_bench_and_burn_is_caught(assay):
+    chosen = ["--filter", "bench.*", "--filter", "burn.*"]
+    done = assay("selftest", "--backend", "cpu", *chosen)
+    assert done.returncode == 0, done.stdout + done.stderr
+    faults = assay("selftest", "--list", *chosen).stdout.splitlines()
+    assert done.stdout.count("caught by") == len(faults)

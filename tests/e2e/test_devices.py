@@ -39,7 +39,7 @@ def test_multi_rank_cases_cover_an_odd_count(misbehaving):
     assert reports.verdict == "pass"
 
 
-def test_no_two_jobs_share_a_device(misbehaving):
+def test_no_two_groups_share_a_device(misbehaving):
     reports = misbehaving.run("--jobs", 8, backend="sim", filters=["devices.exclusive"])
     assert (reports.verdict, len(reports.cases)) == ("pass", 3 * (8 + 4 + 3))
 

@@ -5,11 +5,14 @@ from conftest import ROOT
 FAULT = "optimizers.fused_adam_ignores_maximize"
 
 
-def test_every_fault_is_caught(assay):
-    done = assay("selftest", "--backend", "cpu")
+def test_every_fault_of_the_suites_is_caught(assay):
+    """test_bench_and_burn.py has the others, which need the machine to themselves."""
+    of_suites = ["--exclude", "bench.*", "--exclude", "burn.*"]
+    done = assay("selftest", "--backend", "cpu", *of_suites)
     assert done.returncode == 0, done.stdout + done.stderr
-    faults = assay("selftest", "--list").stdout.splitlines()
+    faults = assay("selftest", "--list", *of_suites).stdout.splitlines()
     assert done.stdout.count("caught by") == len(faults)
+    faults = assay("selftest", "--list").stdout.splitlines()
     assert f"{len(faults)} injected faults" in " ".join((ROOT / "README.md").read_text().split())
     listed = assay("list", "--backend", "cpu", "--level", "smoke").stdout.splitlines()
     for suite in {line.split(".")[0] for line in listed}:

@@ -181,7 +181,7 @@ ASSAY_CASE(bad, zz_after);
 
 using FaultAction = void (*)(Context&);
 
-Axis<FaultAction> mischiefs() {
+Axis<FaultAction> fault_actions() {
   return {"action",
           {{"none", passes},
            {"crash", crashes},
@@ -198,7 +198,7 @@ void one_rank(Context& ctx, FaultAction action) {
   communicator.all_reduce(tensor).wait();
   ctx.expect_close("sum", tensor, Expected({2}, 2));
 }
-ASSAY_CASE(ranks, one_rank).over(mischiefs()).run_if({.ranks = 2, .collective = "any"});
+ASSAY_CASE(ranks, one_rank).over(fault_actions()).run_if({.ranks = 2, .collective = "any"});
 
 /// If a rank let go of its group before it had answered, its peer would have this long to fail
 /// first.
@@ -209,12 +209,12 @@ struct SlowToEnd {
 void spawned(Context& outer, FaultAction action) {
   outer.spawn(2, [&](Context& ctx) {
     if (ctx.rank() == 1)
-      ctx.lasting<SlowToEnd>("slow", [] { return std::make_shared<SlowToEnd>(); });
+      ctx.cached<SlowToEnd>("slow", [] { return std::make_shared<SlowToEnd>(); });
     one_rank(ctx, action);
   });
 }
 ASSAY_CASE(ranks, spawned)
-    .over(mischiefs())
+    .over(fault_actions())
     .run_if({.min_devices = 2, .collective = "any", .own_process = true});
 
 void one_skips(Context& ctx) { ctx.rank() == 1 ? Context::skip("not here") : passes(ctx); }

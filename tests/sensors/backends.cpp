@@ -4,8 +4,8 @@
 
 #include "harness/platform/environment.h"
 #include "harness/torch/backends/backend.h"
-#include "harness/torch/backends/cuda/nvml_telemetry.h"
-#include "harness/torch/backends/hpu/hlml_telemetry.h"
+#include "harness/torch/backends/cuda/nvml.h"
+#include "harness/torch/backends/hpu/hlml.h"
 
 namespace assay {
 namespace {

@@ -55,7 +55,7 @@ inline unsigned number(void* device) {
   return static_cast<unsigned>(static_cast<char*>(device) - handle(0));
 }
 
-/// ResultType the reading `name` of a card, and returns the code. STANDIN_READINGS spoils card 1's:
+/// Gives the reading `name` of a card, and returns the code. STANDIN_READINGS spoils card 1's:
 /// `width=8`, `ecc=0/3` for a first value and then another, or `ecc=no` for "not supported".
 template <class Number>
 int read(void* device, const std::string& name, Number* value, uint64_t healthy = 0) {

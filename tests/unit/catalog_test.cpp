@@ -5,7 +5,7 @@
 #include <set>
 
 #include "harness/worker/api/case.h"
-#include "harness/worker/server/sampling.h"
+#include "harness/worker/server/catalog.h"
 
 namespace assay {
 namespace {

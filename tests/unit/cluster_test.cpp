@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <set>
 
@@ -12,7 +12,7 @@
 #include "reports/formats/junit.h"
 #include "reports/model/hosts.h"
 #include "reports/model/report_json.h"
-#include "reports/policy/evaluation.h"
+#include "reports/policy/policy.h"
 #include "tests/unit/results.h"
 
 namespace assay {
@@ -80,7 +80,7 @@ TEST(PairRounds, OneBadNodeAmong1024IsFoundInThreeRounds) {
     const auto found =
         locate_in(1024, [=](size_t a, size_t b) { return a == bad || b == bad ? 0 : 1; });
     EXPECT_EQ(found.nodes, std::vector{bad});
-    EXPECT_TRUE(found.links.empty());
+    EXPECT_THAT(found.links, testing::IsEmpty());
     EXPECT_LE(found.rounds, 3);
   }
 }
@@ -100,7 +100,7 @@ TEST(PairRounds, ABadLinkBlamesNeitherOfItsNodes) {
   const auto found =
       locate_in(1024, [](size_t a, size_t b) { return a == 501 && b == 502 ? 0 : 1; });
   EXPECT_EQ(found.links, (std::vector<NodePair>{{501, 502}}));
-  EXPECT_TRUE(found.nodes.empty());
+  EXPECT_THAT(found.nodes, testing::IsEmpty());
   EXPECT_LE(found.rounds, 4);
 }
 
@@ -108,8 +108,8 @@ TEST(PairRounds, NobodyIsBlamedIfAllFailOrAFailureDoesNotRepeat) {
   int calls = 0;
   for (const auto& found : {locate_in(8, [](size_t, size_t) { return 0; }),
                             locate_in(8, [&](size_t, size_t) { return calls++ == 0 ? 0 : 1; })}) {
-    EXPECT_TRUE(found.nodes.empty());
-    EXPECT_TRUE(found.links.empty());
+    EXPECT_THAT(found.nodes, testing::IsEmpty());
+    EXPECT_THAT(found.links, testing::IsEmpty());
   }
 }
 

@@ -1,5 +1,5 @@
 // What the inventory makes of GPUs that LibTorch does see, which no machine without one can show.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "harness/torch/backends/cuda/nvidia_inventory.h"
 
@@ -13,8 +13,8 @@ NvmlInventory four_gpus() {
   return nvml;
 }
 
-BackendInfo census_of(const std::vector<std::string>& seen, const NvmlInventory& nvml,
-                      const char* visible = nullptr) {
+BackendInfo inventory_of(const std::vector<std::string>& seen, const NvmlInventory& nvml,
+                         const char* visible = nullptr) {
   Environment environment = {{"ASSAY_SYSTEM_ROOT", "/nonexistent"}};
   if (visible != nullptr) environment["CUDA_VISIBLE_DEVICES"] = visible;
   BackendInfo info;
@@ -22,59 +22,63 @@ BackendInfo census_of(const std::vector<std::string>& seen, const NvmlInventory&
   return with_nvidia_inventory(info, nvml, environment);
 }
 
-TEST(Census, MatchesByUuidWhateverTheOrder) {
-  const auto info = census_of({"GPU-d", "GPU-ab"}, four_gpus(), "3,1");
+TEST(Inventory, MatchesByUuidWhateverTheOrder) {
+  const auto info = inventory_of({"GPU-d", "GPU-ab"}, four_gpus(), "3,1");
   EXPECT_EQ(info.devices[0].details.at("serial"), "d");
   EXPECT_EQ(info.devices[1].details.at("serial"), "ab");
   EXPECT_EQ(info.in_driver, 4);
-  EXPECT_TRUE(info.findings.empty());
+  EXPECT_THAT(info.findings, testing::IsEmpty());
 }
 
-TEST(Census, ReadsTheGrantAsCudaDoes) {
+TEST(Inventory, ReadsTheGrantAsCudaDoes) {
   for (const char* two : {"0,2", "0,2,-1,1", "1gpu2, 3", "GPU-aa,GPU-c", "0,1,"}) {
-    EXPECT_TRUE(census_of({"GPU-aa", "GPU-c"}, four_gpus(), two).findings.empty()) << two;
-    EXPECT_EQ(census_of({"GPU-aa"}, four_gpus(), two).findings.size(), 1) << two;
+    EXPECT_THAT(inventory_of({"GPU-aa", "GPU-c"}, four_gpus(), two).findings, testing::IsEmpty())
+        << two;
+    EXPECT_EQ(inventory_of({"GPU-aa"}, four_gpus(), two).findings.size(), 1) << two;
   }
   for (const char* cut_short : {"0,4,1", "GPU-c,GPU-a", "GPU-c,1", "0,GPU-c"})
-    EXPECT_EQ(census_of({"GPU-c"}, four_gpus(), cut_short).findings.size(), 1) << cut_short;
+    EXPECT_EQ(inventory_of({"GPU-c"}, four_gpus(), cut_short).findings.size(), 1) << cut_short;
   for (const char* none : {"", "-1", "1,1"})
-    EXPECT_TRUE(census_of({}, four_gpus(), none).reason.starts_with("no GPU is granted")) << none;
+    EXPECT_THAT(inventory_of({}, four_gpus(), none).reason,
+                testing::StartsWith("no GPU is granted"))
+        << none;
 }
 
-TEST(Census, AGpuThatOnlyTheDriverSeesIsAFinding) {
-  EXPECT_EQ(census_of({"GPU-aa", "GPU-ab", "GPU-c"}, four_gpus()).findings.size(), 1);
+TEST(Inventory, AGpuThatOnlyTheDriverSeesIsAFinding) {
+  EXPECT_EQ(inventory_of({"GPU-aa", "GPU-ab", "GPU-c"}, four_gpus()).findings.size(), 1);
 }
 
-TEST(Census, AMigDeviceGetsItsOwnUuidAndItsParent) {
+TEST(Inventory, AMigDeviceGetsItsOwnUuidAndItsParent) {
   auto nvml = four_gpus();
   nvml.gpus[2].mig = true;
   nvml.gpus[2].mig_uuids = {"MIG-x", "MIG-y"};
-  const auto info = census_of({"GPU-y"}, nvml, "MIG-y,MIG-x");
+  const auto info = inventory_of({"GPU-y"}, nvml, "MIG-y,MIG-x");
   EXPECT_EQ(info.devices[0].uuid, "MIG-y");
   EXPECT_EQ(info.devices[0].details.at("mig_parent"), "GPU-c");
-  EXPECT_TRUE(info.findings.empty());
+  EXPECT_THAT(info.findings, testing::IsEmpty());
 }
 
-TEST(Census, BesideSlicesEveryGrantedGpuMustShow) {
+TEST(Inventory, BesideSlicesEveryGrantedGpuMustShow) {
   auto nvml = four_gpus();
   nvml.driver = "580.65.06";
   nvml.gpus[2].mig = true;
   nvml.gpus[2].mig_uuids = {"MIG-x", "MIG-y"};
-  EXPECT_TRUE(census_of({"GPU-aa", "GPU-ab", "GPU-x", "GPU-d"}, nvml).findings.empty());
-  EXPECT_TRUE(census_of({"GPU-aa", "GPU-x"}, nvml, "GPU-aa,MIG-x").findings.empty());
-  const auto lost = census_of({"GPU-aa", "GPU-x", "GPU-y", "GPU-d"}, nvml);
+  EXPECT_THAT(inventory_of({"GPU-aa", "GPU-ab", "GPU-x", "GPU-d"}, nvml).findings,
+              testing::IsEmpty());
+  EXPECT_THAT(inventory_of({"GPU-aa", "GPU-x"}, nvml, "GPU-aa,MIG-x").findings, testing::IsEmpty());
+  const auto lost = inventory_of({"GPU-aa", "GPU-x", "GPU-y", "GPU-d"}, nvml);
   EXPECT_EQ(lost.findings.size(), 1);
   EXPECT_FALSE(lost.misconfigured);
 
-  EXPECT_TRUE(census_of({"GPU-d"}, nvml, "0").findings.empty());
-  EXPECT_TRUE(census_of({"GPU-x"}, nvml, "MIG-x,MIG-y").misconfigured);
+  EXPECT_THAT(inventory_of({"GPU-d"}, nvml, "0").findings, testing::IsEmpty());
+  EXPECT_TRUE(inventory_of({"GPU-x"}, nvml, "MIG-x,MIG-y").misconfigured);
 
   // An older driver hides the others by design. They are untested, but not lost.
   nvml.driver = "535.104.05";
-  EXPECT_EQ(census_of({"GPU-x"}, nvml).misconfigured.value_or(std::vector<std::string>()).size(),
+  EXPECT_EQ(inventory_of({"GPU-x"}, nvml).misconfigured.value_or(std::vector<std::string>()).size(),
             3);
-  EXPECT_FALSE(census_of({"GPU-aa"}, nvml, "0,1").misconfigured);
-  EXPECT_EQ(census_of({"GPU-aa"}, nvml, "0,1").findings.size(), 1);
+  EXPECT_FALSE(inventory_of({"GPU-aa"}, nvml, "0,1").misconfigured);
+  EXPECT_EQ(inventory_of({"GPU-aa"}, nvml, "0,1").findings.size(), 1);
 }
 
 }  // namespace

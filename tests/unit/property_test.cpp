@@ -20,10 +20,9 @@
 #include "reports/formats/junit.h"
 #include "reports/formats/prometheus.h"
 #include "reports/formats/run_document.h"
-#include "reports/formats/viewer_data.h"
 #include "reports/model/hosts.h"
 #include "reports/model/report_json.h"
-#include "reports/policy/evaluation.h"
+#include "reports/policy/policy.h"
 
 namespace assay {
 namespace {

@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 
 #include "reports/analysis/saved_reports.h"
 #include "reports/analysis/suspects.h"

@@ -3,6 +3,7 @@
 #include "harness/supervisor/process/ranks.h"
 #include "harness/supervisor/session/burn_record.h"
 #include "reports/analysis/causes.h"
+#include "reports/base/errors.h"
 #include "tests/unit/results.h"
 
 namespace assay {
@@ -56,6 +57,11 @@ std::vector<std::string> causes_of(std::vector<CaseResult> results) {
   for (const auto& result : results)
     causes.emplace_back(result.cause ? name_of(*result.cause) : "");
   return causes;
+}
+
+// Bad input would put the folder's earlier reports back, and they may be a pass.
+TEST(Messages, ADamagedOneIsNoBadInput) {
+  EXPECT_THROW(decode_message<Outcome>("a stray line"), Incomplete);
 }
 
 TEST(Causes, AnAutotunedConvolutionAccusesNoDevice) {

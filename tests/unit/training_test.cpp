@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 
 #include "fixtures/models/models.h"
 #include "harness/torch/training/connector.h"

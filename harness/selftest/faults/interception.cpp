@@ -80,7 +80,7 @@ class BoxedCall final : public Call {
 
 class Interceptor final : public c10::OperatorKernel {
  public:
-  Interceptor(const Fault& fault, at::DeviceType type) : mischief_(fault.action), type_(type) {
+  Interceptor(const Fault& fault, at::DeviceType type) : action_(fault.action), type_(type) {
     if (fault.bad_device != nullptr) index_ = parse_int(split(fault.bad_device, ':').back());
   }
 
@@ -93,7 +93,7 @@ class Interceptor final : public c10::OperatorKernel {
       inside = true;
       const auto leave = c10::make_scope_exit([] { inside = false; });
       const at::NoGradGuard no_grad;
-      mischief_(call);
+      action_(call);
       // Only now: a case that fails because the action itself threw has caught nothing.
       note_fault_fired();
     }
@@ -108,7 +108,7 @@ class Interceptor final : public c10::OperatorKernel {
            first.device().type() == type_ && (!index_ || index_ == first.device().index());
   }
 
-  FaultAction mischief_;
+  FaultAction action_;
   at::DeviceType type_;
   std::optional<int> index_;
 };

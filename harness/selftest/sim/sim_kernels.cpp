@@ -7,7 +7,6 @@
 #include <torch/library.h>
 
 #include <cstring>
-#include <ctime>
 #include <deque>
 
 #include "harness/selftest/sim/device_faults.h"

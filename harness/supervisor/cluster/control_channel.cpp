@@ -33,14 +33,14 @@ ControlMessage decode_control_message(const std::string& line) {
 }  // namespace
 
 ControlChannel::ControlChannel(const ForkServerClient& server, const Launch& launch,
-                               const std::string& address, Seconds patience)
-    : launch_(launch), patience_(patience), relay_(server, memory_file("unused")) {
+                               const std::string& address, Seconds timeout)
+    : launch_(launch), timeout_(timeout), relay_(server, memory_file("unused")) {
   relay_.send(
       encode_message(Request{.relay = Relay{{address, launch.port, "assay/" + launch.key},
                                             launch.task,
                                             launch.task == 0 && !launch.launcher_hosts_store,
                                             launch.one_host,
-                                            patience.count()}}));
+                                            timeout.count()}}));
   thread_ = std::jthread([this](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       pump();
@@ -103,12 +103,12 @@ std::string ControlChannel::why_lost(int peer) const {
   if (!broken_.empty()) return "cannot be reached: " + broken_;
   const auto heard = last_heard_.find(peer);
   if (heard == last_heard_.end())
-    return Clock::now() - start_ < patience_
+    return Clock::now() - start_ < timeout_
                ? ""
-               : fmt::format("never arrived within {:g} s", patience_.count());
-  return Clock::now() - heard->second < patience_ / 2
+               : fmt::format("never arrived within {:g} s", timeout_.count());
+  return Clock::now() - heard->second < timeout_ / 2
              ? ""
-             : fmt::format("fell silent for {:g} s", patience_.count() / 2);
+             : fmt::format("fell silent for {:g} s", timeout_.count() / 2);
 }
 
 void ControlChannel::pump() {
@@ -125,8 +125,9 @@ void ControlChannel::pump() {
     }
     if (relay_.ended()) {
       const auto last = split(trimmed(relay_.take_output()), '\n').back();
-      broken_ =
-          last.empty() ? "the connection to the store " + relay_.ending() : one_line(last, 300);
+      broken_ = last.empty()
+                    ? "the connection to the store " + describe_ending(relay_.wait_status())
+                    : one_line(last, 300);
     }
     if (Clock::now() >= next_heartbeat_) send_heartbeats();
   } catch (const std::exception& error) {
@@ -135,10 +136,10 @@ void ControlChannel::pump() {
 }
 
 void ControlChannel::send_heartbeats() {
-  next_heartbeat_ = after(patience_ / 20);
+  next_heartbeat_ = after(timeout_ / 20);
   if (launch_.task != 0) return send(0, {.from = launch_.task});
   for (const auto& [task, time] : last_heard_) {
-    if (task > 0 && Clock::now() - time < patience_) send(task, {.from = kLeader});
+    if (task > 0 && Clock::now() - time < timeout_) send(task, {.from = kLeader});
   }
 }
 

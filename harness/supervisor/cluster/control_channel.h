@@ -17,9 +17,9 @@ namespace assay {
 /// lost peer.
 class ControlChannel {
  public:
-  /// A peer is waited for until `patience` has passed, and given up after half as much silence.
+  /// A peer is waited for until `timeout` has passed, and given up after half as much silence.
   ControlChannel(const ForkServerClient& server, const Launch& launch, const std::string& address,
-                 Seconds patience);
+                 Seconds timeout);
 
   void send_to_leader(ControlMessage message);
   /// For the leader.
@@ -45,7 +45,7 @@ class ControlChannel {
   void send_heartbeats();
 
   const Launch& launch_;
-  Seconds patience_;
+  Seconds timeout_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point next_heartbeat_;
 

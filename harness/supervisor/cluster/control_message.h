@@ -28,9 +28,9 @@ enum class MessageType : uint8_t {
   kBye
 };
 /// These words, and the keys below, are also read by tasks of other releases.
-constexpr std::array<std::string_view, 13> spellings(MessageType /*tag*/) {
-  return {"beat", "hello", "start",  "checked", "open",    "next", "hurry",
-          "ends", "close", "finish", "report",  "verdict", "bye"};
+constexpr auto spellings(MessageType /*tag*/) {
+  return spelled("beat", "hello", "start", "checked", "open", "next", "hurry", "ends", "close",
+                 "finish", "report", "verdict", "bye");
 }
 
 /// Later releases must keep `host` and `terms`, by which a job names a task of another release.
@@ -61,16 +61,8 @@ struct ControlMessage {
 
   static void fields(auto& self, auto&& field) {
     field("topic", self.type);
-    field("from", self.from);
-    field("hello", self.hello);
-    field("number", self.number);
-    field("text", self.text);
-    field("devices", self.devices);
-    field("abridgement", self.abridgement);
-    field("batch", self.batch);
-    field("timeout", self.timeout);
-    field("ends", self.ends);
-    field("assignment", self.assignment);
+    ASSAY_OWN_NAMES(from, hello, number, text, devices, abridgement, batch, timeout, ends,
+                    assignment);
   }
 };
 

@@ -35,7 +35,7 @@ BackendInfo job_backend(Membership& membership, const std::vector<MemberDevice>&
   return all;
 }
 
-/// Whether every member_device has the model of device, the driver and the libraries of the
+/// Whether every device has the model of device, the driver and the libraries of the
 /// leader's first.
 bool all_are_like(Membership& membership, const std::vector<MemberDevice>& member_devices,
                   const Target& own) {
@@ -119,7 +119,7 @@ void CrossNodeRun::run(std::vector<CaseSpec> cases) {
   const auto passed = std::ranges::count_if(done_.cases, [](const CaseResult& result) {
     return result.status == Status::kPass && result.devices.size() > 1;
   });
-  findings_.credit(member_devices_, static_cast<size_t>(passed));
+  findings_.record_passes(member_devices_, static_cast<size_t>(passed));
 }
 
 std::vector<CaseSpec> CrossNodeRun::run_once(const std::vector<CaseSpec>& cases) {
@@ -135,7 +135,7 @@ std::vector<CaseSpec> CrossNodeRun::run_once(const std::vector<CaseSpec>& cases)
   });
   const auto failure = first == part.cases.end() ? std::nullopt : std::optional(*first);
   for (auto& result : part.cases) {
-    // The set of all devices accuses nobody.
+    // The set of all devices implicates none.
     if (spans(result) && result.cause == Cause::kDevice) result.cause = Cause::kUnknown;
     // Only after a failure is there another round, without the host at fault.
     if (result.status == Status::kNotRun && !result.is_unconfirmed() && failure &&
@@ -170,7 +170,7 @@ bool CrossNodeRun::trace_failure(const CaseResult& failure, const CaseSpec& spec
     return scores;
   };
   const auto located = locate_by_pairs(findings_.hosts().size(), test, 1, kMostSweeps);
-  return !met_a_shortage && findings_.blame(located, failure, "fails");
+  return !met_a_shortage && findings_.attribute_to_hosts(located, failure, "fails");
 }
 
 std::vector<Attempt> CrossNodeRun::run_pairs(const std::vector<NodePair>& pairs,
@@ -216,7 +216,7 @@ void CrossNodeRun::find_slow_links(const std::vector<CaseSpec>& cases) {
     return scores;
   };
   const auto located = locate_by_pairs(hosts.size(), test, kRingSweeps, kRingSweeps);
-  if (!met_a_shortage) findings_.blame(located, whole, "is slow");
+  if (!met_a_shortage) findings_.attribute_to_hosts(located, whole, "is slow");
 }
 
 void CrossNodeRun::add_part(const Report& part, Report& job,

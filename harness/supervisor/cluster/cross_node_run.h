@@ -38,7 +38,7 @@ class CrossNodeRun {
   Membership& membership_;
   std::vector<MemberDevice> member_devices_;
   Report current_;  ///< Of the execution that is running. Its devices are numbered as the
-                    ///< member_devices are.
+                    ///< devices are.
   Execution execution_;
   Report done_;
   Findings findings_;

@@ -19,20 +19,20 @@ Findings::Findings(const std::vector<MemberDevice>& member_devices) {
 bool Findings::attribute_to_ranks(const CaseResult& failure, const Attempt& attempt) {
   const bool others_wait = std::ranges::any_of(
       attempt.ends, [](const RankEnd& end) { return end.is_stuck() && !end.collective().empty(); });
-  std::map<std::string, CaseResult> blamed;
+  std::map<std::string, CaseResult> at_fault;
   for (const auto& end : attempt.ends) {
     const bool hung = attempt.status == Status::kTimeout && end.is_stuck() &&
                       end.collective().empty() && (others_wait || end.log.stack.empty());
     if (end.crash.empty() && !hung) continue;
-    auto& result = blamed[end.host.value_or("")];
+    auto& result = at_fault[end.host.value_or("")];
     result.devices.push_back(end.device);
     result.message =
         fmt::format("in {}, rank {} {}", failure.id, end.log.rank, hung ? "hung" : end.ending);
     result.status = hung ? Status::kTimeout : Status::kCrash;
   }
   // What brings down every host is the stack's doing.
-  if (blamed.empty() || (blamed.size() == hosts_.size() && hosts_.size() > 1)) return false;
-  for (const auto& [host, result] : blamed) {
+  if (at_fault.empty() || (at_fault.size() == hosts_.size() && hosts_.size() > 1)) return false;
+  for (const auto& [host, result] : at_fault) {
     results_.push_back({.id = "cluster.node",
                         .host = host,
                         .devices = result.devices,
@@ -46,8 +46,8 @@ bool Findings::attribute_to_ranks(const CaseResult& failure, const Attempt& atte
   return true;
 }
 
-bool Findings::blame(const FaultLocation& located, const CaseResult& failure,
-                     const std::string& how) {
+bool Findings::attribute_to_hosts(const FaultLocation& located, const CaseResult& failure,
+                                  const std::string& how) {
   const CaseResult finding{.status = Status::kFail,
                            .reproduce = failure.reproduce,
                            .cause = Cause::kDevice,
@@ -93,7 +93,7 @@ void Findings::add_failed_pair(NodePair pair, const CaseResult& whole, const Att
                           fmt::format("{} failed between {} and {}", whole.id, ends[0], ends[1]));
 }
 
-void Findings::credit(const std::vector<MemberDevice>& member_devices, size_t passed) {
+void Findings::record_passes(const std::vector<MemberDevice>& member_devices, size_t passed) {
   if (passed == 0) return;
   const std::set<std::string> sound(hosts_.begin(), hosts_.end());
   for (const auto& member_device : member_devices) {
@@ -112,7 +112,7 @@ void Findings::credit(const std::vector<MemberDevice>& member_devices, size_t pa
 void Findings::add_to(Report& job, const std::map<std::string, Report*>& hosts) const {
   for (const auto& result : results_)
     (result.host ? *hosts.at(*result.host) : job).cases.push_back(result);
-  for (const auto& [host, doubt] : inconclusive_) hosts.at(host)->run.problems.push_back(doubt);
+  for (const auto& [host, reason] : inconclusive_) hosts.at(host)->run.problems.push_back(reason);
 }
 
 }  // namespace assay

@@ -23,7 +23,8 @@ class Findings {
   bool attribute_to_ranks(const CaseResult& failure, const Attempt& attempt);
 
   /// Blames what rounds of pairs have found. `how` reads `fails`. Returns whether it did.
-  bool blame(const FaultLocation& located, const CaseResult& failure, const std::string& how);
+  bool attribute_to_hosts(const FaultLocation& located, const CaseResult& failure,
+                          const std::string& how);
 
   /// Keeps every host from a pass, and blames none.
   void mark_all_inconclusive(const CaseResult& failure);
@@ -31,9 +32,9 @@ class Findings {
   /// A pair failed the case that all hosts together passed as `whole`.
   void add_failed_pair(NodePair pair, const CaseResult& whole, const Attempt& attempt);
 
-  /// ResultType each host that is neither blamed nor in doubt a result for the cases that it
+  /// Gives each host that is neither blamed nor in doubt a result for the cases that it
   /// passed.
-  void credit(const std::vector<MemberDevice>& member_devices, size_t passed);
+  void record_passes(const std::vector<MemberDevice>& member_devices, size_t passed);
 
   void add_to(Report& job, const std::map<std::string, Report*>& hosts) const;
 

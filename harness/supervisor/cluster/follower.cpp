@@ -1,13 +1,9 @@
 #include "harness/supervisor/cluster/follower.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include "harness/supervisor/process/interrupt.h"
 #include "harness/supervisor/session/progress.h"
 #include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
-#include "reports/base/text.h"
 #include "reports/model/report_json.h"
 
 namespace assay {

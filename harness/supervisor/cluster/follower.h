@@ -17,8 +17,8 @@ class Follower {
   /// Says what the task is and has. `ready` is whether the session is prepared.
   void send_hello(const Params& terms, const Route& route, bool ready);
 
-  /// Obeys until the verdict comes, and returns its message. Nothing if the leader is lost; the
-  /// session's report then says so.
+  /// Handles messages until the verdict comes, and returns its message. Nothing if the leader is
+  /// lost; the session's report then says so.
   std::optional<ControlMessage> follow();
 
  private:

@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <thread>
 
 #include "harness/supervisor/cluster/follower.h"
 #include "harness/supervisor/cluster/leader.h"
-#include "harness/supervisor/process/built_for.h"
 #include "harness/supervisor/process/interrupt.h"
+#include "harness/supervisor/process/libtorch.h"
 #include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/formats/run_document.h"
@@ -18,7 +17,7 @@ namespace assay {
 namespace {
 
 /// Paths, devices' names and --inject may differ from host to host.
-Params terms_of(const RunOptions& options, const Report& report) {
+Params shared_settings(const RunOptions& options, const Report& report) {
   const auto& selection = options.cases.selection;
   Params terms = {
       {"assay", kAssayVersion},
@@ -95,7 +94,7 @@ class JobTask {
     Follower follower(launch_.task == 0 ? options_.progress : ProgressStyle::kNone, server,
                       session_, channel);
     if (launch_.task == 0) return lead(channel, follower, route, ready);
-    follower.send_hello(terms_of(options_, session_.report), route, ready);
+    follower.send_hello(shared_settings(options_, session_.report), route, ready);
     const auto verdict = follower.follow();
     if (!verdict) return report_alone();
     channel.flush();
@@ -109,7 +108,7 @@ class JobTask {
     const auto blank = session_.report;
     const auto local =
         session_.has_cases() ? std::optional(session_.execution(unused)) : std::nullopt;
-    follower.send_hello(terms_of(options_, session_.report), route, ready);
+    follower.send_hello(shared_settings(options_, session_.report), route, ready);
     const std::jthread following([&] { follower.follow(); });
     try {
       if (refusal_ || !recorder_) refuse(membership);

@@ -27,8 +27,8 @@ Abridgement abridgement_for(const std::optional<Policy>& policy, size_t tasks) {
   return terms;
 }
 
-void await_briefly(Membership& membership, MessageType type, Seconds patience) try {
-  membership.await(type, [deadline = after(patience)] {
+void await_briefly(Membership& membership, MessageType type, Seconds timeout) try {
+  membership.await(type, [deadline = after(timeout)] {
     if (Clock::now() > deadline) throw Incomplete("not every task answered");
   });
 } catch (const Incomplete&) {  // NOLINT(bugprone-empty-catch): the report names those tasks
@@ -68,7 +68,7 @@ Report Leader::lead() {
   auto job = compose();
   // An abridged host lacks the passes that others' failures would be held against.
   if (!is_abridged(job)) assign_causes(job);
-  note_unstruck_fault(job);
+  note_unfired_fault(job);
   recorder_.finish(job);
   return job;
 }
@@ -76,7 +76,7 @@ Report Leader::lead() {
 void Leader::run_tasks() {
   const auto waiting = [&] { tick(""); };
   membership_.await(MessageType::kHello, waiting);
-  differing_ = membership_.compare_terms();
+  differing_ = membership_.compare_settings();
   if (differing_.empty()) {
     const auto member_devices = membership_.assign_devices();
     std::map<int, std::vector<int>> devices;
@@ -137,7 +137,7 @@ Report Leader::compose() const {
   std::set<std::string> defects;
   for (const auto& defect : job.defects) defects.insert(defect.id);
   for (auto& host : hosts) {
-    if (!bad.empty() && std::ranges::count(bad, host.machine.host) == 0) {
+    if (!bad.empty() && !contains(bad, host.machine.host)) {
       host.run.blocked_by.emplace(bad.begin(),
                                   bad.begin() + std::min<ptrdiff_t>(8, std::ssize(bad)));
       if (!differing_.empty())

@@ -12,7 +12,7 @@ namespace assay {
 
 class Leader {
  public:
-  /// `local` and `cases` are task 0's; without a execution, nothing runs across tasks. `blank` is
+  /// `local` and `cases` are task 0's; without an execution, nothing runs across tasks. `blank` is
   /// its report before any result.
   Leader(ProgressStyle progress, Membership& membership, Recorder& recorder, Report blank,
          std::optional<Execution> local, std::vector<CaseSpec> cases);

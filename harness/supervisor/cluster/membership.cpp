@@ -83,7 +83,7 @@ void Membership::await(MessageType type, const std::function<void()>& tick) {
   }
 }
 
-std::vector<std::string> Membership::compare_terms() {
+std::vector<std::string> Membership::compare_settings() {
   std::map<std::string, std::map<std::string, int>> votes;
   for (const auto& own : members_) {
     if (!own.hello) continue;

@@ -43,9 +43,9 @@ class Membership {
   void await(MessageType type, const std::function<void()>& tick);
 
   /// Notes, on the tasks that differ from most, in what. Returns their hosts.
-  std::vector<std::string> compare_terms();
+  std::vector<std::string> compare_settings();
 
-  /// ResultType each device to the first task of its host that sees it. The member_devices are
+  /// Gives each device to the first task of its host that sees it. The devices are
   /// sorted by host.
   std::vector<MemberDevice> assign_devices();
 

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "reports/base/text.h"
+
 namespace assay {
 namespace {
 
@@ -95,9 +97,7 @@ class PairSearch {
       auto& score = scores_[round.pairs[i]];
       score = {std::max(score.best, results.at(i)), score.tries + 1};
     }
-    std::vector<double> all;
-    all.reserve(scores_.size());
-    for (const auto& [pair, score] : scores_) all.push_back(score.best);
+    auto all = transformed(scores_, [](const auto& entry) { return entry.second.best; });
     std::ranges::sort(all);
     const double least = all[3 * all.size() / 4] / 2;
     bad_.clear();

@@ -11,7 +11,7 @@ namespace assay {
 /// A task lends its ranks to one group at a time. Those of a lost task count as crashed.
 class RemoteRanks final : public Ranks {
  public:
-  /// The batch's devices are indices into `member_devices`, in ascending order, with one rank each.
+  /// The batch's devices are indices into `devices`, in ascending order, with one rank each.
   RemoteRanks(Membership& membership, const std::vector<MemberDevice>& member_devices, Batch batch,
               Seconds timeout, const std::string& prefix);
   RemoteRanks(const RemoteRanks&) = delete;

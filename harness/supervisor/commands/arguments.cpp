@@ -12,10 +12,10 @@ std::vector<std::string> parse_plugins(const std::vector<std::string>& names) {
     if (name == kPythonPlugin) throw BadInput("--plugin needs a library's path, or python:MODULE");
     // A bare name would be looked for on the loader's path, and the command may be run again
     // elsewhere.
-    auto plugin = name.starts_with(kPythonPlugin)
-                      ? name
-                      : std::filesystem::absolute(name).lexically_normal().string();
-    if (std::ranges::count(plugins, plugin) == 0) plugins.push_back(std::move(plugin));
+    const auto plugin = name.starts_with(kPythonPlugin)
+                            ? name
+                            : std::filesystem::absolute(name).lexically_normal().string();
+    add_new(plugins, {plugin});
   }
   return plugins;
 }

@@ -1,7 +1,8 @@
 // `assay baseline`.
+#include "reports/baseline/baseline.h"
+
 #include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
-#include "reports/baseline/from_reports.h"
 
 namespace assay {
 namespace {

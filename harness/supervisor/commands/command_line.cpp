@@ -1,9 +1,7 @@
-#include "harness/supervisor/commands/command_line.h"
-
 #include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
-#include "harness/supervisor/process/built_for.h"
 #include "harness/supervisor/process/interrupt.h"
+#include "harness/supervisor/process/libtorch.h"
 
 namespace assay {
 namespace {
@@ -36,7 +34,7 @@ constexpr std::array<Command, 12> kCommands = {{
                                 const CLI::App& chosen) {
   std::vector<std::string> owners;
   for (const auto* other : app.get_subcommands({})) {
-    if (std::ranges::count(option_names(*other), option) > 0) owners.push_back(other->get_name());
+    if (contains(option_names(*other), option)) owners.push_back(other->get_name());
   }
   throw BadInput(owners.empty() ? unknown_name("option", option, option_names(chosen))
                                 : fmt::format("{} is an option of {}, not of {}", option,

@@ -25,4 +25,7 @@ Action declare_selftest(CLI::App& app, const Environment& environment);
 Action declare_merge(CLI::App& app, const Environment& environment);
 Action declare_completion(CLI::App& app, const Environment& environment);
 
+/// Parses the arguments, and runs the command that they name.
+int run_command_line(int argc, const char* const* argv, const Environment& environment);
+
 }  // namespace assay

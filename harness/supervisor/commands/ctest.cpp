@@ -23,12 +23,7 @@ std::vector<int> exclusive_devices(const std::optional<Target>& target) {
 }
 
 std::string cmake_quoted(const std::string& word) {
-  std::string quoted = "\"";
-  for (const char letter : word) {
-    if (letter == '\\' || letter == '"' || letter == '$') quoted += '\\';
-    quoted += letter;
-  }
-  return quoted + '"';
+  return '"' + backslashed(word, R"(\"$)") + '"';
 }
 
 std::string add_test(const std::string& name, Words command, const std::string& properties) {

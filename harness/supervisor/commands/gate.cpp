@@ -3,7 +3,6 @@
 
 #include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
-#include "reports/analysis/report_search.h"
 #include "reports/analysis/saved_reports.h"
 #include "reports/policy/starting_policy.h"
 

@@ -1,5 +1,5 @@
 // `assay list`.
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
@@ -7,6 +7,7 @@
 #include "harness/supervisor/commands/hardware.h"
 #include "harness/supervisor/schedule/plan.h"
 #include "reports/base/json.h"
+#include "reports/base/text.h"
 
 namespace assay {
 namespace {
@@ -27,13 +28,9 @@ struct ListedCase {
   std::string reason;
 
   static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("params", self.params);
-    field("level", self.level);
-    field("kind", self.kind);
+    ASSAY_OWN_NAMES(id, params, level, kind);
     field("requires", self.requirements);
-    field("would_run", self.would_run);
-    field("reason", self.reason);
+    ASSAY_OWN_NAMES(would_run, reason);
   }
 };
 
@@ -51,8 +48,7 @@ ListedCase listed(const CaseSpec& spec, const HardwareChoice& choice,
 std::string table(const std::vector<ListedCase>& cases) {
   std::string text;
   for (const auto& entry : cases) {
-    const auto needs =
-        entry.would_run ? fmt::format("{}", fmt::join(entry.requirements, ", ")) : entry.reason;
+    const auto needs = entry.would_run ? joined(entry.requirements, ", ") : entry.reason;
     text += trimmed(fmt::format("{:<64} {:<8} {:<4}  {}", entry.id, name_of(entry.level),
                                 entry.would_run ? "runs" : "skip", needs));
     text += '\n';
@@ -69,10 +65,9 @@ int list(const ListArguments& given) {
     print(ctest_script(specs, choice.target, given.options, absolute(given.ctest_folder)));
     return kExitPass;
   }
-  std::vector<ListedCase> cases;
-  cases.reserve(specs.size());
-  for (const auto& spec : specs)
-    cases.push_back(listed(spec, choice, worker.client.description().torch.version));
+  const auto& torch = worker.client.description().torch.version;
+  const auto cases =
+      transformed(specs, [&](const auto& spec) { return listed(spec, choice, torch); });
   print(given.format == OutputFormat::kJson ? json::dump(json::encode(cases), 2) + "\n"
                                             : table(cases));
   if (!choice.target) throw Incomplete(choice.obstacle);

@@ -8,7 +8,7 @@
 #include <new>
 
 #include "harness/platform/limits.h"
-#include "harness/supervisor/commands/command_line.h"
+#include "harness/supervisor/commands/commands.h"
 #include "harness/supervisor/commands/output.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"

@@ -13,7 +13,6 @@
 #include "reports/base/text.h"
 #include "reports/formats/html.h"
 #include "reports/formats/run_document.h"
-#include "reports/formats/viewer_data.h"
 #include "reports/model/report_json.h"
 
 namespace assay {
@@ -116,7 +115,7 @@ void clear_earlier_decision(const std::vector<std::string>& arguments) {
   constexpr std::array<std::string_view, 3> kOtherUses = {"--init", "--help", "-h"};
   const auto name = std::ranges::find_if(
       arguments, [](const std::string& word) { return !word.empty() && !word.starts_with('-'); });
-  if (name == arguments.end() || std::ranges::count(kDecisions, *name) == 0 ||
+  if (name == arguments.end() || !contains(kDecisions, *name) ||
       std::ranges::find_first_of(arguments, kOtherUses) != arguments.end())
     return;
   std::filesystem::path out = kDefaultOut;

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "harness/supervisor/session/options.h"
-#include "reports/formats/decision.h"
+#include "reports/formats/document.h"
 
 namespace assay {
 
 enum class OutputFormat : uint8_t { kTerminal, kJson, kMarkdown, kHtml, kBrief, kDrain };
-constexpr std::array<std::string_view, 6> spellings(OutputFormat /*tag*/) {
-  return {"terminal", "json", "markdown", "html", "brief", "drain"};
+constexpr auto spellings(OutputFormat /*tag*/) {
+  return spelled("terminal", "json", "markdown", "html", "brief", "drain");
 }
 
 /// Whether stdout is a terminal that can redraw a line.

@@ -1,11 +1,11 @@
 // `assay probe`.
-#include <fmt/ranges.h>
 
 #include "harness/platform/host.h"
 #include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
 #include "harness/supervisor/commands/ctest.h"
 #include "harness/supervisor/commands/hardware.h"
+#include "reports/base/text.h"
 #include "reports/formats/machine_text.h"
 #include "reports/model/report_json.h"
 
@@ -28,7 +28,7 @@ int probe(const ProbeArguments& given) {
   print(given.format == OutputFormat::kJson ? to_json(machine) : to_terminal(machine));
   if (!choice.target) throw Incomplete(choice.obstacle);
   if (const auto& findings = choice.target->backend.findings; !findings.empty())
-    throw Incomplete(fmt::format("{}", fmt::join(findings, "; ")));
+    throw Incomplete(joined(findings, "; "));
   return kExitPass;
 }
 

@@ -24,7 +24,7 @@ constexpr double kBurnSeconds = 4;
 
 std::vector<FaultInfo> chosen_faults(const Description& worker, const Selection& selection) {
   auto faults = worker.faults;
-  const auto names = worker.fault_names();
+  const auto names = transformed(worker.faults, &FaultInfo::name);
   for (const auto& filter : selection.filters) {
     if (std::ranges::none_of(names, [&](const auto& name) { return glob_matches(filter, name); }))
       throw BadInput(unknown_name("fault", filter, names));
@@ -40,12 +40,12 @@ std::vector<FaultInfo> chosen_faults(const Description& worker, const Selection&
 Report finished_run(const ForkServerClient& server, const RunOptions& options) {
   auto report = run_cases(options, &server);
   // That a fault never struck is a finding of the self-test, not an obstacle to it.
-  std::erase(report.run.problems, kNeverStruck);
+  std::erase(report.run.problems, kNeverFired);
   if (!report.run.problems.empty()) throw Incomplete(report.run.problems.front());
   return report;
 }
 
-enum class Catch : uint8_t { kCaught, kMissed, kNotApplicable };
+enum class Detection : uint8_t { kCaught, kMissed, kNotApplicable };
 
 /// Why the hardware can run none of the fault's cases; empty if it can run one.
 std::string unmet_requirement(const Report& report, const FaultInfo& fault) {
@@ -59,8 +59,8 @@ std::string unmet_requirement(const Report& report, const FaultInfo& fault) {
 }
 
 /// Says which cases caught the fault, or why none did.
-std::pair<Catch, std::string> try_fault(const ForkServerClient& server, RunOptions options,
-                                        const FaultInfo& fault, bool full_matrix) {
+std::pair<Detection, std::string> try_fault(const ForkServerClient& server, RunOptions options,
+                                            const FaultInfo& fault, bool full_matrix) {
   options.cases.inject = fault.name;
   options.out /= fault.name;
   const auto command = program_of(fault.caught_by);
@@ -79,27 +79,27 @@ std::pair<Catch, std::string> try_fault(const ForkServerClient& server, RunOptio
   std::map<std::string, std::set<std::string>> catches;
   for (const auto& result : report.cases) {
     if (!is_failure(result.status) || !result.injected.value_or(false)) continue;
-    if (!fault.bad_device.empty() && (result.cause != Cause::kDevice ||
-                                      std::ranges::count(result.devices, fault.bad_device) == 0)) {
-      return {Catch::kMissed,
+    if (!fault.bad_device.empty() &&
+        (result.cause != Cause::kDevice || !contains(result.devices, fault.bad_device))) {
+      return {Detection::kMissed,
               fmt::format("MISPLACED: {} does not blame {}", result.id, fault.bad_device)};
     }
     catches[std::string(family_of(result.id))].insert(result.id);
   }
   if (catches.empty()) {
     if (const auto unmet = unmet_requirement(report, fault); !unmet.empty())
-      return {Catch::kNotApplicable, "not applicable: none of its cases can run. " + unmet};
+      return {Detection::kNotApplicable, "not applicable: none of its cases can run. " + unmet};
     const bool struck = std::ranges::any_of(
         report.cases, [](const auto& result) { return result.injected.value_or(false); });
-    return {Catch::kMissed, struck ? "ESCAPED" : "NEVER FIRED"};
+    return {Detection::kMissed, struck ? "ESCAPED" : "NEVER FIRED"};
   }
 
-  // A case of a strategy can only add_outlier its set of devices. The checks of hardware must do
+  // A case of a strategy can only implicate its set of devices. The checks of hardware must do
   // better.
   const bool of_hardware = command != Program::kRun || suite_of(fault.caught_by) == "health";
   if (const auto suspects = summarize(report).suspects;
       of_hardware && !fault.bad_device.empty() && suspects != std::vector{fault.bad_device}) {
-    return {Catch::kMissed, "MISPLACED: the report names " + some_of(suspects)};
+    return {Detection::kMissed, "MISPLACED: the report names " + some_of(suspects)};
   }
 
   std::vector<std::string> parts;
@@ -112,10 +112,10 @@ std::pair<Catch, std::string> try_fault(const ForkServerClient& server, RunOptio
   options.out /= "control";
   for (const auto& result : finished_run(server, options).cases) {
     if (result.status != Status::kPass && catches.contains(std::string(family_of(result.id))))
-      return {Catch::kMissed,
+      return {Detection::kMissed,
               fmt::format("UNPROVEN: {} does not pass without the fault either", result.id)};
   }
-  return {Catch::kCaught, fmt::format("caught by {}", fmt::join(parts, ", "))};
+  return {Detection::kCaught, fmt::format("caught by {}", fmt::join(parts, ", "))};
 }
 
 /// The ranks that a case can get.
@@ -132,13 +132,13 @@ int run_selftest(const RunOptions& options, bool full_matrix) {
   const bool ranks_matter =
       std::ranges::any_of(faults, [](const FaultInfo& fault) { return fault.min_ranks > 1; });
   const int ranks = ranks_matter ? most_ranks({worker.client, options}) : 1;
-  std::map<Catch, size_t> counts;
+  std::map<Detection, size_t> counts;
   for (const auto& fault : faults) {
     const auto [outcome, text] =
         fault.min_ranks <= ranks
             ? try_fault(worker.server, options, fault, full_matrix)
             : std::pair(
-                  Catch::kNotApplicable,
+                  Detection::kNotApplicable,
                   fmt::format("not applicable: with fewer than {} ranks it changes nothing, "
                               "and there {}",
                               fault.min_ranks,
@@ -146,11 +146,11 @@ int run_selftest(const RunOptions& options, bool full_matrix) {
     ++counts[outcome];
     print(fmt::format("{:<44} {}\n", fault.name, text));
   }
-  const size_t apart = counts[Catch::kNotApplicable];
-  const auto verdict = counts[Catch::kMissed] > 0   ? Verdict::kFail
-                       : counts[Catch::kCaught] > 0 ? Verdict::kPass
-                                                    : Verdict::kIncomplete;
-  print(fmt::format("\n{}: {} of {} caught{}\n", verdict_word(verdict), counts[Catch::kCaught],
+  const size_t apart = counts[Detection::kNotApplicable];
+  const auto verdict = counts[Detection::kMissed] > 0   ? Verdict::kFail
+                       : counts[Detection::kCaught] > 0 ? Verdict::kPass
+                                                        : Verdict::kIncomplete;
+  print(fmt::format("\n{}: {} of {} caught{}\n", verdict_word(verdict), counts[Detection::kCaught],
                     counted(faults.size() - apart, "fault"),
                     apart == 0 ? "" : fmt::format("; {} not applicable", apart)));
   return exit_code(verdict);

@@ -9,9 +9,8 @@
 #include <chrono>
 #include <csignal>
 #include <thread>
-#include <vector>
 
-#include "harness/protocol/fork.h"
+#include "harness/protocol/children.h"
 #include "harness/supervisor/process/libtorch.h"
 #include "reports/base/errors.h"
 #include "reports/base/files.h"
@@ -33,11 +32,12 @@ Environment worker_environment(const WorkerOptions& options) {
   auto environment = with_libtorch(options.environment, worker_program(options.environment));
   // cuBLAS only repeats its results with a workspace per stream.
   if (options.bitwise_repeatable) environment.emplace("CUBLAS_WORKSPACE_CONFIG", ":4096:8");
-  // GoogleTest would otherwise filter, shard, shuffle or repeat the cases behind our back.
+  // Google's libraries would otherwise filter, shard, shuffle or repeat the cases behind our back.
   std::erase_if(environment, [](const auto& variable) {
     const auto& name = variable.first;
-    return name.starts_with("GTEST_") || name.starts_with("TESTBRIDGE_") ||
-           name == "TEST_PREMATURE_EXIT_FILE" || name == "XML_OUTPUT_FILE";
+    return name.starts_with("GTEST_") || name.starts_with("BENCHMARK_") ||
+           name.starts_with("TESTBRIDGE_") || name == "TEST_PREMATURE_EXIT_FILE" ||
+           name == "XML_OUTPUT_FILE";
   });
   // Threads that spin while they wait would starve the other groups.
   environment.emplace("OMP_WAIT_POLICY", "PASSIVE");

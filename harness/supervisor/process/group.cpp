@@ -28,10 +28,7 @@ std::vector<std::string> describe_stuck_ranks(const std::vector<RankEnd>& ends,
   std::multimap<size_t, std::string> sorted;
   for (const auto& [activity, ranks] : by_activity)
     sorted.emplace(ranks.size(), fmt::format("{}{}{}", some_of(ranks), fate, activity));
-  std::vector<std::string> lines;
-  lines.reserve(sorted.size());
-  for (const auto& [count, line] : sorted) lines.push_back(line);
-  return lines;
+  return transformed(sorted, [](const auto& entry) { return entry.second; });
 }
 
 /// Some wait for the group to form, and none has stalled outside a collective.
@@ -45,7 +42,7 @@ bool is_stuck_connecting(const std::vector<RankEnd>& ends) {
 
 }  // namespace
 
-bool Attempt::shows(std::string_view sign) const { return std::ranges::count(signature, sign) > 0; }
+bool Attempt::shows(std::string_view sign) const { return contains(signature, sign); }
 
 bool Attempt::is_environmental() const {
   // Only another process sends these signals, as the kernel's out-of-memory killer does SIGKILL.

@@ -1,7 +1,6 @@
 #include "harness/supervisor/process/libtorch.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <glob.h>
 #include <unistd.h>
 
@@ -10,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "harness/supervisor/process/built_for.h"
+#include "harness/supervisor/process/libtorch.h"
 #include "reports/base/errors.h"
 #include "reports/base/files.h"
 #include "reports/base/text.h"
@@ -24,9 +23,7 @@ using Paths = std::vector<fs::path>;
 
 /// What `pattern` matches below `folder`, whose own name is no pattern.
 Paths matching(const fs::path& folder, const std::string& pattern) {
-  std::string escaped;
-  for (const char letter : folder.string())
-    escaped += letter == '/' ? std::string("/") : std::string{'\\', letter};
+  const auto escaped = backslashed(folder.string(), kWildcards);
   glob_t found{};
   Paths paths;
   if (glob((escaped + "/" + pattern).c_str(), 0, nullptr, &found) == 0) {
@@ -42,7 +39,7 @@ void add_libtorches(const fs::path& prefix, Paths& roots) {
                               "lib*/python3*/*-packages/torch/lib/libtorch_cpu.so"}) {
     for (const auto& library : matching(prefix, pattern)) {
       const auto root = library.parent_path().parent_path().lexically_normal();
-      if (std::ranges::count(roots, root) == 0) roots.push_back(root);
+      if (!contains(roots, root)) roots.push_back(root);
     }
   }
 }
@@ -174,7 +171,7 @@ Environment with_libtorch(Environment environment, const fs::path& worker) {
   for (const auto& folder : matching(root.parent_path(), "nvidia/*/lib")) folders.push_back(folder);
   if (const auto own = value_of(environment, "LD_LIBRARY_PATH"); !own.empty())
     folders.push_back(own);
-  environment["LD_LIBRARY_PATH"] = fmt::format("{}", fmt::join(folders, ":"));
+  environment["LD_LIBRARY_PATH"] = joined(folders, ":");
   return environment;
 }
 

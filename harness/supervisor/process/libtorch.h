@@ -17,4 +17,10 @@ Environment with_libtorch(Environment environment, const std::filesystem::path& 
 std::optional<OtherTorch> other_active_torch(const Environment& environment,
                                              const TorchInfo& checked);
 
+// This release of assay, and the LibTorch that its worker was built for.
+extern const char* const kAssayVersion;
+extern const char* const kTorchVersion;
+extern const char* const kTorchRoot;
+extern const bool kTorchHasCuda;
+
 }  // namespace assay

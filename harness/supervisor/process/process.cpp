@@ -10,9 +10,7 @@
 #include <csignal>
 #include <cstring>
 #include <memory>
-#include <span>
 
-#include "harness/protocol/wait_status.h"
 #include "harness/supervisor/process/interrupt.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
@@ -74,8 +72,8 @@ Process::Process(const ForkServerClient& server, const UniqueFd& store) : server
 
 bool Process::wait(std::span<Process> processes, Clock::time_point deadline) {
   std::vector<pollfd> fds = {{interrupt_fd(), POLLIN, 0}};
-  for (const auto& process : processes) process.watch(fds);
-  // Judged before the news are taken in: a supervisor that was suspended must see them first.
+  for (const auto& process : processes) process.add_poll_fds(fds);
+  // Judged before anything is read: a supervisor that was suspended must see it first.
   const bool in_time = Clock::now() < deadline;
   poll(fds.data(), fds.size(), milliseconds_until(deadline));
   throw_if_interrupted();
@@ -107,18 +105,6 @@ void Process::send(const std::string& line) {
   flush();
 }
 
-std::string Process::signal_name() const {
-  return wait_status_ ? killing_signal(*wait_status_) : "";
-}
-
-std::string Process::crash_signature() const {
-  return assay::crash_signature(wait_status_.value_or(0));
-}
-
-std::string Process::ending() const {
-  return wait_status_ ? describe_ending(*wait_status_) : "is running";
-}
-
 std::string Process::take_output() { return std::exchange(output_, ""); }
 
 std::string Process::stack() const {
@@ -134,7 +120,7 @@ void Process::signal(int number) const {
   if (fds_.lifecycle) ::send(fds_.lifecycle.get(), &byte, 1, MSG_NOSIGNAL);
 }
 
-void Process::watch(std::vector<pollfd>& fds) const {
+void Process::add_poll_fds(std::vector<pollfd>& fds) const {
   fds.push_back(
       {fds_.control.get(), static_cast<int16_t>(outbox_.empty() ? POLLIN : POLLIN | POLLOUT), 0});
   for (const auto* fd : {&fds_.lifecycle, &fds_.output, &fds_.trace})

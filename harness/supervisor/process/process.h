@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "harness/protocol/channel.h"
+#include "harness/protocol/children.h"
 #include "harness/supervisor/process/fork_server_client.h"
 
 namespace assay {
@@ -26,11 +27,12 @@ class Process {
  public:
   Process(const ForkServerClient& server, const UniqueFd& store);
 
-  /// Waits until one of them has news or `deadline` has passed, and takes in the news. Returns
+  /// Waits until one of them has something to read or `deadline` has passed, and reads it. Returns
   /// false after the deadline. Throws Interrupted, and Incomplete if the fork server has died.
   static bool wait(std::span<Process> processes, Clock::time_point deadline);
 
-  /// Takes in the news without waiting, also after an interrupt. Throws Incomplete as wait() does.
+  /// Reads what has come without waiting, also after an interrupt. Throws Incomplete as wait()
+  /// does.
   void read_available();
 
   /// Has each one that still lives write its stack trace, and waits a moment for that.
@@ -44,14 +46,8 @@ class Process {
 
   [[nodiscard]] bool ended() const { return wait_status_.has_value(); }
 
-  /// `SIGSEGV`; empty unless a signal killed it.
-  [[nodiscard]] std::string signal_name() const;
-
-  /// The signal, or `exit`. Call it once the process has ended.
-  [[nodiscard]] std::string crash_signature() const;
-
-  /// `was killed by SIGSEGV` or `exited with status 0`.
-  [[nodiscard]] std::string ending() const;
+  /// As waitpid() gives it; 0 until the process has ended.
+  [[nodiscard]] int wait_status() const { return wait_status_.value_or(0); }
 
   /// The end of what it has printed since the last call.
   std::string take_output();
@@ -60,7 +56,7 @@ class Process {
 
  private:
   void signal(int number) const;
-  void watch(std::vector<pollfd>& fds) const;
+  void add_poll_fds(std::vector<pollfd>& fds) const;
   void flush();
 
   const ForkServerClient* server_;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "harness/platform/limits.h"
 #include "reports/base/text.h"
@@ -57,7 +56,8 @@ std::vector<RankEnd> LocalRanks::finish() {
   if (any_stuck) Process::collect_stacks(processes_);
   for (size_t i = 0; i < ends.size(); ++i) {
     auto& process = processes_[i];
-    ends[i].log = {ends[i].log.rank, process.signal_name(), process.take_output(), process.stack()};
+    ends[i].log = {ends[i].log.rank, killing_signal(process.wait_status()), process.take_output(),
+                   process.stack()};
     ends[i].shortage = shortage_of(ends[i]);
   }
   // A library that cannot start a thread may abort or hang without a word.
@@ -82,8 +82,8 @@ void LocalRanks::await(std::vector<RankEnd>& ends) {
       auto& process = processes_[i];
       if (const auto line = process.take_message()) end.answer = decode_message<Outcome>(*line);
       if (process.ended()) {
-        end.crash = process.crash_signature();
-        end.ending = process.ending();
+        end.crash = crash_signature(process.wait_status());
+        end.ending = describe_ending(process.wait_status());
       }
       if (end.failed() && !any_failed) end.failed_first = any_failed = true;
     }

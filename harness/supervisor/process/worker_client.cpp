@@ -32,8 +32,8 @@ Reply ask(const ForkServerClient& server, const Request& request, Seconds patien
     if (const auto line = process.take_message()) return decode_message<Reply>(*line);
     if (process.ended()) {
       const auto output = process.take_output();
-      throw NoAnswer(fmt::format("{} {}{}{}", what, process.ending(), output.empty() ? "" : ": ",
-                                 trimmed(output)),
+      throw NoAnswer(fmt::format("{} {}{}{}", what, describe_ending(process.wait_status()),
+                                 output.empty() ? "" : ": ", trimmed(output)),
                      /*has_hung=*/false);
     }
     if (!in_time)
@@ -80,19 +80,17 @@ void WorkerClient::check_backend_name(const std::string& name) const {
   for (const auto* list : {&description_.backends, &description_.simulated_backends}) {
     names.insert(names.end(), list->begin(), list->end());
   }
-  if (std::ranges::find(names, name) == names.end())
-    throw BadInput(unknown_name("backend", name, names));
+  if (!contains(names, name)) throw BadInput(unknown_name("backend", name, names));
 }
 
 void WorkerClient::check_fault_name(const std::string& name) const {
-  const auto names = description_.fault_names();
-  if (!name.empty() && std::ranges::count(names, name) == 0)
-    throw BadInput(unknown_name("fault", name, names));
+  const auto names = transformed(description_.faults, &FaultInfo::name);
+  if (!name.empty() && !contains(names, name)) throw BadInput(unknown_name("fault", name, names));
 }
 
 std::vector<BackendInfo> WorkerClient::probe_backends(const std::string& also) const {
   auto names = description_.backends;
-  const bool simulated = std::ranges::count(description_.simulated_backends, also) > 0;
+  const bool simulated = contains(description_.simulated_backends, also);
   if (simulated) names.push_back(also);
   std::vector<BackendInfo> backends;
   for (const auto& name : names) {

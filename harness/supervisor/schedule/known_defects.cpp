@@ -21,8 +21,7 @@ Defect parse_defect(const json::Value& value) {
   std::vector<std::string> keys;
   Defect::fields(defect, [&](const char* key, const auto& /*member*/) { keys.emplace_back(key); });
   for (const auto& item : value.items()) {
-    if (std::ranges::count(keys, item.key()) == 0)
-      throw BadInput(unknown_name("key", item.key(), keys));
+    if (!contains(keys, item.key())) throw BadInput(unknown_name("key", item.key(), keys));
   }
   if (!lists_release(defect, Version(defect.min_torch)))
     throw BadInput("max_torch must be above min_torch");
@@ -36,7 +35,7 @@ Defect parse_defect(const json::Value& value) {
 std::vector<Defect> parse_defects(const std::string& text, const std::string& source) {
   std::vector<Defect> defects;
   // The first release took the last of two equal keys.
-  const auto list = json::read_typed(text, source, /*allows_repeats=*/true).root;
+  const auto list = json::read_typed(text, source, /*allows_repeats=*/true);
   auto place = source;
   try {
     json::require_type(list.is_array(), "an array of defects", list);

@@ -5,53 +5,55 @@
 #include <algorithm>
 #include <span>
 
+#include "reports/base/text.h"
+
 namespace assay {
 
 Attempt LaneRun::run(const Task& task, CaseResult result) {
   if (!group_) group_ = pool_.take(shape_);
-  auto attempt = group_->run(task, /*is_repeat=*/terms_.expects_failures);
+  auto attempt = group_->run(task, /*is_repeat=*/settings_.expects_failures);
   record(attempt, result);
   bool retires = attempt.retire;
   bool is_urgent = false;
   if (attempt.failed() && !attempt.is_no_result()) {
     result.repeatable = false;
-    const bool is_expected = terms_.expects_failures || explain(result);
-    auto& open = open_.emplace_back(
-        Open{&task,
-             std::move(result),
-             {group_->history().size() - 1, attempt.signature, attempt.is_environmental()}});
-    if (!is_expected) terms_.publish(task, open.result, /*settled=*/false);
+    const bool is_expected = settings_.expects_failures || explain(result);
+    auto& unsettled = unsettled_.emplace_back(
+        Unsettled{&task,
+                  std::move(result),
+                  {group_->history().size() - 1, attempt.signature, attempt.is_environmental()}});
+    if (!is_expected) settings_.publish(task, unsettled.result, /*settled=*/false);
     // What follows depends on these.
-    is_urgent = terms_.options.fail_fast || task.spec.basic;
+    is_urgent = settings_.options.fail_fast || task.spec.basic;
     if (is_expected && !retires) {
       const auto again = group_->run(task, /*is_repeat=*/true);
       retires = again.retire;
       const bool is_same = again.failed() && again.signature == attempt.signature;
-      open.is_steady = is_same || again.is_environmental() || again.status == Status::kTimeout;
+      unsettled.is_steady = is_same || again.is_environmental() || again.status == Status::kTimeout;
       if (is_same && !again.is_environmental()) {
-        settle(open, {Recurrence::kAtOnce}, {});
-        open_.pop_back();
+        settle(unsettled, {Recurrence::kAtOnce}, {});
+        unsettled_.pop_back();
         is_urgent = false;
       }
     }
   } else {
-    terms_.publish(task, std::move(result), /*settled=*/true);
+    settings_.publish(task, std::move(result), /*settled=*/true);
   }
   if (retires || is_urgent) repeat_in_a_fresh_group();
   return attempt;
 }
 
 std::unique_ptr<PooledGroup> LaneRun::finish() {
-  if (!open_.empty()) repeat_in_a_fresh_group();
+  if (!unsettled_.empty()) repeat_in_a_fresh_group();
   return std::move(group_);
 }
 
 void LaneRun::abandon() {
-  for (auto& open : std::exchange(open_, {})) {
-    open.result.message += "\nThe run ended before the case could be repeated.";
-    if (const auto explanation = explain(open.result); explanation && open.is_steady)
-      leave_unconfirmed(*explanation, "the run ended first", open.result);
-    terms_.publish(*open.task, std::move(open.result), /*settled=*/true);
+  for (auto& unsettled : std::exchange(unsettled_, {})) {
+    unsettled.result.message += "\nThe run ended before the case could be repeated.";
+    if (const auto explanation = explain(unsettled.result); explanation && unsettled.is_steady)
+      leave_unconfirmed(*explanation, "the run ended first", unsettled.result);
+    settings_.publish(*unsettled.task, std::move(unsettled.result), /*settled=*/true);
   }
 }
 
@@ -59,16 +61,16 @@ void LaneRun::repeat_in_a_fresh_group() {
   const auto history = group_->history();
   const auto shape = group_->shape();
   group_.reset();
-  std::vector<Failed> failures;
-  std::ranges::transform(open_, std::back_inserter(failures), &Open::failed);
-  const auto repetitions = repeat(pool_, shape, history, failures);
-  for (size_t i = 0; i < open_.size(); ++i) settle(open_[i], repetitions[i], history);
-  open_.clear();
+
+  const auto repetitions =
+      repeat(pool_, shape, history, transformed(unsettled_, &Unsettled::failed));
+  for (size_t i = 0; i < unsettled_.size(); ++i) settle(unsettled_[i], repetitions[i], history);
+  unsettled_.clear();
 }
 
 std::optional<Explanation> LaneRun::explain(const CaseResult& failure) const {
-  if (!terms_.explain || failure.cause == Cause::kEnvironment) return std::nullopt;
-  return terms_.explain(failure);
+  if (!settings_.explain || failure.cause == Cause::kEnvironment) return std::nullopt;
+  return settings_.explain(failure);
 }
 
 void LaneRun::leave_unconfirmed(const Explanation& explanation, std::string_view why,
@@ -78,40 +80,40 @@ void LaneRun::leave_unconfirmed(const Explanation& explanation, std::string_view
                                             ? "a failure of the baseline"
                                             : "the known defect " + explanation.defect,
                                         why));
-  if (terms_.options.strict) return;
+  if (settings_.options.strict) return;
   failure.status = Status::kNotRun;
   failure.cause.reset();
   failure.ranks.reset();
 }
 
-void LaneRun::settle(Open& open, const Repetition& repetition,
+void LaneRun::settle(Unsettled& unsettled, const Repetition& repetition,
                      const std::vector<const Task*>& history) const {
-  auto& result = open.result;
+  auto& result = unsettled.result;
   record(repetition, result);
   if (repetition.recurrence == Recurrence::kAfterHistory) {
     std::vector<const Task*> before;
-    std::ranges::copy_if(std::span(history).first(open.failed.position + 1),
+    std::ranges::copy_if(std::span(history).first(unsettled.failed.position + 1),
                          std::back_inserter(before), [&](const Task* task) {
-                           return task->devices == open.task->devices &&
-                                  (task == open.task || suite_of(task->spec.id) != "defects");
+                           return task->devices == unsettled.task->devices &&
+                                  (task == unsettled.task || suite_of(task->spec.id) != "defects");
                          });
-    result.reproduce = terms_.options.reproducer.command(before, terms_.backend);
+    result.reproduce = settings_.options.reproducer.command(before, settings_.backend);
   }
-  if (repetition.recurrence == Recurrence::kAlone && !open.is_steady) {
+  if (repetition.recurrence == Recurrence::kAlone && !unsettled.is_steady) {
     result.repeatable = false;
     result.message += "\nIt fails in a fresh process too, but not when it is run a second time.";
   }
   if (const auto explanation = explain(result)) {
     const bool is_repeatable = result.repeatable.value_or(false);
     if (is_repeatable && explanation->is_confirmed) {
-      attribute_to(explanation->defect, terms_.options.strict, result);
+      attribute_to(explanation->defect, settings_.options.strict, result);
     } else if (is_repeatable) {
       leave_unconfirmed(*explanation, "its reproduction was disturbed", result);
     } else if (repetition.recurrence == Recurrence::kDisturbed) {
       leave_unconfirmed(*explanation, "its repeat was disturbed", result);
     }
   }
-  terms_.publish(*open.task, std::move(result), /*settled=*/true);
+  settings_.publish(*unsettled.task, std::move(result), /*settled=*/true);
 }
 
 }  // namespace assay

@@ -25,7 +25,7 @@ using Explain = std::function<std::optional<Explanation>(const CaseResult&)>;
 /// others wait for the end of the lane or of their group, and are then repeated together.
 class LaneRun {
  public:
-  struct Terms {
+  struct Settings {
     const ScheduleOptions& options;
     std::string backend;
     Explain explain;
@@ -34,8 +34,8 @@ class LaneRun {
     std::function<void(const Task&, CaseResult, bool settled)> publish;
   };
 
-  LaneRun(GroupPool& pool, const Task& shape, const Terms& terms)
-      : pool_(pool), shape_(shape), terms_(terms) {}
+  LaneRun(GroupPool& pool, const Task& shape, const Settings& settings)
+      : pool_(pool), shape_(shape), settings_(settings) {}
 
   /// `result` is the task's result so far. Returns its first attempt.
   Attempt run(const Task& task, CaseResult result);
@@ -47,14 +47,14 @@ class LaneRun {
   void abandon();
 
  private:
-  struct Open {
+  struct Unsettled {
     const Task* task;
     CaseResult result;
     Failed failed;
     bool is_steady = true;  ///< No repeat has gone another way.
   };
 
-  void settle(Open& open, const Repetition& repetition,
+  void settle(Unsettled& unsettled, const Repetition& repetition,
               const std::vector<const Task*>& history) const;
   void repeat_in_a_fresh_group();
   [[nodiscard]] std::optional<Explanation> explain(const CaseResult& failure) const;
@@ -64,9 +64,9 @@ class LaneRun {
 
   GroupPool& pool_;
   const Task& shape_;
-  const Terms& terms_;
+  const Settings& settings_;
   std::unique_ptr<PooledGroup> group_;
-  std::vector<Open> open_;
+  std::vector<Unsettled> unsettled_;
 };
 
 }  // namespace assay

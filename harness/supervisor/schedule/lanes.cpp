@@ -37,7 +37,7 @@ std::vector<Lane> lanes_of(const std::vector<const Task*>& tasks, const BackendI
     members.push_back(task);
     shape.spec.needs += needs;
     for (const int device : task->devices) {
-      if (std::ranges::count(shape.devices, device) == 0) shape.devices.push_back(device);
+      if (!contains(shape.devices, device)) shape.devices.push_back(device);
     }
   }
   return lanes;
@@ -45,9 +45,8 @@ std::vector<Lane> lanes_of(const std::vector<const Task*>& tasks, const BackendI
 
 bool serves(const Task& started_for, const Task& shape) {
   if (is_one_process_on_several(started_for) && is_one_process_on_several(shape)) {
-    return std::ranges::all_of(shape.devices, [&](int device) {
-      return std::ranges::count(started_for.devices, device) > 0;
-    });
+    return std::ranges::all_of(shape.devices,
+                               [&](int device) { return contains(started_for.devices, device); });
   }
   return std::tie(started_for.devices, started_for.ranks, started_for.spec.id) ==
          std::tie(shape.devices, shape.ranks, shape.spec.id);

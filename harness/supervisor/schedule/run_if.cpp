@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <functional>
 
+#include "reports/base/text.h"
 #include "reports/base/version.h"
 
 namespace assay {
 namespace {
 
-struct Situation {
+struct RunIfInputs {
   const Target& target;
   const std::vector<int>& devices;
   const std::string& torch;
@@ -20,11 +21,11 @@ struct Situation {
 struct Condition {
   std::string name;
   /// What was found instead, or nothing if the condition holds.
-  std::function<std::string(const Situation&)> shortfall;
+  std::function<std::string(const RunIfInputs&)> shortfall;
 };
 
 Condition format_condition(const char* name, Support DeviceInfo::* format) {
-  return {name, [format](const Situation& here) {
+  return {name, [format](const RunIfInputs& here) {
             const auto& backend = here.target.backend;
             for (const int index : here.devices) {
               if (backend.device(index).*format == Support::kNone)
@@ -36,14 +37,14 @@ Condition format_condition(const char* name, Support DeviceInfo::* format) {
 
 Condition backend_condition(std::string name, const std::function<bool(const BackendInfo&)>& holds,
                             const char* otherwise) {
-  return {std::move(name), [holds, otherwise](const Situation& here) {
+  return {std::move(name), [holds, otherwise](const RunIfInputs& here) {
             const auto& backend = here.target.backend;
             return holds(backend) ? "" : fmt::format(fmt::runtime(otherwise), backend.name);
           }};
 }
 
 Condition device_condition(int count) {
-  return {fmt::format("devices>={}", count), [count](const Situation& here) {
+  return {fmt::format("devices>={}", count), [count](const RunIfInputs& here) {
             const auto selected = std::ssize(here.target.devices);
             return here.target.elastic || std::ssize(here.devices) >= count || selected >= count
                        ? ""
@@ -52,7 +53,7 @@ Condition device_condition(int count) {
 }
 
 Condition gpu_condition(int count) {
-  return {fmt::format("GPUs>={}", count), [count](const Situation& here) {
+  return {fmt::format("GPUs>={}", count), [count](const RunIfInputs& here) {
             const auto gpus =
                 here.target.backend.name == "cuda" ? std::ssize(here.target.devices) : 0;
             return gpus >= count ? "" : fmt::format("{} selected", gpus);
@@ -60,7 +61,7 @@ Condition gpu_condition(int count) {
 }
 
 Condition memory_condition(int gib) {
-  return {fmt::format("memory>={} GiB", gib), [gib](const Situation& here) {
+  return {fmt::format("memory>={} GiB", gib), [gib](const RunIfInputs& here) {
             const auto& backend = here.target.backend;
             for (const int index : here.devices) {
               const int64_t has = backend.device(index).memory_bytes / (1 << 30);
@@ -71,7 +72,7 @@ Condition memory_condition(int gib) {
 }
 
 Condition version_condition(const std::string& limit, bool is_minimum) {
-  return {fmt::format("torch{}{}", is_minimum ? ">=" : "<", limit), [=](const Situation& here) {
+  return {fmt::format("torch{}{}", is_minimum ? ">=" : "<", limit), [=](const RunIfInputs& here) {
             return (Version(here.torch) >= Version(limit)) == is_minimum
                        ? ""
                        : here.torch + " installed";
@@ -79,12 +80,11 @@ Condition version_condition(const std::string& limit, bool is_minimum) {
 }
 
 Condition collective_condition(const std::string& name) {
-  return {name == "any" ? "collectives" : name + " collectives", [name](const Situation& here) {
+  return {name == "any" ? "collectives" : name + " collectives", [name](const RunIfInputs& here) {
             const auto& backend = here.target.backend;
             const auto& offered = backend.collectives;
             if (offered.empty()) return backend.name + " has none";
-            if (name == "any" || std::ranges::find(offered, name) != offered.end())
-              return std::string();
+            if (name == "any" || contains(offered, name)) return std::string();
             return fmt::format("{} has {}", backend.name, fmt::join(offered, " and "));
           }};
 }
@@ -125,8 +125,7 @@ std::vector<Condition> conditions(const Requirements& needs) {
 }  // namespace
 
 std::vector<std::string> describe(const Requirements& needs) {
-  std::vector<std::string> names;
-  for (auto& condition : conditions(needs)) names.push_back(std::move(condition.name));
+  auto names = transformed(conditions(needs), &Condition::name);
   if (needs.own_process) names.emplace_back("a process of its own");
   return names;
 }

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <map>
 #include <span>
 #include <thread>
 
@@ -31,9 +30,9 @@ Scheduler::Scheduler(GroupPool& pool, const BackendInfo& backend, const Schedule
       backend_(backend),
       tasks_(tasks),
       results_(results),
-      terms_{.options = options,
-             .backend = backend.name,
-             .publish = std::bind_front(&Scheduler::publish, this)} {}
+      settings_{.options = options,
+                .backend = backend.name,
+                .publish = std::bind_front(&Scheduler::publish, this)} {}
 
 void Scheduler::run(const Wanted& wanted, bool keeps_groups, const Tick& tick) {
   auto all = lanes(wanted);
@@ -45,7 +44,7 @@ void Scheduler::run(const Wanted& wanted, bool keeps_groups, const Tick& tick) {
 
   std::vector<std::jthread> threads;
   std::unique_lock lock(mutex_);
-  while (running_ < std::min<ptrdiff_t>(terms_.options.parallelism, std::ssize(queue_))) {
+  while (running_ < std::min<ptrdiff_t>(settings_.options.parallelism, std::ssize(queue_))) {
     try {
       threads.emplace_back([this, keeps_groups] { work(keeps_groups); });
     } catch (const std::system_error&) {
@@ -81,9 +80,9 @@ std::vector<Lane> Scheduler::lanes(const Wanted& wanted) {
 void Scheduler::enqueue(const Lane& lane) {
   const auto& tasks = lane.tasks;
   auto size = backend_.logical_devices ? kLargestShare : tasks.size();
-  if (backend_.logical_devices && terms_.options.parallelism > 1 && !tasks.front()->spec.basic) {
+  if (backend_.logical_devices && settings_.options.parallelism > 1 && !tasks.front()->spec.basic) {
     // Several shares per thread even out cases of unequal length.
-    size = std::clamp(tasks.size() / (8 * static_cast<size_t>(terms_.options.parallelism)),
+    size = std::clamp(tasks.size() / (8 * static_cast<size_t>(settings_.options.parallelism)),
                       kSmallestShare, size);
   }
   for (size_t start = 0; start < tasks.size(); start += size) {
@@ -141,7 +140,7 @@ void Scheduler::release(const Lane& lane) {
 }
 
 std::unique_ptr<PooledGroup> Scheduler::run_lane(const Lane& lane) {
-  LaneRun run(pool_, lane.shape, terms_);
+  LaneRun run(pool_, lane.shape, settings_);
   try {
     for (const auto* task : lane.tasks) {
       if (stopping_) break;
@@ -168,7 +167,7 @@ void Scheduler::publish(const Task& task, CaseResult result, bool settled) {
     const bool wedged = !backend_.logical_devices && result.status == Status::kTimeout &&
                         ++timeouts_[task.devices] == kMostTimeouts;
     if (task.spec.basic || wedged) failed_basics_.push_back(&task);
-    if (terms_.options.fail_fast) stopping_ = true;
+    if (settings_.options.fail_fast) stopping_ = true;
   }
   result_of(task) = std::move(result);
 }
@@ -181,7 +180,7 @@ bool Scheduler::held_back(const Task& task) {
     const auto& needs = task.spec.needs;
     if (basic->ranks > 1 && needs.collective.empty()) continue;
     if (basic->spec.needs.devices_in_one_process && !needs.devices_in_one_process) continue;
-    const auto used = [&](int device) { return std::ranges::count(task.devices, device) > 0; };
+    const auto used = [&](int device) { return contains(task.devices, device); };
     if (backend_.logical_devices || std::ranges::all_of(basic->devices, used)) {
       result_of(task).message =
           fmt::format("held back: {} failed on {}", basic->spec.id,

@@ -34,10 +34,10 @@ class Scheduler {
   void run(const Wanted& wanted, bool keeps_groups, const Tick& tick);
 
   /// From now on, the failures that this explains are `known`.
-  void excuse(Explain explain) { terms_.explain = std::move(explain); }
+  void explain_with(Explain explain) { settings_.explain = std::move(explain); }
 
   /// For the reproductions of defects.
-  void expect_failures() { terms_.expects_failures = true; }
+  void expect_failures() { settings_.expects_failures = true; }
 
   /// Sees the first attempt of every task, while no other result changes.
   using Observer = std::function<void(const Task&, const Attempt&)>;
@@ -63,7 +63,7 @@ class Scheduler {
   const BackendInfo& backend_;
   const std::vector<Task>& tasks_;
   std::vector<CaseResult>& results_;
-  LaneRun::Terms terms_;
+  LaneRun::Settings settings_;
   Observer observer_;
 
   std::mutex mutex_;

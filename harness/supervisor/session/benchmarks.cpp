@@ -10,7 +10,7 @@
 namespace assay {
 namespace {
 
-/// A busy moment must not add_outlier a device, so it has to lose this many retests too.
+/// A busy moment must not implicate a device, so it has to be slower in this many retests too.
 constexpr int kRetests = 2;
 
 struct Measurement {
@@ -33,8 +33,8 @@ std::string sibling_key(const Task& task, const BackendInfo& backend) {
       backend.devices.size() > 3 && std::ranges::count_if(backend.devices, is_alone) == 1;
   const auto& [first, last] =
       std::tie(backend.device(task.devices.front()), backend.device(task.devices.back()));
-  const bool linked = std::ranges::count(first.peers, last.index) > 0 ||
-                      (one_is_cut_off && (is_alone(first) || is_alone(last)));
+  const bool linked =
+      contains(first.peers, last.index) || (one_is_cut_off && (is_alone(first) || is_alone(last)));
   return key + (linked && task.devices.size() > 1 ? "\npeers" : "");
 }
 
@@ -51,7 +51,7 @@ std::optional<Measured> measure_again(const Execution& execution, const Measurem
 /// Whether even its best repetition stays clearly under a sibling's median, measured right after.
 bool stays_slower(const Execution& execution, const Measurement& suspect,
                   const Measurement& sibling) {
-  for (int match = 0; match < kRetests; ++match) {
+  for (int retest = 0; retest < kRetests; ++retest) {
     execution.tick("measuring a slow device again");
     const auto own = measure_again(execution, suspect);
     const auto other = measure_again(execution, sibling).value_or(sibling.measured);
@@ -81,7 +81,7 @@ void compare_siblings(const Execution& execution, std::vector<Measurement> sibli
                     kRetests + 1, rate.value, rate.unit, usual);
     auto both = *entry.task;
     for (const int device : typical.task->devices) {
-      if (std::ranges::count(both.devices, device) == 0) both.devices.push_back(device);
+      if (!contains(both.devices, device)) both.devices.push_back(device);
     }
     result.reproduce =
         execution.schedule.reproducer.command({&both}, execution.target.backend.name);

@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "harness/supervisor/process/built_for.h"
+#include "harness/supervisor/process/libtorch.h"
 #include "harness/supervisor/schedule/repeats.h"
 #include "harness/supervisor/session/burn_record.h"
 #include "harness/supervisor/session/execution.h"
@@ -123,7 +123,7 @@ class BurnIn {
         loads_.erase(load);
         return;
       }
-      std::erase_if(devices_, [&](int device) { return std::ranges::count(at_fault, device) > 0; });
+      std::erase_if(devices_, [&](int device) { return contains(at_fault, device); });
       if (gets_second_try) resume_with(load);
       return;
     }
@@ -214,7 +214,7 @@ class BurnIn {
                                 load.task.spec.id));
   }
 
-  /// A busy host can make one process slow, so it takes fresh ones to add_outlier a device.
+  /// A busy host can make one process slow, so it takes fresh ones to implicate a device.
   void measure_slow_devices_again(const GroupFactory& factory) {
     constexpr int kSweeps = 4;
     const auto is_slow = [&](int device) { return record_.is_slower_than_siblings(device); };

@@ -104,7 +104,7 @@ std::vector<Task> run_suites(const Execution& execution, const std::vector<CaseS
   GroupPool pool(factory, processes_per_device(execution));
   Scheduler scheduler(pool, backend, execution.schedule, tasks, results);
   scheduler.observe(execution.observer);
-  scheduler.excuse([&](const CaseResult& failure) -> std::optional<Explanation> {
+  scheduler.explain_with([&](const CaseResult& failure) -> std::optional<Explanation> {
     auto listed = defects.explain(failure);
     if (listed && listed->is_confirmed) return listed;
     if (execution.is_in_baseline && execution.is_in_baseline(failure))

@@ -6,7 +6,6 @@
 #include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
-#include "reports/policy/evaluation.h"
 
 namespace assay {
 

@@ -59,7 +59,7 @@ Report run_cases(const RunOptions& options, const ForkServerClient* shared_serve
     report.run.problems.emplace_back(error.what());
   }
   session.conclude();
-  note_unstruck_fault(report);
+  note_unfired_fault(report);
   recorder.finish(report);
   return std::move(report);
 }

@@ -7,7 +7,6 @@
 
 #include "harness/platform/host.h"
 #include "harness/platform/limits.h"
-#include "harness/supervisor/process/built_for.h"
 #include "harness/supervisor/process/libtorch.h"
 #include "reports/analysis/causes.h"
 #include "reports/base/errors.h"
@@ -64,11 +63,11 @@ Report blank_report(const RunOptions& options) {
 
 }  // namespace
 
-void note_unstruck_fault(Report& report) {
+void note_unfired_fault(Report& report) {
   const bool struck = std::ranges::any_of(
       report.cases, [](const auto& result) { return result.injected.has_value(); });
   if (!report.run.injected.empty() && !struck && report.run.problems.empty())
-    report.run.problems.emplace_back(kNeverStruck);
+    report.run.problems.emplace_back(kNeverFired);
 }
 
 Session::Session(const RunOptions& options)

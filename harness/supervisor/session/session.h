@@ -13,10 +13,10 @@
 namespace assay {
 
 /// The problem of a run that its injected fault left untouched, and that so proves nothing.
-constexpr const char* kNeverStruck = "the injected fault never struck";
+constexpr const char* kNeverFired = "the injected fault never struck";
 
-/// Adds kNeverStruck if it applies.
-void note_unstruck_fault(Report& report);
+/// Adds kNeverFired if it applies.
+void note_unfired_fault(Report& report);
 
 /// Call the members in their order here. Any may throw BadInput, Incomplete or Interrupted, after
 /// which conclude() still gives the results so far.

@@ -76,12 +76,4 @@ BackendInfo probe_backend(const std::string& name) {
   return info;
 }
 
-Communicator AbsentBackend::connect(const Rendezvous& /*rendezvous*/, at::Device /*device*/) {
-  throw std::runtime_error(inventory_().reason);
-}
-
-MemoryStats AbsentBackend::memory_stats(at::Device /*device*/) {
-  throw std::runtime_error(inventory_().reason);
-}
-
 }  // namespace assay

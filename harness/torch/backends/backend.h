@@ -99,10 +99,14 @@ class AbsentBackend final : public Backend {
 
   [[nodiscard]] at::DeviceType device_type() const override { return type_; }
   BackendInfo probe() override { return inventory_(); }
-  Communicator connect(const Rendezvous& rendezvous, at::Device device) override;
-  MemoryStats memory_stats(at::Device device) override;
+  Communicator connect(const Rendezvous& /*rendezvous*/, at::Device /*device*/) override {
+    refuse();
+  }
+  MemoryStats memory_stats(at::Device /*device*/) override { refuse(); }
 
  private:
+  [[noreturn]] void refuse() const { throw std::runtime_error(inventory_().reason); }
+
   at::DeviceType type_;
   BackendInfo (*inventory_)();
 };

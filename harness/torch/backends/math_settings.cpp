@@ -2,8 +2,6 @@
 
 #include <ATen/Context.h>
 
-#include <array>
-
 #include "harness/torch/compat/quiet_warnings.h"
 
 namespace assay {

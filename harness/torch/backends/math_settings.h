@@ -14,9 +14,7 @@ enum class Settings : uint8_t {
   kDefaults,  ///< As PyTorch starts.
   kFast,      ///< As large jobs train.
 };
-constexpr std::array<std::string_view, 3> spellings(Settings /*tag*/) {
-  return {"strict", "defaults", "fast"};
-}
+constexpr auto spellings(Settings /*tag*/) { return spelled("strict", "defaults", "fast"); }
 
 /// The switches in which the settings differ.
 struct MathSettings {

@@ -41,7 +41,7 @@ void on_leave(const at::RecordFunction& /*call*/, at::ObserverContext* /*context
 
 }  // namespace
 
-void watch_host_fallbacks() {
+void track_host_fallbacks() {
   at::addGlobalCallback(
       at::RecordFunctionCallback(on_enter, on_leave).scopes({at::RecordScope::FUNCTION}));
 }

@@ -8,7 +8,7 @@
 namespace assay {
 
 /// From now on, in this process and its forks.
-void watch_host_fallbacks();
+void track_host_fallbacks();
 
 /// The operators that fell back since the last call, sorted.
 std::vector<std::string> take_host_fallbacks();

@@ -1,10 +1,10 @@
-#include "harness/torch/dispatch/kernel_table.h"
-
+// Tells which of LibTorch's kernels a plug-in replaces.
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "harness/torch/dispatch/kernels.h"
 #include "reports/base/text.h"
 
 namespace assay {
@@ -36,7 +36,7 @@ std::vector<std::string> replaced_since(const KernelTable& before) {
     // A line is `CPU: registered at ...`, `Autograd[alias]: ...` or `CPU (inactive): ...`.
     for (const auto& line : split(state, '\n')) {
       const auto key = line.substr(0, line.find_first_of(":[ "));
-      if (computes_on_built_in_devices(key) && std::ranges::count(old_lines, line) == 0)
+      if (computes_on_built_in_devices(key) && !contains(old_lines, line))
         add_new(replaced, {fmt::format("{} ({})", name, key)});
     }
   }

@@ -1,11 +1,13 @@
-// Which operators a backend has.
+// Which kernels a backend has, and which a plug-in replaces.
 #pragma once
 
 #include <c10/core/Device.h>
 #include <c10/util/Exception.h>
 
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace assay {
 
@@ -15,5 +17,14 @@ bool has_kernel(const char* name, c10::Device device);
 
 /// What the error says is not implemented, such as `aten::mish`; nothing for any other error.
 std::optional<std::string> unimplemented_operator(const c10::Error& error);
+
+/// For each operator, the dispatcher's account of the kernels that are registered for it.
+using KernelTable = std::map<std::string, std::string>;
+
+KernelTable read_kernel_table();
+
+/// The operators of `before` that have since got another kernel for the CPU or CUDA, each with the
+/// dispatch key: `aten::mm (CPU)`.
+std::vector<std::string> replaced_since(const KernelTable& before);
 
 }  // namespace assay

@@ -8,8 +8,7 @@
 #include <deque>
 
 #include "harness/protocol/channel.h"
-#include "harness/protocol/fork.h"
-#include "harness/protocol/wait_status.h"
+#include "harness/protocol/children.h"
 #include "reports/base/files.h"
 
 namespace assay {
@@ -25,8 +24,8 @@ constexpr char kThrew = 't';
 class SpawnedRank {
  public:
   SpawnedRank(int rank, const std::function<SpawnAnswer()>& body) : rank_(rank) {
-    auto [news, signal] = make_pipe();
-    news_ = std::move(news);
+    auto [status, signal] = make_pipe();
+    status_ = std::move(status);
     pid_ = fork_tied();
     if (pid_ == 0) serve(body, signal);
   }
@@ -34,13 +33,13 @@ class SpawnedRank {
   SpawnedRank& operator=(const SpawnedRank&) = delete;
   ~SpawnedRank() { reap(); }
 
-  [[nodiscard]] int news_fd() const { return news_.get(); }
+  [[nodiscard]] int status_fd() const { return status_.get(); }
 
-  /// Call once news_fd() is readable.
+  /// Call once status_fd() is readable.
   SpawnAnswer take_answer() {
     char kind = 0;
-    if (read(news_.get(), &kind, 1) != 1) throw RankDied(rank_, reap());
-    news_.reset();
+    if (read(status_.get(), &kind, 1) != 1) throw RankDied(rank_, reap());
+    status_.reset();
     auto bytes = read_file(answer_.path()).value_or("");
     if (kind == kThrew) throw std::runtime_error(fmt::format("spawned rank {}: {}", rank_, bytes));
     return {std::move(bytes), kind == kFailed};
@@ -73,7 +72,7 @@ class SpawnedRank {
 
   int rank_;
   UniqueFd answer_ = memory_file("assay answer");
-  UniqueFd news_;
+  UniqueFd status_;
   pid_t pid_ = -1;
 };
 
@@ -95,7 +94,7 @@ std::vector<std::string> spawn_ranks(
   for (int left = count; left > 0;) {
     std::vector<pollfd> fds;
     fds.reserve(ranks.size());
-    for (const auto& rank : ranks) fds.push_back({rank.news_fd(), POLLIN, 0});
+    for (const auto& rank : ranks) fds.push_back({rank.status_fd(), POLLIN, 0});
     // A failure may be only the echo of a peer's death, which is the better explanation.
     if (poll(fds.data(), fds.size(), first_failure ? kEchoMilliseconds : -1) == 0) break;
     for (size_t rank = 0; rank < ranks.size(); ++rank) {

@@ -27,7 +27,7 @@ files = [os.path.join(folder, name) for folder in folders for name in names if "
 path = [entry for entry in sys.path if entry]
 sys.path[:] = path
 torch = importlib.util.find_spec("torch")
-print("\nassay survey", next(filter(os.path.exists, files), names[1]), sys.base_prefix, sep="\n")
+print("\nassay find_installation", next(filter(os.path.exists, files), names[1]), sys.base_prefix, sep="\n")
 print(os.path.dirname(torch.origin) if torch and torch.origin else "")
 print(ascii(dict(executable=sys.executable, prefix=sys.prefix, exec_prefix=sys.exec_prefix, path=path)))
 )";
@@ -48,22 +48,22 @@ def _assay_import(name):
     globals()[name.partition(".")[0]] = __import__(name)
 )";
 
-struct Survey {
+struct Installation {
   std::string library;
   std::string home;
   std::string torch;
   std::string settings;
 };
 
-Survey survey(const std::string& program) {
+Installation find_installation(const std::string& program) {
   const auto command = fmt::format("{} -c {} 2>&1", shell_quoted(program), shell_quoted(kSurvey));
   // NOLINTNEXTLINE(cert-env33-c,bugprone-command-processor): every word is quoted
   const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(command.c_str(), "re"), pclose);
   std::string output;
   for (int next = 0; pipe && (next = std::fgetc(pipe.get())) != EOF;)
     output += static_cast<char>(next);
-  const auto lines =
-      split(output.substr(std::min(output.find("\nassay survey\n"), output.size())), '\n');
+  const auto lines = split(
+      output.substr(std::min(output.find("\nassay find_installation\n"), output.size())), '\n');
   if (lines.size() < 6) {
     throw BadInput(
         fmt::format("{} does not run: {}; set ASSAY_PYTHON to the Python that has the package",
@@ -88,7 +88,7 @@ void check_torch(const std::string& program, const std::filesystem::path& torch)
 /// Only functions of Python's stable ABI, so that any release serves.
 class Interpreter {
  public:
-  explicit Interpreter(const Survey& found) : library_({found.library}, RTLD_GLOBAL) {
+  explicit Interpreter(const Installation& found) : library_({found.library}, RTLD_GLOBAL) {
     if (!library_) {
       throw BadInput(fmt::format(
           "this Python cannot be embedded: {}; install its libpython package", library_.error()));
@@ -146,7 +146,7 @@ std::optional<Interpreter>& interpreter() {
 void import_module(const std::string& name) try {
   if (!interpreter()) {
     const auto program = value_of(current_environment(), "ASSAY_PYTHON", "python3");
-    const auto found = survey(program);
+    const auto found = find_installation(program);
     check_torch(program, found.torch);
     interpreter().emplace(found);
   }

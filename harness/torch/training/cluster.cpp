@@ -6,16 +6,17 @@ namespace assay {
 
 Communicator ClusterEnvironment::connect(Backend& backend, at::Device device, int rank,
                                          int size) const {
-  return backend.connect(
-      {.rank = rank,
-       .size = size,
-       .file = store_file,
-       .address = launch.addresses.empty() || (launch.one_host && !launch.launcher_hosts_store)
-                      ? "127.0.0.1"
-                      : launch.addresses.front(),
-       .port = launch.port,
-       .launcher_hosts_store = launch.launcher_hosts_store},
-      device);
+  const bool is_local =
+      !has_launcher() ? launch.addresses.empty() : launch.one_host && !launch.launcher_hosts_store;
+  TORCH_CHECK(is_local || !launch.addresses.empty(),
+              "the launcher does not say where rank 0 is; set MASTER_ADDR");
+  return backend.connect({.rank = rank,
+                          .size = size,
+                          .file = store_file,
+                          .address = is_local ? "127.0.0.1" : launch.addresses.front(),
+                          .port = launch.port,
+                          .launcher_hosts_store = launch.launcher_hosts_store},
+                         device);
 }
 
 void ClusterEnvironment::validate(int processes, int nodes) const {

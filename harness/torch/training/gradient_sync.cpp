@@ -8,7 +8,7 @@
 
 #include "harness/torch/compat/reducer.h"
 #include "harness/torch/distributed/activity.h"
-#include "harness/torch/distributed/native_group.h"
+#include "reports/base/text.h"
 
 namespace assay {
 namespace {
@@ -16,9 +16,7 @@ namespace {
 constexpr size_t kBroadcastChunkBytes = size_t{250} << 20U;
 
 Tensors detached(const NamedTensors& named) {
-  Tensors tensors;
-  for (const auto& [name, tensor] : named) tensors.push_back(tensor.detach());
-  return tensors;
+  return transformed(named, [](const auto& entry) { return entry.second.detach(); });
 }
 
 ReducerArguments reducer_arguments(const Module& module, const Communicator& communicator,
@@ -108,10 +106,8 @@ at::Tensor GradientSync::forward(const std::function<at::Tensor()>& run_module, 
 }
 
 Tensors GradientSync::buckets() const {
-  Tensors buffers;
-  for (const auto& bucket : state_->reducer->get_grad_buckets(/*return_zero_tensors=*/false))
-    buffers.push_back(bucket.getBuffer());
-  return buffers;
+  return transformed(state_->reducer->get_grad_buckets(/*return_zero_tensors=*/false),
+                     &c10d::GradBucket::getBuffer);
 }
 
 }  // namespace assay

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "reports/base/text.h"
+
 namespace assay {
 namespace {
 
@@ -47,9 +49,7 @@ Module& Module::child(const std::string& name) const {
 }
 
 Tensors Module::parameters() const {
-  Tensors tensors;
-  for (const auto& [name, parameter] : named_parameters()) tensors.push_back(parameter);
-  return tensors;
+  return transformed(named_parameters(), &NamedTensors::value_type::second);
 }
 
 NamedTensors Module::state_dict() const {
@@ -117,9 +117,7 @@ ModulePtr make_module(std::function<at::Tensor(Module&, const at::Tensor&)> func
 }
 
 Tensors gradient_slots(const Tensors& parameters) {
-  Tensors slots;
-  for (const auto& parameter : parameters) slots.push_back(parameter.grad());
-  return slots;
+  return transformed(parameters, [](const at::Tensor& parameter) { return parameter.grad(); });
 }
 
 Tensors gradients_of(const Tensors& parameters) {
@@ -129,15 +127,12 @@ Tensors gradients_of(const Tensors& parameters) {
 }
 
 Tensors snapshot(const Tensors& tensors) {
-  Tensors copies;
-  for (const auto& tensor : tensors) copies.push_back(tensor.detach().clone());
-  return copies;
+  return transformed(tensors, [](const at::Tensor& tensor) { return tensor.detach().clone(); });
 }
 
 at::Tensor flattened(const Tensors& tensors) {
-  Tensors rows;
-  for (const auto& tensor : tensors) rows.push_back(tensor.detach().flatten());
-  return at::cat(rows);
+  return at::cat(
+      transformed(tensors, [](const auto& tensor) { return tensor.detach().flatten(); }));
 }
 
 }  // namespace assay

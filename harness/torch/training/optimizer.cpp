@@ -3,7 +3,7 @@
 #include <map>
 #include <tuple>
 
-#include "harness/torch/training/update_rules.h"
+#include "harness/torch/training/optimizer.h"
 
 namespace assay {
 namespace {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -12,14 +13,10 @@
 namespace assay {
 
 enum class Algorithm : uint8_t { kAdam, kAdamW, kSgd, kAdagrad };
-constexpr std::array<std::string_view, 4> spellings(Algorithm /*tag*/) {
-  return {"adam", "adamw", "sgd", "adagrad"};
-}
+constexpr auto spellings(Algorithm /*tag*/) { return spelled("adam", "adamw", "sgd", "adagrad"); }
 
 enum class Form : uint8_t { kSingleTensor, kForeach, kFused };
-constexpr std::array<std::string_view, 3> spellings(Form /*tag*/) {
-  return {"single", "foreach", "fused"};
-}
+constexpr auto spellings(Form /*tag*/) { return spelled("single", "foreach", "fused"); }
 
 /// Each algorithm reads the options that PyTorch's has.
 struct OptimizerOptions {
@@ -80,5 +77,16 @@ class Optimizer {
   OptimizerOptions options_;
   std::vector<StateDict> states_;
 };
+
+/// Parameters of one device and dtype, with their gradients and state in the same order.
+struct UpdateGroup {
+  Tensors parameters;
+  Tensors gradients;
+  std::map<std::string, Tensors> state;
+  bool first_step = false;  ///< SGD's momentum starts as the first gradient.
+};
+
+/// The arithmetic of one step.
+void update(const OptimizerOptions& options, UpdateGroup& group, const LossScale& scaling);
 
 }  // namespace assay

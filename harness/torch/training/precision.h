@@ -12,8 +12,8 @@
 namespace assay {
 
 enum class Precision : uint8_t { k64True, k32True, k16Mixed, kBf16Mixed, k16True, kBf16True };
-constexpr std::array<std::string_view, 6> spellings(Precision /*tag*/) {
-  return {"64-true", "32-true", "16-mixed", "bf16-mixed", "16-true", "bf16-true"};
+constexpr auto spellings(Precision /*tag*/) {
+  return spelled("64-true", "32-true", "16-mixed", "bf16-mixed", "16-true", "bf16-true");
 }
 
 constexpr bool is_mixed(Precision precision) {

@@ -14,8 +14,8 @@
 namespace assay {
 
 enum class StrategyKind : uint8_t { kSingle, kDp, kDdp, kDdpSpawn, kDdp2 };
-constexpr std::array<std::string_view, 5> spellings(StrategyKind /*tag*/) {
-  return {"single", "dp", "ddp", "ddp_spawn", "ddp2"};
+constexpr auto spellings(StrategyKind /*tag*/) {
+  return spelled("single", "dp", "ddp", "ddp_spawn", "ddp2");
 }
 
 /// A user may set any of these on a strategy. The connector fills in the rest.

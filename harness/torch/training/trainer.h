@@ -14,9 +14,7 @@
 namespace assay {
 
 enum class Stage : uint8_t { kFit, kValidate, kTest, kPredict };
-constexpr std::array<std::string_view, 4> spellings(Stage /*tag*/) {
-  return {"fit", "validate", "test", "predict"};
-}
+constexpr auto spellings(Stage /*tag*/) { return spelled("fit", "validate", "test", "predict"); }
 
 /// Rows of inputs and their targets.
 struct Samples {

@@ -1,6 +1,7 @@
-#include "harness/torch/training/update_rules.h"
-
+// The arithmetic of one optimizer step.
 #include <cmath>
+
+#include "harness/torch/training/optimizer.h"
 
 namespace assay {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "harness/platform/devices.h"
 #include "harness/platform/limits.h"
-#include "harness/protocol/wait_status.h"
+#include "harness/protocol/children.h"
 #include "harness/torch/dispatch/host_fallbacks.h"
 #include "harness/torch/dispatch/kernels.h"
 #include "harness/torch/distributed/activity.h"

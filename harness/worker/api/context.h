@@ -74,8 +74,8 @@ class Context {
 
   /// An object that lives as long as this process. `make` is called for the first use of `name`.
   template <class T>
-  T& lasting(const std::string& name, const std::function<std::shared_ptr<T>()>& make) {
-    auto& kept = rank_->lasting[name];
+  T& cached(const std::string& name, const std::function<std::shared_ptr<T>()>& make) {
+    auto& kept = rank_->cached[name];
     if (!kept) kept = make();
     return *static_cast<T*>(kept.get());
   }

@@ -41,7 +41,7 @@ class Rank {
   void synchronize() const;
 
   /// What cases keep for later ones, by name.
-  std::map<std::string, std::shared_ptr<void>> lasting;
+  std::map<std::string, std::shared_ptr<void>> cached;
 
  private:
   [[nodiscard]] Rendezvous rendezvous() const;

@@ -24,7 +24,8 @@ struct Family {
   std::function<Requirements(const Combination&)> further_needs;
   std::function<bool(const Combination&)> is_valid;
   Level level = Level::kSmoke;
-  /// If set, the levels sample the combinations (see sampling.h), crossing this many axes in full.
+  /// If set, the levels sample the combinations (see server/catalog.h), crossing this many axes in
+  /// full.
   std::optional<size_t> crossed_axes;
   CaseKind kind = CaseKind::kCompute;
   bool basic = false;

@@ -25,7 +25,7 @@ class Workload {
   virtual at::Tensor gradient_norm() { return {}; }
 
   [[nodiscard]] virtual Precision precision() const = 0;
-  /// All the ranks that train it; null for one process.
+  /// The ranks that must see the same tensors, so that one reference serves them all; or null.
   virtual const Communicator* communicator() = 0;
 };
 

@@ -7,7 +7,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "harness/worker/server/sampling.h"
+#include "harness/worker/server/catalog.h"
 #include "reports/base/text.h"
 
 namespace assay {

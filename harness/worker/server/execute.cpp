@@ -66,7 +66,7 @@ void make_contexts_for_peer_copies(const Context& ctx) {
   const auto own = ctx.indices();
   if (!kFillsEventPools || own.size() < 2 || ctx.backend().device_type() != at::kCUDA) return;
   for (int index = 0; index < std::ssize(ctx.backend_info().devices); ++index) {
-    if (std::ranges::count(own, index) > 0) continue;
+    if (contains(own, index)) continue;
     std::packaged_task<void(Backend&, int)> task(make_context);
     std::thread(std::move(task), std::ref(ctx.backend()), index).detach();
   }
@@ -112,7 +112,7 @@ void execute_batch(const Batch& batch, const std::string& store_path, const Case
   Rank rank(batch, store_path);
   rank.backend().claim(rank.backend_info().device(rank.indices().front()));
   rank.backend().prepare();
-  if (rank.backend_info().external) watch_host_fallbacks();
+  if (rank.backend_info().external) track_host_fallbacks();
   if (!batch.inject.empty()) inject_fault(batch.inject, rank.backend().device_type());
 
   testing::InitGoogleTest();

@@ -10,7 +10,7 @@
 #include <map>
 #include <vector>
 
-#include "harness/protocol/fork.h"
+#include "harness/protocol/children.h"
 #include "reports/base/errors.h"
 #include "reports/base/files.h"
 

@@ -9,7 +9,7 @@
 #include "harness/platform/shared_library.h"
 #include "harness/torch/backends/plugin/generic_backend.h"
 #include "harness/torch/compat/torch_info.h"
-#include "harness/torch/dispatch/kernel_table.h"
+#include "harness/torch/dispatch/kernels.h"
 #include "harness/torch/python/python.h"
 #include "harness/worker/api/context.h"
 #include "harness/worker/api/registry.h"

@@ -6,7 +6,7 @@
 
 #include <cstdio>
 
-#include "harness/protocol/fork.h"
+#include "harness/protocol/children.h"
 #include "harness/torch/backends/backend.h"
 #include "harness/torch/backends/plugin/generic_backend.h"
 #include "harness/torch/compat/torch_info.h"

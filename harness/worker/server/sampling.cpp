@@ -1,11 +1,11 @@
-#include "harness/worker/server/sampling.h"
-
+// Which combinations of a case's values each level runs.
 #include <algorithm>
 #include <bit>
 #include <map>
 #include <numeric>
 
 #include "harness/oracle/random.h"
+#include "harness/worker/server/catalog.h"
 
 namespace assay {
 namespace {
@@ -19,14 +19,14 @@ constexpr int kContenders = 24;
 /// Where more than three axes are crossed, the first two name a kernel, which meets every value.
 constexpr Axes kKernelAxes = 3;
 
-bool contains(Axes set, size_t axis) { return ((set >> axis) & 1U) != 0; }
+bool has_axis(Axes set, size_t axis) { return ((set >> axis) & 1U) != 0; }
 
 /// Numbers the tuples of values on some of the axes.
 class Subspace {
  public:
   Subspace(const std::vector<std::vector<size_t>>& choices, Axes axes) {
     for (size_t axis = choices.size(); axis-- > 0;) {
-      if (!contains(axes, axis)) continue;
+      if (!has_axis(axes, axis)) continue;
       digits_.emplace_back(axis, &choices[axis]);
       size_ *= choices[axis].size();
     }
@@ -52,7 +52,7 @@ class Projection {
   Projection(const std::vector<AxisInfo>& all, Axes axes) : axes_(axes) {
     size_t cells = 1;
     for (size_t axis = 0; axis < all.size(); ++axis) {
-      if (!contains(axes, axis)) continue;
+      if (!has_axis(axes, axis)) continue;
       strides_.emplace_back(axis, cells);
       cells *= all[axis].points.size();
     }
@@ -177,13 +177,13 @@ class Sampler {
       rest.assign(number, combination);
       if (!is_valid(combination)) continue;
       const Axes masking = axes_with(Reach::kMasking, combination);
-      const auto news = std::ranges::count_if(tables_, [&](const Projection& table) {
+      const auto newly_covered = std::ranges::count_if(tables_, [&](const Projection& table) {
         return (masking & ~table.axes()) == 0 && table.lacks(combination);
       });
       // A costly value that was not asked for is a poor choice, and a masking one the last resort.
       const bool masked = (masking & ~fixed) != 0;
       const bool costly = (axes_with(Reach::kCostly, combination) & ~fixed) != 0;
-      const ptrdiff_t merit = masked ? 0 : costly ? 1 : 1 + news;
+      const ptrdiff_t merit = masked ? 0 : costly ? 1 : 1 + newly_covered;
       contenders += merit > 1 ? 1 : 0;
       if (merit <= most) continue;
       most = merit;

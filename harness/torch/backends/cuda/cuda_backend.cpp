@@ -18,7 +18,7 @@
 #include "harness/torch/backends/cuda/architectures.h"
 #include "harness/torch/backends/cuda/nccl_log.h"
 #include "harness/torch/backends/cuda/nvidia_inventory.h"
-#include "harness/torch/backends/cuda/nvml_telemetry.h"
+#include "harness/torch/backends/cuda/nvml.h"
 #include "harness/torch/compat/nccl_group.h"
 #include "harness/torch/distributed/native_group.h"
 #include "reports/base/files.h"

@@ -1,8 +1,5 @@
 #include "harness/torch/backends/cuda/nccl_log.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <set>
 
 #include "reports/base/text.h"
@@ -25,9 +22,9 @@ std::string nccl_transports(std::string_view log) {
     std::erase_if(parts, [](const std::string& part) {
       return parse_int(part.substr(0, part.find_first_of("(["))).has_value();
     });
-    transports.insert(fmt::format("{}", fmt::join(parts, "/")));
+    transports.insert(joined({parts.begin(), parts.end()}, "/"));
   }
-  return fmt::format("{}", fmt::join(transports, ", "));
+  return joined({transports.begin(), transports.end()}, ", ");
 }
 
 }  // namespace assay

@@ -131,8 +131,8 @@ void check_partitioned_grant(BackendInfo& info, const Grant& grant, const NvmlIn
     const auto has_name = [&prefix = name](const DeviceInfo& device) {
       return device.uuid.starts_with(prefix);
     };
-    if (!hides_others && std::ranges::count(gpu->mig_uuids, name) > 0 &&
-        shown.contains(gpu->uuid) && std::ranges::none_of(info.devices, has_name))
+    if (!hides_others && contains(gpu->mig_uuids, name) && shown.contains(gpu->uuid) &&
+        std::ranges::none_of(info.devices, has_name))
       info.add_misconfiguration(
           fmt::format("{} names {}, but CUDA shows only other slices of its GPU; test it by itself",
                       kVisible, name));
@@ -201,7 +201,7 @@ void check_grant(BackendInfo& info, const NvmlInventory& nvml, const Environment
 void match_by_uuid(DeviceInfo& device, const NvmlInventory& nvml) {
   const auto as_mig = "MIG-" + device.uuid.substr(device.uuid.find('-') + 1);
   for (const auto& gpu : nvml.gpus) {
-    const bool is_part = std::ranges::count(gpu.mig_uuids, as_mig) > 0;
+    const bool is_part = contains(gpu.mig_uuids, as_mig);
     if (gpu.uuid != device.uuid && !is_part) continue;
     device.details.insert(gpu.details.begin(), gpu.details.end());
     if (gpu.mig) device.details["mig_parent"] = gpu.uuid;

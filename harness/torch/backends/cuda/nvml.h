@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "harness/torch/backends/telemetry.h"
+#include "reports/model/machine.h"
+
 namespace assay {
 
 /// A GPU that the driver shows to this process.
@@ -29,5 +32,8 @@ struct NvmlInventory {
 
 /// Only reads. It may hang, as the driver does.
 NvmlInventory read_nvml();
+
+/// Listens for Xid events from now on. A MIG device has the readings of its GPU.
+ReadTelemetry open_nvml_telemetry(const DeviceInfo& device);
 
 }  // namespace assay

@@ -1,5 +1,3 @@
-#include "harness/torch/backends/cuda/nvml_telemetry.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include "harness/platform/pci.h"
 #include "harness/platform/shared_library.h"
 #include "harness/platform/sysfs.h"
+#include "harness/torch/backends/cuda/nvml.h"
 
 namespace assay {
 namespace {
@@ -48,7 +47,7 @@ class NvmlTelemetry {
     unsigned unused = 0;
     const int code =
         opened_ == 0 ? nvml_.call("nvmlDeviceGetCurrPcieLinkWidth", gpu_, &unused) : opened_;
-    if (std::ranges::count(kLost, code) > 0)
+    if (contains(kLost, code))
       return {.lost = fmt::format("the GPU does not answer (NVML error {})", code)};
     if (opened_ != 0) return {};
     Telemetry telemetry{

@@ -4,6 +4,8 @@
 #include <array>
 
 #include "harness/platform/shared_library.h"
+#include "harness/torch/backends/telemetry.h"
+#include "reports/model/machine.h"
 
 namespace assay {
 
@@ -16,5 +18,7 @@ struct HlmlPciInfo {
 };
 
 inline SharedLibrary load_hlml() { return {"libhlml.so", "/usr/lib/habanalabs/libhlml.so"}; }
+
+ReadTelemetry open_hlml_telemetry(const DeviceInfo& device);
 
 }  // namespace assay

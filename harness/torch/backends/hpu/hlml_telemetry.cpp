@@ -1,5 +1,3 @@
-#include "harness/torch/backends/hpu/hlml_telemetry.h"
-
 #include "harness/platform/pci.h"
 #include "harness/platform/sysfs.h"
 #include "harness/torch/backends/hpu/hlml.h"

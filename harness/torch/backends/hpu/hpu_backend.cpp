@@ -6,7 +6,7 @@
 
 #include "harness/torch/backends/backend.h"
 #include "harness/torch/backends/hpu/gaudi_inventory.h"
-#include "harness/torch/backends/hpu/hlml_telemetry.h"
+#include "harness/torch/backends/hpu/hlml.h"
 #include "harness/torch/python/python.h"
 #include "harness/torch/python/python_group.h"
 #include "reports/base/errors.h"

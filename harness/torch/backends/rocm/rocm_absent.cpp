@@ -13,8 +13,7 @@ namespace {
 /// Instinct cards up to the MI250 call themselves displays, as the graphics of a processor do.
 bool is_instinct(const PciDevice& card) {
   constexpr std::array<unsigned, 4> kEarlierCards = {0x738c, 0x7408, 0x740c, 0x740f};
-  return card.vendor == 0x1002 &&
-         (card.base_class == 0x12 || std::ranges::count(kEarlierCards, card.device) > 0);
+  return card.vendor == 0x1002 && (card.base_class == 0x12 || contains(kEarlierCards, card.device));
 }
 
 BackendInfo probe_without_rocm() {

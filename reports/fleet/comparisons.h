@@ -1,4 +1,4 @@
-// What the comparisons among a pool's hosts share.
+// The comparisons among a pool's hosts, and what they share.
 #pragma once
 
 #include <algorithm>
@@ -27,5 +27,15 @@ auto usual(const Members& members, const Property& property) {
   return std::ranges::max_element(hosts, {}, [](const auto& entry) { return entry.second.size(); })
       ->first;
 }
+
+/// Adds each benchmark's distribution and the hosts that are `slow`.
+void find_slow(const Pool& pool, double least_effect, FleetAnalysis& found);
+
+/// Among the members of one group, by what they were asked to run.
+void find_untested(const Members& members, FleetAnalysis& found);
+
+/// A host may have been asked for the same, and yet have skipped a suite or lack a figure. Hosts
+/// that are outliers already are passed over.
+void find_missing_results(const Pool& pool, FleetAnalysis& found);
 
 }  // namespace assay

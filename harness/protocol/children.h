@@ -1,11 +1,15 @@
-// Words for how a process ended.
+// Child processes: how one starts, and words for how it ended.
 #pragma once
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <map>
 #include <string>
+
+#include "reports/base/unique_fd.h"
 
 namespace assay {
 
@@ -30,6 +34,14 @@ inline std::string crash_signature(int wait_status) {
 inline std::string describe_ending(int wait_status) {
   if (WIFSIGNALED(wait_status)) return "was killed by " + killing_signal(wait_status);
   return "exited with status " + std::to_string(WEXITSTATUS(wait_status));
+}
+
+/// fork(), with a child that the kernel kills when the calling thread ends.
+inline pid_t fork_tied() {
+  const pid_t parent = getpid();
+  const pid_t pid = checked(fork(), "fork");
+  if (pid == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)) _exit(1);
+  return pid;
 }
 
 }  // namespace assay
