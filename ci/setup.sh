@@ -9,7 +9,8 @@ set -euo pipefail
 readonly conda_cpu_torch=('libtorch=2.14.1=cpu*')
 readonly conda_cuda_torch=('libtorch=2.10.0=cuda*' cuda-libraries-dev cuda-crt nccl)
 readonly pypi_torch='torch==2.14.1'
-readonly conda_libraries=(gtest benchmark nlohmann_json cli11 fmt pugixml zlib)
+# An installed worker finds the fmt of conda-forge's LibTorch first, so ours must be no newer.
+readonly conda_libraries=(gtest benchmark nlohmann_json cli11 fmt=12.1 pugixml zlib)
 readonly debian_libraries=(libgtest-dev libgmock-dev libbenchmark-dev nlohmann-json3-dev
   libcli11-dev libfmt-dev libpugixml-dev zlib1g-dev)
 

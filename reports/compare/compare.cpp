@@ -1,5 +1,7 @@
 #include "reports/compare/compare.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 

@@ -1,5 +1,7 @@
 #include "reports/fleet/fleet.h"
 
+#include <fmt/format.h>
+
 #include <set>
 
 #include "reports/base/json.h"

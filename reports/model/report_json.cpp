@@ -1,5 +1,7 @@
 #include "reports/model/report_json.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <fstream>
 #include <functional>

@@ -1,5 +1,7 @@
 #include "reports/policy/gate.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "reports/analysis/coverage.h"

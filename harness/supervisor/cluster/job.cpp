@@ -11,6 +11,7 @@
 #include "harness/supervisor/process/libtorch.h"
 #include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
+#include "reports/base/text.h"
 #include "reports/formats/run_document.h"
 
 namespace assay {

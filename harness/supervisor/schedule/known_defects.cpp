@@ -1,5 +1,7 @@
 #include "harness/supervisor/schedule/known_defects.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "reports/base/errors.h"

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "reports/base/names.h"
+
 namespace assay {
 
 enum class Settings : uint8_t {
