@@ -1,6 +1,6 @@
 #include "harness/oracle/compare.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -22,14 +22,12 @@ Requirements& Requirements::operator+=(const Requirements& other) {
         &Requirements::takes_running_ranks}) {
     this->*flag = this->*flag || other.*flag;
   }
-  if (min_torch.empty() ||
-      (!other.min_torch.empty() && Version(other.min_torch) > Version(min_torch))) {
-    min_torch = other.min_torch;
-  }
-  if (max_torch.empty() ||
-      (!other.max_torch.empty() && Version(other.max_torch) < Version(max_torch))) {
-    max_torch = other.max_torch;
-  }
+  const auto keep = [](std::string& own, const std::string& theirs, auto is_stricter) {
+    if (own.empty() || (!theirs.empty() && is_stricter(Version(theirs), Version(own))))
+      own = theirs;
+  };
+  keep(min_torch, other.min_torch, std::greater());
+  keep(max_torch, other.max_torch, std::less());
   if (!other.collective.empty() && (collective.empty() || collective == "any"))
     collective = other.collective;
   return *this;

@@ -8,7 +8,6 @@
 
 #include "reports/analysis/coverage.h"
 #include "reports/analysis/suspects.h"
-#include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
 #include "reports/model/hosts.h"

@@ -161,10 +161,8 @@ struct Rates {
   }
 };
 
-using RatesById = std::map<std::pair<std::string, std::string>, Rates>;
-
-RatesById rates_of(const Report& report) {
-  RatesById rates;
+auto rates_of(const Report& report) {
+  std::map<std::pair<std::string, std::string>, Rates> rates;
   for (const auto& benchmark : report.benchmarks) {
     auto& entry = rates[{benchmark.id, benchmark.unit}];
     const auto [own, is_new] =

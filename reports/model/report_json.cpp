@@ -11,7 +11,6 @@
 #include "reports/base/json_reader.h"
 #include "reports/base/text.h"
 #include "reports/model/hosts.h"
-#include "reports/model/report_json.h"
 
 namespace assay {
 namespace {

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "harness/worker/api/case.h"
-#include "harness/worker/server/catalog.h"
 
 namespace assay {
 namespace {

@@ -1,7 +1,6 @@
 // `assay baseline`.
 #include "reports/baseline/baseline.h"
 
-#include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
 
 namespace assay {

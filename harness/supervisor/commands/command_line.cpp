@@ -1,4 +1,3 @@
-#include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
 #include "harness/supervisor/process/interrupt.h"
 #include "harness/supervisor/process/libtorch.h"

@@ -1,11 +1,7 @@
 // Each command declares its arguments, and returns what runs it once they are parsed.
 #pragma once
 
-#include <CLI/CLI.hpp>
-
-#include <functional>
-
-#include "harness/platform/environment.h"
+#include "harness/supervisor/commands/arguments.h"
 
 namespace assay {
 

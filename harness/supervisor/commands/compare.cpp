@@ -1,7 +1,6 @@
 // `assay compare`.
 #include "reports/compare/compare.h"
 
-#include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
 
 namespace assay {

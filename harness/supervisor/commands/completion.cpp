@@ -1,7 +1,6 @@
 // `assay completion`: a script for bash, and for zsh after `bashcompinit`.
 #include <fmt/ranges.h>
 
-#include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
 
 namespace assay {

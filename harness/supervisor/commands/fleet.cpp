@@ -1,7 +1,6 @@
 // `assay fleet`.
 #include "reports/fleet/fleet.h"
 
-#include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
 #include "reports/base/host_list.h"
 

@@ -1,7 +1,6 @@
 // `assay gate`.
 #include "reports/policy/gate.h"
 
-#include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
 #include "reports/analysis/saved_reports.h"
 #include "reports/policy/starting_policy.h"

@@ -1,7 +1,6 @@
 // `assay list`.
 #include <fmt/format.h>
 
-#include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
 #include "harness/supervisor/commands/ctest.h"
 #include "harness/supervisor/commands/hardware.h"

@@ -1,7 +1,6 @@
 // `assay merge`.
 #include "reports/analysis/merge.h"
 
-#include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
 #include "reports/analysis/verdict.h"
 #include "reports/formats/report_folder.h"

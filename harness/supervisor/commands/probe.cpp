@@ -1,7 +1,6 @@
 // `assay probe`.
 
 #include "harness/platform/host.h"
-#include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
 #include "harness/supervisor/commands/ctest.h"
 #include "harness/supervisor/commands/hardware.h"

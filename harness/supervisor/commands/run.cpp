@@ -4,7 +4,6 @@
 #include "harness/platform/host.h"
 #include "harness/platform/mnist.h"
 #include "harness/supervisor/cluster/job.h"
-#include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
 #include "harness/supervisor/commands/ctest.h"
 #include "reports/base/times.h"

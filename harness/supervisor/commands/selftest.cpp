@@ -10,7 +10,6 @@
 #include <map>
 #include <set>
 
-#include "harness/supervisor/commands/arguments.h"
 #include "harness/supervisor/commands/commands.h"
 #include "harness/supervisor/commands/hardware.h"
 #include "harness/supervisor/session/run.h"

@@ -9,7 +9,6 @@
 #include <span>
 #include <vector>
 
-#include "harness/supervisor/process/libtorch.h"
 #include "reports/base/errors.h"
 #include "reports/base/files.h"
 #include "reports/base/text.h"

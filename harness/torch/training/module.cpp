@@ -120,11 +120,12 @@ Tensors gradient_slots(const Tensors& parameters) {
   return transformed(parameters, [](const at::Tensor& parameter) { return parameter.grad(); });
 }
 
-Tensors gradients_of(const Tensors& parameters) {
-  auto gradients = gradient_slots(parameters);
-  std::erase_if(gradients, std::not_fn(&at::Tensor::defined));
-  return gradients;
+Tensors defined_ones(Tensors tensors) {
+  std::erase_if(tensors, std::not_fn(&at::Tensor::defined));
+  return tensors;
 }
+
+Tensors gradients_of(const Tensors& parameters) { return defined_ones(gradient_slots(parameters)); }
 
 Tensors snapshot(const Tensors& tensors) {
   return transformed(tensors, [](const at::Tensor& tensor) { return tensor.detach().clone(); });

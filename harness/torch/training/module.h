@@ -86,6 +86,8 @@ class Module {
 /// A module whose forward is `function`.
 ModulePtr make_module(std::function<at::Tensor(Module& self, const at::Tensor& input)> function);
 
+Tensors defined_ones(Tensors tensors);
+
 /// The defined gradients of `parameters`.
 Tensors gradients_of(const Tensors& parameters);
 

@@ -3,8 +3,6 @@
 #include <map>
 #include <tuple>
 
-#include "harness/torch/training/optimizer.h"
-
 namespace assay {
 namespace {
 

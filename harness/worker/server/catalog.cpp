@@ -7,7 +7,6 @@
 #include <set>
 #include <stdexcept>
 
-#include "harness/worker/server/catalog.h"
 #include "reports/base/text.h"
 
 namespace assay {
