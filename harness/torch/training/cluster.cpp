@@ -6,10 +6,10 @@ namespace assay {
 
 Communicator ClusterEnvironment::connect(Backend& backend, at::Device device, int rank,
                                          int size) const {
+  TORCH_CHECK(launch.launcher != Launcher::kOpenMpi || launch.one_host || !launch.addresses.empty(),
+              "across nodes under Open MPI, pass rank 0's host with `mpirun -x MASTER_ADDR=HOST`");
   const bool is_local =
-      !has_launcher() ? launch.addresses.empty() : launch.one_host && !launch.launcher_hosts_store;
-  TORCH_CHECK(is_local || !launch.addresses.empty(),
-              "the launcher does not say where rank 0 is; set MASTER_ADDR");
+      launch.addresses.empty() || (launch.one_host && !launch.launcher_hosts_store);
   return backend.connect({.rank = rank,
                           .size = size,
                           .file = store_file,
