@@ -12,7 +12,7 @@ run: build
 	"$(BUILD)/bin/assay" run $(ARGS)
 
 build: configure
-	cmake --build "$(BUILD)" --parallel $(JOBS) --target assay assay-worker
+	cmake --build "$(BUILD)" --parallel $(JOBS) --target programs
 
 package: build
 	cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)"
@@ -58,8 +58,7 @@ test-sanitized:
 
 # PYTHON must have torch and the packages of tests/parity/requirements.txt.
 test-parity: configure
-	cmake --build "$(BUILD)" --parallel $(JOBS) --target assay assay-worker assay-parity \
-	  assay-misbehaving-worker assay_standins
+	cmake --build "$(BUILD)" --parallel $(JOBS) --target parity_programs
 	ASSAY_BIN="$(abspath $(BUILD))/bin" "$(or $(PYTHON),python3)" -m pytest -q tests/parity
 
 lint: configure tools

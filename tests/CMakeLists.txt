@@ -57,6 +57,9 @@ add_executable(assay-parity parity/parity.cpp)
 target_link_libraries(assay-parity PRIVATE ${ASSAY_WORKER_LIBRARIES})
 target_precompile_headers(assay-parity REUSE_FROM assay_pch)
 
+add_custom_target(parity_programs)
+add_dependencies(parity_programs programs assay-parity assay-misbehaving-worker assay_standins)
+
 # pytest is looked up when ctest runs; `make test` puts it on the PATH.
 file(GLOB scripts CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(script IN LISTS scripts)

@@ -27,6 +27,14 @@ def test_a_fault_that_is_not_caught_fails_the_selftest(assay):
     assert "FAIL: 0 of 1 fault caught" in done.stdout
 
 
+def test_a_fault_whose_cases_are_beyond_the_level_is_missed(assay):
+    faults = ["--filter", "operators.normal_*", "--filter", FAULT]
+    done = assay("selftest", "--backend", "cpu", "--level", "smoke", *faults)
+    assert done.returncode == 1
+    assert "ESCAPED: this level has none of its cases" in done.stdout
+    assert f"{FAULT} " in done.stdout
+
+
 def test_a_fault_that_cannot_strike_one_device_is_not_applicable_and_proves_nothing(assay):
     """With one rank, the root cannot be the wrong one, and nothing can be received."""
     lone = ["selftest", "--backend", "sim", "--devices", 1]

@@ -57,8 +57,14 @@ std::string unmet_requirement(const Report& report, const FaultInfo& fault) {
   return reason;
 }
 
+bool selects_a_case(const WorkerClient& worker, const Selection& selection) try {
+  return !worker.select(selection).cases.empty();
+} catch (const BadInput&) {
+  return false;
+}
+
 /// Says which cases caught the fault, or why none did.
-std::pair<Detection, std::string> try_fault(const ForkServerClient& server, RunOptions options,
+std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOptions options,
                                             const FaultInfo& fault, bool full_matrix) {
   options.cases.inject = fault.name;
   options.out /= fault.name;
@@ -73,7 +79,10 @@ std::pair<Detection, std::string> try_fault(const ForkServerClient& server, RunO
     options.hardware.backend = split(fault.bad_device, ':').front();
     options.hardware.devices = {};
   }
-  const auto report = finished_run(server, options);
+  if (options.cases.selection.level == Level::kSmoke &&
+      !selects_a_case(worker.client, options.cases.selection))
+    return {Detection::kMissed, "ESCAPED: this level has none of its cases"};
+  const auto report = finished_run(worker.server, options);
 
   std::map<std::string, std::set<std::string>> catches;
   for (const auto& result : report.cases) {
@@ -109,7 +118,7 @@ std::pair<Detection, std::string> try_fault(const ForkServerClient& server, RunO
   }
   options.cases.inject.clear();
   options.out /= "control";
-  for (const auto& result : finished_run(server, options).cases) {
+  for (const auto& result : finished_run(worker.server, options).cases) {
     if (result.status != Status::kPass && catches.contains(std::string(family_of(result.id))))
       return {Detection::kMissed,
               fmt::format("UNPROVEN: {} does not pass without the fault either", result.id)};
@@ -135,7 +144,7 @@ int run_selftest(const RunOptions& options, bool full_matrix) {
   for (const auto& fault : faults) {
     const auto [outcome, text] =
         fault.min_ranks <= ranks
-            ? try_fault(worker.server, options, fault, full_matrix)
+            ? try_fault(worker, options, fault, full_matrix)
             : std::pair(
                   Detection::kNotApplicable,
                   fmt::format("not applicable: with fewer than {} ranks it changes nothing, "
