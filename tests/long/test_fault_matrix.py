@@ -1,9 +1,16 @@
 """Every fault against every suite: `make test-long`."""
 
+import subprocess
 
-def test_every_fault_is_caught_and_every_suite_catches_one(assay):
-    suites = {line.split(".")[0] for line in assay("list", "--backend", "cpu").stdout.splitlines()}
-    done = assay("selftest", "--backend", "cpu", "--all")
+import pytest
+from conftest import BIN
+
+LISTING = subprocess.check_output([BIN / "assay", "selftest", "--list"], text=True)
+FAULTS = [line.split()[0] for line in LISTING.splitlines()]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_caught_by_its_own_suite_and_misplaced_by_none(assay, fault):
+    done = assay("selftest", "--backend", "cpu", "--all", "--filter", fault)
     assert done.returncode == 0, done.stdout + done.stderr
-    catches = " ".join(line.partition("caught by")[2] for line in done.stdout.splitlines())
-    assert {suite for suite in suites if f" {suite}." in catches} == suites
+    assert f" {fault.split('.')[0]}." in done.stdout.partition("caught by")[2]

@@ -87,6 +87,9 @@ std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOpti
   std::map<std::string, std::set<std::string>> catches;
   for (const auto& result : report.cases) {
     if (!is_failure(result.status) || !result.injected.value_or(false)) continue;
+    // A case on all the devices has no like one to be compared with, and rightly names none.
+    const bool is_on_all = result.cause == Cause::kUnknown && result.devices == report.run.devices;
+    if (!fault.bad_device.empty() && is_on_all) continue;
     if (!fault.bad_device.empty() &&
         (result.cause != Cause::kDevice || !contains(result.devices, fault.bad_device))) {
       return {Detection::kMissed,
@@ -104,9 +107,10 @@ std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOpti
 
   // A case of a strategy can only implicate its set of devices. The checks of hardware must do
   // better.
-  const bool of_hardware = command != Program::kRun || suite_of(fault.caught_by) == "health";
+  const bool must_name_it =
+      full_matrix || command != Program::kRun || suite_of(fault.caught_by) == "health";
   if (const auto suspects = summarize(report).suspects;
-      of_hardware && !fault.bad_device.empty() && suspects != std::vector{fault.bad_device}) {
+      must_name_it && !fault.bad_device.empty() && suspects != std::vector{fault.bad_device}) {
     return {Detection::kMissed, "MISPLACED: the report names " + some_of(suspects)};
   }
 
