@@ -57,7 +57,7 @@ TMPDIR=$work timeout --kill-after=3 "$deadline" "$assay" run "${checks[@]}" "${o
 status=$?
 read -r fault <"$work/fault"
 
-# Only a run that reached a verdict, fail or incomplete, can accuse a device.
+# Only a run that reached a verdict, fail or incomplete, can name a faulty device.
 if [[ -z $fault || $status != [13] ]]; then
   why=$(tail -c 600 "$work/errors")
   why=${why#assay: }

@@ -48,7 +48,7 @@ Params exact_stack(const Report& host, const std::vector<std::string>& devices);
 /// The same for a result. Nothing if it spans hosts that differ.
 std::optional<Params> exact_stack_of(const Report& report, const CaseResult& result);
 
-/// Why no baseline may excuse the failure; empty if one may.
+/// Why no baseline may list the failure; empty if one may.
 std::string why_unfit_for_a_baseline(const CaseResult& failure);
 
 /// Throws BadInput, naming the line, for anything but a valid baseline.

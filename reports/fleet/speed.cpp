@@ -61,7 +61,7 @@ class Peers {
     return usual() * std::min(least_share_, std::exp(-kDeviations * robust_deviation(logarithms)));
   }
 
-  /// No noise excuses half the speed. Of two middle values, it is the greater that counts.
+  /// No noise explains half the speed. Of two middle values, it is the greater that counts.
   [[nodiscard]] double half_of(std::vector<double> values) const {
     std::ranges::sort(values);
     return std::nextafter(std::min(0.5, least_share_) * values[values.size() / 2], HUGE_VAL);

@@ -28,7 +28,7 @@ std::string result_heading(const CaseResult& result);
 /// What a policy waived in the report or its hosts, and its notes.
 std::vector<std::string> policy_lines(const Report& report);
 
-/// What the baseline has excused, or why it has not.
+/// What the baseline has made known, or why it does not apply.
 std::vector<std::string> baseline_lines(const Report& report);
 
 }  // namespace assay

@@ -49,7 +49,7 @@ struct BackendInfo {
   std::optional<int> in_driver;  ///< Those that its driver shows, if that is known.
   /// Hardware that is lost or out of reach, each with its remedy. Any rules out a pass.
   std::vector<std::string> findings;
-  /// Those of the findings that software or a setting is to blame for, and no device.
+  /// Those of the findings that software or a setting has caused, and no device.
   std::optional<std::vector<std::string>> misconfigured;
   bool requested = false;  ///< It came with --plugin, so `auto` does not pass it over.
   /// Its kernels come from outside LibTorch, and some may be missing or run on the host.

@@ -218,7 +218,7 @@ struct PolicyResult {
   std::vector<Violation> violations;
   std::vector<std::string> notes;  ///< Expired and unused waivers.
   bool allows_incomplete = false;
-  /// Rules that are neither met nor breached, for want of a report. Any rules out a pass.
+  /// Rules that are neither met nor violated, for want of a report. Any rules out a pass.
   std::optional<std::vector<std::string>> unanswered;
 
   static void fields(auto& self, auto&& field) {
@@ -234,7 +234,7 @@ constexpr const char* kBaselineDefect = "baseline";
 /// The baseline that a report was held to.
 struct BaselineUse {
   std::string file;
-  /// How this stack differs from the baseline's, which then excuses nothing on it.
+  /// How this stack differs from the baseline's, which then does not apply.
   std::vector<std::string> differences;
 
   ASSAY_FIELDS(file, differences)

@@ -15,7 +15,7 @@ class Waivers {
  public:
   Waivers(const Policy& policy, std::time_t now) : policy_(policy), now_(now) {}
 
-  /// Marks the failures that this policy excuses, and no others, as `waived`.
+  /// Marks the failures that this policy covers, and no others, as `waived`.
   void apply(Report& report);
 
   /// The waiver in force for a case on these devices; null if there is none.

@@ -16,23 +16,23 @@ class Findings {
  public:
   explicit Findings(const std::vector<MemberDevice>& member_devices);
 
-  /// Those that still take part. A blamed host leaves, and so does one end of a blamed link.
+  /// Those that still take part. A faulty host leaves, and so does one end of a faulty link.
   [[nodiscard]] const std::vector<std::string>& hosts() const { return hosts_; }
 
-  /// Blames the ranks that died, or hung while others waited for them. Returns whether it did.
+  /// Names the ranks that died, or hung while others waited for them. Returns whether it did.
   bool attribute_to_ranks(const CaseResult& failure, const Attempt& attempt);
 
-  /// Blames what rounds of pairs have found. `how` reads `fails`. Returns whether it did.
+  /// Records what rounds of pairs have found. `how` reads `fails`. Returns whether it did.
   bool attribute_to_hosts(const FaultLocation& located, const CaseResult& failure,
                           const std::string& how);
 
-  /// Keeps every host from a pass, and blames none.
+  /// Keeps every host from a pass, and names none as faulty.
   void mark_all_inconclusive(const CaseResult& failure);
 
   /// A pair failed the case that all hosts together passed as `whole`.
   void add_failed_pair(NodePair pair, const CaseResult& whole, const Attempt& attempt);
 
-  /// Gives each host that is neither blamed nor in doubt a result for the cases that it
+  /// Gives each host that is neither faulty nor inconclusive a result for the cases that it
   /// passed.
   void record_passes(const std::vector<MemberDevice>& member_devices, size_t passed);
 
@@ -41,7 +41,7 @@ class Findings {
  private:
   std::vector<std::string> hosts_;
   std::vector<CaseResult> results_;
-  /// By host, what keeps it from a pass without blame.
+  /// By host, what keeps it from a pass although it is not at fault.
   std::map<std::string, std::string> inconclusive_;
 };
 

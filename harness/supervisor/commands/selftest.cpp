@@ -105,8 +105,8 @@ std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOpti
     return {Detection::kMissed, struck ? "ESCAPED" : "NEVER FIRED"};
   }
 
-  // A case of a strategy can only implicate its set of devices. The checks of hardware must do
-  // better.
+  // One case of a strategy can only implicate its set of devices. All suites together, and the
+  // checks of hardware, must do better.
   const bool must_name_it =
       full_matrix || command != Program::kRun || suite_of(fault.caught_by) == "health";
   if (const auto suspects = summarize(report).suspects;

@@ -134,8 +134,8 @@ class BurnIn {
     loads_.splice(loads_.end(), loads_, loads_.begin(), load);
   }
 
-  /// Whether a device that has failed a load of its own drops out. One that may yet be blamed stays
-  /// until it has failed that load in the same way again, which is then in a fresh process.
+  /// Whether a device that has failed a load of its own drops out. One that may yet be at fault
+  /// stays until it has failed that load in the same way again, which is then in a fresh process.
   bool drops_out(size_t result, const Attempt& own) {
     if (own.is_environmental() || own.signature == std::vector<std::string>{kDiffersFromFirst})
       return true;

@@ -62,7 +62,7 @@ std::vector<CaseResult> reproduce(const Execution& execution, const std::vector<
 }
 
 /// An expected failure was repeated only in its own process. Where other devices do not share it,
-/// its device may be blamed, which takes a fresh one.
+/// its device may be at fault, and showing that takes a fresh one.
 void repeat_unshared_defects(const Execution& execution, const std::vector<Task>& tasks,
                              GroupPool& pool) {
   auto& results = execution.report.cases;

@@ -184,7 +184,7 @@ void Context::skip_if_refused(const std::vector<std::string>& words,
 
 void Context::spawn(int ranks, const std::function<void(Context&)>& body) {
   // It outlives the body: a rank that closed its connections before it had answered would let a
-  // healthy peer fail first, and take the blame.
+  // healthy peer fail first, and seem to be the cause.
   std::optional<Rank> spawned;
   const auto answers = spawn_ranks(ranks, [&](int rank, const std::string& store_path) {
     // In the fork, this very object becomes the rank's, since GoogleTest's listener points to it.
