@@ -33,7 +33,7 @@ endforeach()
 install(DIRECTORY harness/include/assay DESTINATION include)
 install(DIRECTORY reports/model/schema examples/policies examples/templates DESTINATION "${data}" USE_SOURCE_PERMISSIONS)
 install(FILES suites/defects/known-defects.json DESTINATION "${data}")
-install(FILES LICENSE NOTICE README.md DESTINATION share/doc/assay)
+install(FILES CONTRIBUTING.md LICENSE NOTICE README.md DESTINATION share/doc/assay)
 install(DIRECTORY docs DESTINATION share/doc/assay)
 
 install(FILES "${PROJECT_BINARY_DIR}/assay.bash" DESTINATION share/bash-completion/completions RENAME assay)
