@@ -63,14 +63,10 @@ bool selects_a_case(const WorkerClient& worker, const Selection& selection) try 
   return false;
 }
 
-/// Says which cases caught the fault, or why none did.
-std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOptions options,
-                                            const FaultInfo& fault, bool full_matrix) {
+void inject_into(RunOptions& options, const FaultInfo& fault, bool full_matrix) {
   options.cases.inject = fault.name;
   options.out /= fault.name;
   const auto command = program_of(fault.caught_by);
-  // A fault of speed is for its own benchmark or load to catch.
-  full_matrix = full_matrix && command == Program::kRun;
   options.fail_fast = !full_matrix && fault.bad_device.empty();
   options.cases.selection = {
       options.cases.selection.level, {full_matrix ? "*" : fault.caught_by}, {}, command};
@@ -79,6 +75,36 @@ std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOpti
     options.hardware.backend = split(fault.bad_device, ':').front();
     options.hardware.devices = {};
   }
+}
+
+/// A catch counts only if its case passes without the fault.
+std::pair<Detection, std::string> confirm_catches(
+    const StartedWorker& worker, RunOptions& options,
+    const std::map<std::string, std::set<std::string>>& catches, bool full_matrix) {
+  const auto command = options.cases.selection.command;
+  std::vector<std::string> parts;
+  if (command != Program::kBurn) options.cases.selection.filters.clear();
+  for (const auto& [family, ids] : catches) {
+    parts.push_back(full_matrix ? fmt::format("{} ({})", family, ids.size()) : *ids.begin());
+    if (command != Program::kBurn) options.cases.selection.filters.push_back(*ids.begin());
+  }
+  options.cases.inject.clear();
+  options.out /= "control";
+  for (const auto& result : finished_run(worker.server, options).cases) {
+    if (result.status != Status::kPass && catches.contains(std::string(family_of(result.id))))
+      return {Detection::kMissed,
+              fmt::format("UNPROVEN: {} does not pass without the fault either", result.id)};
+  }
+  return {Detection::kCaught, fmt::format("caught by {}", fmt::join(parts, ", "))};
+}
+
+/// Says which cases caught the fault, or why none did.
+std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOptions options,
+                                            const FaultInfo& fault, bool full_matrix) {
+  const auto command = program_of(fault.caught_by);
+  // A fault of speed is for its own benchmark or load to catch.
+  full_matrix = full_matrix && command == Program::kRun;
+  inject_into(options, fault, full_matrix);
   if (options.cases.selection.level == Level::kSmoke &&
       !selects_a_case(worker.client, options.cases.selection))
     return {Detection::kMissed, "ESCAPED: this level has none of its cases"};
@@ -114,20 +140,7 @@ std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOpti
     return {Detection::kMissed, "MISPLACED: the report names " + some_of(suspects)};
   }
 
-  std::vector<std::string> parts;
-  if (command != Program::kBurn) options.cases.selection.filters.clear();
-  for (const auto& [family, ids] : catches) {
-    parts.push_back(full_matrix ? fmt::format("{} ({})", family, ids.size()) : *ids.begin());
-    if (command != Program::kBurn) options.cases.selection.filters.push_back(*ids.begin());
-  }
-  options.cases.inject.clear();
-  options.out /= "control";
-  for (const auto& result : finished_run(worker.server, options).cases) {
-    if (result.status != Status::kPass && catches.contains(std::string(family_of(result.id))))
-      return {Detection::kMissed,
-              fmt::format("UNPROVEN: {} does not pass without the fault either", result.id)};
-  }
-  return {Detection::kCaught, fmt::format("caught by {}", fmt::join(parts, ", "))};
+  return confirm_catches(worker, options, catches, full_matrix);
 }
 
 /// The ranks that a case can get.
