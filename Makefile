@@ -54,7 +54,7 @@ test-long: configure tools
 
 # assay's own tests under AddressSanitizer and UBSan, in a build of their own.
 test-sanitized:
-	$(MAKE) test BUILD="$(BUILD)/sanitized" TOOLS="$(TOOLS)" PRESET=sanitized CTEST_ARGS="-L self $(CTEST_ARGS)"
+	$(MAKE) test BUILD="$(BUILD)/sanitized" TOOLS="$(TOOLS)" PRESET=sanitized CTEST_ARGS="-L self --parallel $(JOBS) $(CTEST_ARGS)"
 
 # PYTHON must have torch and the packages of tests/parity/requirements.txt.
 test-parity: configure
