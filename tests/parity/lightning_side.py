@@ -3,6 +3,7 @@
 import lightning
 import torch
 from lightning.pytorch.plugins import MixedPrecision
+from lightning.pytorch.strategies import DDPStrategy
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 
 QUIET = {
@@ -56,6 +57,10 @@ def fit(given, settings):
     """The final weights and loss scale, under the keys of assay's checkpoints."""
     rest = dict(settings)
     options = {key: rest.pop(key) for key in ("devices", "strategy", "precision") if key in rest}
+    if options.get("strategy") == "ddp_spawn":
+        # A rank that "spawn" started shuts Python down at its end, and aborts if one of Gloo's
+        # threads then asks for the GIL to free a tensor. These ranks exit without a shutdown.
+        options["strategy"] = DDPStrategy(start_method="forkserver")
     options["accumulate_grad_batches"] = rest.pop("accumulate", 1)
     for kind in ("norm", "value"):
         if f"clip_{kind}" in rest:
