@@ -129,9 +129,10 @@ struct CaseSpec {
 struct Catalog {
   std::vector<CaseSpec> cases;
   std::string error;                  ///< What is wrong with the selection.
+  bool only_at_deeper_level = false;  ///< The error is that the level is too low for a filter.
   std::vector<std::string> left_out;  ///< As in a report's Plan.
 
-  ASSAY_FIELDS(cases, error, left_out)
+  ASSAY_FIELDS(cases, error, only_at_deeper_level, left_out)
 };
 
 /// What a benchmark, or one slice of a burn-in's load, has measured.

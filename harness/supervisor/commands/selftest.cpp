@@ -57,16 +57,9 @@ std::string unmet_requirement(const Report& report, const FaultInfo& fault) {
   return reason;
 }
 
-bool selects_a_case(const WorkerClient& worker, const Selection& selection) try {
-  return !worker.select(selection).cases.empty();
-} catch (const BadInput&) {
-  return false;
-}
-
-void inject_into(RunOptions& options, const FaultInfo& fault, bool full_matrix) {
+void inject_into(RunOptions& options, const FaultInfo& fault, Program command, bool full_matrix) {
   options.cases.inject = fault.name;
   options.out /= fault.name;
-  const auto command = program_of(fault.caught_by);
   options.fail_fast = !full_matrix && fault.bad_device.empty();
   options.cases.selection = {
       options.cases.selection.level, {full_matrix ? "*" : fault.caught_by}, {}, command};
@@ -100,22 +93,20 @@ std::pair<Detection, std::string> confirm_catches(
 
 /// Says which cases caught the fault, or why none did.
 std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOptions options,
-                                            const FaultInfo& fault, bool full_matrix) {
+                                            const FaultInfo& fault, bool full_matrix) try {
   const auto command = program_of(fault.caught_by);
   // A fault of speed is for its own benchmark or load to catch.
   full_matrix = full_matrix && command == Program::kRun;
-  inject_into(options, fault, full_matrix);
-  if (options.cases.selection.level == Level::kSmoke &&
-      !selects_a_case(worker.client, options.cases.selection))
-    return {Detection::kMissed, "ESCAPED: this level has none of its cases"};
+  inject_into(options, fault, command, full_matrix);
   const auto report = finished_run(worker.server, options);
 
   std::map<std::string, std::set<std::string>> catches;
   for (const auto& result : report.cases) {
     if (!is_failure(result.status) || !result.injected.value_or(false)) continue;
     // A case on all the devices has no like one to be compared with, and rightly names none.
+    // The check of the suspects below makes up for it.
     const bool is_on_all = result.cause == Cause::kUnknown && result.devices == report.run.devices;
-    if (!fault.bad_device.empty() && is_on_all) continue;
+    if (full_matrix && !fault.bad_device.empty() && is_on_all) continue;
     if (!fault.bad_device.empty() &&
         (result.cause != Cause::kDevice || !contains(result.devices, fault.bad_device))) {
       return {Detection::kMissed,
@@ -141,6 +132,8 @@ std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOpti
   }
 
   return confirm_catches(worker, options, catches, full_matrix);
+} catch (const OnlyAtDeeperLevel&) {
+  return {Detection::kMissed, "ESCAPED: this level has none of its cases"};
 }
 
 /// The ranks that a case can get.

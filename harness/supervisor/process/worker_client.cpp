@@ -111,6 +111,7 @@ std::vector<BackendInfo> WorkerClient::probe_backends(const std::string& also) c
 Catalog WorkerClient::select(const Selection& selection) const {
   auto catalog =
       ask<Catalog>(server_, {.select = selection}, kLoadingDeadline, "listing the cases");
+  if (catalog.only_at_deeper_level) throw OnlyAtDeeperLevel(catalog.error);
   if (!catalog.error.empty()) throw BadInput(catalog.error);
   return catalog;
 }

@@ -5,8 +5,15 @@
 
 #include "harness/protocol/messages.h"
 #include "harness/supervisor/process/process.h"
+#include "reports/base/errors.h"
 
 namespace assay {
+
+/// A filter matches cases, but none at the chosen level.
+class OnlyAtDeeperLevel : public BadInput {
+ public:
+  using BadInput::BadInput;
+};
 
 class WorkerClient {
  public:
@@ -26,7 +33,7 @@ class WorkerClient {
   /// makes its backend unusable, with that as the reason.
   [[nodiscard]] std::vector<BackendInfo> probe_backends(const std::string& also) const;
 
-  /// Throws BadInput if a filter matches nothing.
+  /// Throws BadInput, or OnlyAtDeeperLevel, if a filter matches nothing.
   [[nodiscard]] Catalog select(const Selection& selection) const;
 
  private:

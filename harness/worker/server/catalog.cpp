@@ -132,20 +132,23 @@ std::vector<std::string> left_out(const std::vector<Family>& all, Selection sele
   return names;
 }
 
-std::string explain_no_match(const std::vector<Family>& all, const std::string& filter,
-                             const Selection& selection) {
+Catalog explain_no_match(const std::vector<Family>& all, const std::string& filter,
+                         const Selection& selection) {
   std::set<std::string> used;
   const auto deeper =
       filtered(all, {Level::kDeep, {filter}, {}, selection.command, selection.passive}, used);
   if (!deeper.empty()) {
-    return fmt::format("--filter \"{}\" matches no case at level {}; it does at --level {}", filter,
-                       name_of(selection.level),
-                       name_of(std::ranges::min(deeper, {}, &CaseSpec::level).level));
+    return {
+        .error = fmt::format("--filter \"{}\" matches no case at level {}; it does at --level {}",
+                             filter, name_of(selection.level),
+                             name_of(std::ranges::min(deeper, {}, &CaseSpec::level).level)),
+        .only_at_deeper_level = true};
   }
   for (const auto command : {Program::kRun, Program::kBench, Program::kBurn}) {
     if (!filtered(all, {Level::kSmoke, {filter}, {}, command}, used).empty())
-      return fmt::format("--filter \"{}\" matches no case here; it does under `assay {}`{}", filter,
-                         name_of(command), selection.passive ? " without --passive" : "");
+      return {.error = fmt::format(
+                  "--filter \"{}\" matches no case here; it does under `assay {}`{}", filter,
+                  name_of(command), selection.passive ? " without --passive" : "")};
   }
   std::vector<std::string> candidates;
   for (const auto& family : all) {
@@ -156,7 +159,8 @@ std::string explain_no_match(const std::vector<Family>& all, const std::string& 
     for (const auto& [combination, lowest] : sample(family, Level::kDeep))
       candidates.push_back(id_of(family, combination));
   }
-  return fmt::format("--filter \"{}\" matches no case{}", filter, did_you_mean(filter, candidates));
+  return {.error = fmt::format("--filter \"{}\" matches no case{}", filter,
+                               did_you_mean(filter, candidates))};
 }
 
 }  // namespace
@@ -189,7 +193,7 @@ Catalog select_cases(const std::vector<Family>& all, const Selection& selection)
   std::set<std::string> used;
   auto cases = filtered(all, selection, used);
   for (const auto& filter : selection.filters) {
-    if (!used.contains(filter)) return {.error = explain_no_match(all, filter, selection)};
+    if (!used.contains(filter)) return explain_no_match(all, filter, selection);
   }
   std::erase_if(cases, [&](const CaseSpec& spec) {
     return std::ranges::any_of(selection.excludes,
