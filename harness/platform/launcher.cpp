@@ -144,6 +144,7 @@ Launch read_launch(const Environment& environment) {
                                                       value_of(environment, "SLURM_JOB_NODELIST");
   if (environment.contains("MASTER_ADDR") && (!knows_better || launch.addresses.empty()))
     launch.addresses = {environment.at("MASTER_ADDR")};
+  if (launch.one_host && !launch.launcher_hosts_store) launch.addresses = {"127.0.0.1"};
   return launch;
 }
 

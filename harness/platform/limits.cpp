@@ -92,6 +92,8 @@ std::string with_shortage(const std::string& error) {
                                                                        : error + "; " + shortage;
 }
 
+std::string shortage_of_memory() { return shortage_in(std::bad_alloc().what()); }
+
 std::string shortage_of_threads() try {
   constexpr int kThreadsOfAGroup = 24;
   std::mutex gate;

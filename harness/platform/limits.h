@@ -15,6 +15,9 @@ std::string shortage_in(std::string_view error, const std::filesystem::path& roo
 /// The error, followed by its shortage if it shows one.
 std::string with_shortage(const std::string& error);
 
+/// The sentence of shortage_in() for memory.
+std::string shortage_of_memory();
+
 /// The same sentence if there is no room for the threads of another group of ranks. It tries.
 std::string shortage_of_threads();
 
@@ -22,7 +25,7 @@ std::string shortage_of_threads();
 /// crashes, or throws without saying why. It is safe in a signal handler.
 bool is_address_space_spent();
 
-/// For shortage_in() to find, where is_address_space_spent().
+/// What a signal handler prints in that event, as it can send no message. shortage_in() finds it.
 constexpr std::string_view kAddressSpaceSpent = "\nCannot allocate memory for any more mappings\n";
 
 }  // namespace assay

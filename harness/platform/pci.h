@@ -39,7 +39,7 @@ LinkLimits slot_limits(const std::filesystem::path& root, const std::string& add
 std::vector<PciDevice> pci_devices(const std::filesystem::path& root);
 
 /// What is wrong with one vendor's cards, as far as the bus shows: one does not respond, or has no
-/// driver although its like have `driver`. A card of another driver is somebody else's.
+/// driver although others of its model have `driver`. A card of another driver is somebody else's.
 std::vector<std::string> dropped_cards(const std::vector<PciDevice>& cards,
                                        const std::string& driver);
 

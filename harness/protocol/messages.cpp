@@ -48,7 +48,8 @@ void Outcome::merge(const Outcome& other) {
   checks += other.checks;
   margin = std::max(margin, other.margin);
   injected = injected || other.injected;
-  retire = retire || other.retire;
+  out_of_address_space = out_of_address_space || other.out_of_address_space;
+  needs_restart = needs_restart || other.needs_restart;
   add_sorted(signature, other.signature);
   add_sorted(host_fallbacks, other.host_fallbacks);
   add_sorted(attention_kernels, other.attention_kernels);

@@ -59,7 +59,7 @@ struct Assignment {
 };
 
 /// What holds for all the cases of one group, as one of its ranks is told it.
-struct Batch {
+struct GroupConfig {
   std::string backend;
   std::vector<BackendInfo> backends;
   uint64_t seed = 0;
@@ -85,7 +85,7 @@ struct Batch {
 struct Request {
   std::optional<std::string> probe;  ///< Asks for this backend's BackendInfo.
   std::optional<Selection> select;   ///< Asks for a Catalog.
-  std::optional<Batch> run;
+  std::optional<GroupConfig> run;
   std::optional<Relay> relay;
 
   ASSAY_FIELDS(probe, select, run, relay)
@@ -153,7 +153,7 @@ struct Outcome {
   double margin = 0;
   std::string message;
   std::vector<std::string> signature;
-  bool retire = false;  ///< The process cannot be trusted with another case.
+  bool needs_restart = false;  ///< The process cannot be trusted with another case.
   std::vector<std::string> tensors;
   bool injected = false;  ///< The injected fault struck.
   std::vector<std::string> host_fallbacks;
@@ -161,9 +161,11 @@ struct Outcome {
   std::vector<std::string> attention_kernels;
   std::string warning;
   std::string missing_operator;
+  bool out_of_address_space = false;  ///< When it threw.
 
-  ASSAY_FIELDS(status, checks, margin, message, signature, retire, tensors, injected,
-               host_fallbacks, measured, attention_kernels, warning, missing_operator)
+  ASSAY_FIELDS(status, checks, margin, message, signature, needs_restart, tensors, injected,
+               host_fallbacks, measured, attention_kernels, warning, missing_operator,
+               out_of_address_space)
 
   /// Notes that a reading deserves a look, although it passes.
   void warn(const std::string& text);

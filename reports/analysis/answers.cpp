@@ -43,7 +43,8 @@ struct Failures {
 /// What stands against any good answer; empty if nothing does.
 std::string doubt_in(const Report& report, const Failures& failures) {
   if (failures.unexplained > 0)
-    return counted(failures.unexplained, "failure") + " could not be put down to either";
+    return counted(failures.unexplained, "failure") +
+           " could not be attributed to hardware or software";
   if (const auto gaps = gaps_of(report); !gaps.empty()) return gaps.front();
   if (report.run.passive) return "only readings were taken";
   // A device that fails everything has not shown less of the software than its siblings have.
@@ -51,7 +52,7 @@ std::string doubt_in(const Report& report, const Failures& failures) {
       report.hosts.empty() ? unproven_devices(report) : std::vector<std::string>();
   const bool is_explained = failures.of_devices > 0 && unproven.size() < report.run.devices.size();
   if (!unproven.empty() && !is_explained)
-    return some_of(unproven) + " passed no case that computes";
+    return some_of(unproven) + " passed no case that runs a kernel";
   return report.hosts.empty() && report.run.devices.empty() ? "no device was selected" : "";
 }
 
@@ -91,15 +92,16 @@ Answers find_answers(const Report& report, const Summary& summary) {
 
   of_hardware(Hardware::kUnknown, doubt.empty() ? missed_floor(report) : doubt);
   if (failures.maybe_of_a_shared_part > 0)
-    of_hardware(Hardware::kUnknown, "a part that the devices share may have caused " +
+    of_hardware(Hardware::kUnknown, "shared hardware, such as a switch, may have caused " +
                                         counted(failures.maybe_of_a_shared_part, "failure"));
   of_hardware(Hardware::kFaulty, hardware_fault(report, summary, failures));
   if (failures.known > 0 || std::ranges::any_of(report.defects, &DefectFinding::present))
     of_software(Software::kKnownDefects, "it has only defects that are listed or in the baseline");
   of_software(Software::kUnknown, doubt);
   if (failures.of_stack > 0)
-    of_software(Software::kDefects, "like devices share " + counted(failures.of_stack, "failure") +
-                                        " of no known defect");
+    of_software(Software::kDefects, "devices of one model share " +
+                                        counted(failures.of_stack, "failure") +
+                                        " that no known defect explains");
 
   for (size_t i = 0; i < summary.hosts.size(); ++i) {
     const auto& [host, own] = std::tie(report.hosts[i].machine.host, summary.hosts[i].answers);

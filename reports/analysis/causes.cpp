@@ -43,14 +43,16 @@ bool is_autotuned(const CaseResult& result) {
 }
 
 /// A failure that like devices do not share is no defect of LibTorch's.
-void withdraw_defect(CaseResult& result, Cause cause) {
+void reject_defect_match(CaseResult& result, Cause cause) {
   if (!result.defect) {
-    result.message += "\nLike devices do not share it, so no defect could excuse it.";
+    result.message +=
+        "\nOther devices of this model do not fail this way, so it is not a known defect.";
   } else if (result.defect == kBaselineDefect) {
-    result.message += "\nLike devices do not share it, so the baseline does not excuse it.";
+    result.message +=
+        "\nOther devices of this model do not fail this way, so the baseline does not apply.";
   } else {
     result.message += "\nIt looks like the listed defect " + *result.defect +
-                      ", but like devices do not share it.";
+                      ", but other devices of this model do not fail this way.";
   }
   result.status = Status::kFail;
   result.cause = cause;
@@ -75,7 +77,7 @@ void compare_peers(const Peers& peers) {
     if (result->cause == Cause::kUnknown && (result->status != Status::kFlaky || recurred))
       result->cause = cause;
     if ((result->defect || result->is_unconfirmed()) && shown == Cause::kDevice)
-      withdraw_defect(*result, cause);
+      reject_defect_match(*result, cause);
   }
 }
 
@@ -90,10 +92,11 @@ void discount_crashes_beside_shortages(std::vector<CaseResult>& results) {
   }
   for (auto& result : results) {
     if (result.cause != Cause::kDevice || !troubled.contains(result.host) || !result.signature ||
-        !only_broke_off(*result.signature))
+        !only_aborted(*result.signature))
       continue;
     result.cause = Cause::kUnknown;
-    result.message += "\nThe host ran short in other cases, so the device is not blamed.";
+    result.message +=
+        "\nThe host ran out of resources in other cases, so the device is not blamed.";
   }
 }
 

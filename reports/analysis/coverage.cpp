@@ -89,7 +89,7 @@ std::vector<std::string> gaps_in_devices(const Report& report) {
   std::vector<std::string> reasons;
   for (const auto& device : unproven_devices(report))
     reasons.push_back(device +
-                      (run.passive ? " gave no reading" : " passed no case that computes"));
+                      (run.passive ? " gave no reading" : " passed no case that runs a kernel"));
   const auto& backend = backend_under_test(report);
   if (backend.external && backend.collectives.empty() && run.devices.size() > 1 && !run.passive) {
     reasons.push_back(backend.name +
@@ -153,7 +153,7 @@ std::vector<std::string> gaps_of(const Report& report) {
   // Failures explain the rest, and each host of a job answers for itself.
   if (!reasons.empty() || failures_in(counts) > 0 || !report.hosts.empty()) return reasons;
   if (checked_nothing(counts)) return {"nothing was checked"};
-  if (skipped_all_that_compute(report)) return {"every case that computes was skipped"};
+  if (skipped_all_that_compute(report)) return {"every case that runs a kernel was skipped"};
   for (const auto find : {missing_cases, suites_lost_to_missing_operators, gaps_in_devices}) {
     if (reasons.empty()) reasons = find(report);
   }

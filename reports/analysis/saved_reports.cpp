@@ -75,12 +75,6 @@ void check_repeats(const Report& report) {
     throw BadInput(fmt::format("it is damaged: the result of {} is repeated", (*twice)->id));
 }
 
-/// What can be checked without the cases.
-void check_lists(const Report& report, const Summary& saved) {
-  check_devices(report);
-  compare_lengths(list_lengths(report), saved.lengths);
-}
-
 /// Throws if the report or one of its hosts disagrees with the summary that was saved with it.
 /// Marks it as unexplained if it was saved with a worse verdict than it now has.
 void check_integrity(Report& report, const Summary& saved) {
@@ -132,7 +126,8 @@ std::optional<SummarizedReport> read_report_head(const std::filesystem::path& fi
   auto head = decode_report_head(file);
   if (!head || !head->report.hosts.empty()) return std::nullopt;
   const auto& saved = head->summary;
-  check_lists(head->report, saved);
+  check_devices(head->report);
+  compare_lengths(list_lengths(head->report), saved.lengths);
   const bool adds_up = failures_in(saved.counts) == saved.failures.size() &&
                        (saved.verdict == Verdict::kPass) == saved.reasons.empty();
   return adds_up ? std::move(head) : std::nullopt;

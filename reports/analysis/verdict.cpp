@@ -83,7 +83,7 @@ std::vector<std::string> not_tested(const Report& report, const Summary& summary
     lines.emplace_back("whether any device computes: --passive only takes readings");
   } else {
     for (const auto& device : unproven_devices(report))
-      lines.push_back(device + ": no case that computes passed there");
+      lines.push_back(device + ": it passed no case that runs a kernel");
   }
   const bool is_about_attention = std::ranges::any_of(report.cases, [](const CaseResult& result) {
     return family_of(result.id) == "operators.attention";

@@ -44,6 +44,15 @@ std::string read_up_to(const fs::path& path, size_t limit) {
   return content;
 }
 
+std::string read_input(const fs::path& path, size_t limit) try {
+  if (!fs::is_regular_file(path) || fs::file_size(path) <= limit) {
+    if (auto content = read_up_to(path, limit); content.size() <= limit) return content;
+  }
+  throw BadInput(fmt::format("{}: larger than the limit of {} MiB", path.string(), limit >> 20U));
+} catch (const std::system_error& error) {
+  throw BadInput(fmt::format("cannot read {}: {}", path.string(), error.code().message()));
+}
+
 /// `bytes` begin with a byte-order mark. A path is the standard library's one converter that is not
 /// deprecated; it throws std::system_error for an unpaired surrogate.
 std::string from_utf16(const std::string& bytes) {
@@ -86,16 +95,7 @@ std::optional<std::string> read_file(const fs::path& path) try {
   return std::nullopt;
 }
 
-std::string read_input(const fs::path& path, size_t limit) try {
-  if (!fs::is_regular_file(path) || fs::file_size(path) <= limit) {
-    if (auto content = read_up_to(path, limit); content.size() <= limit) return content;
-  }
-  throw BadInput(fmt::format("{}: larger than the limit of {} MiB", path.string(), limit >> 20U));
-} catch (const std::system_error& error) {
-  throw BadInput(fmt::format("cannot read {}: {}", path.string(), error.code().message()));
-}
-
-std::string read_typed_input(const fs::path& path, size_t limit) {
+std::string read_config_file(const fs::path& path, size_t limit) {
   auto text = read_input(path, limit);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     try {
@@ -119,7 +119,7 @@ std::unique_ptr<std::istream> open_input(const fs::path& path, size_t limit) {
     auto file = std::make_unique<std::ifstream>(path, std::ios::binary);
     if (*file && file->peek() < kLeastOfUtf16) return file;
   }
-  return std::make_unique<std::istringstream>(read_typed_input(path, limit));
+  return std::make_unique<std::istringstream>(read_config_file(path, limit));
 }
 
 }  // namespace assay

@@ -16,12 +16,9 @@ void replace_file(const std::filesystem::path& path, std::string_view content);
 /// Nothing if the file cannot be read.
 std::optional<std::string> read_file(const std::filesystem::path& path);
 
-/// A file that a user named. Throws BadInput with the cause if it cannot be read, or is larger than
-/// `limit` bytes.
-std::string read_input(const std::filesystem::path& path, size_t limit);
-
 /// A file that a person typed, as UTF-8: it may have a byte-order mark, and with one be UTF-16.
-std::string read_typed_input(const std::filesystem::path& path, size_t limit);
+/// Throws BadInput with the cause if it cannot be read, or is larger than `limit` bytes.
+std::string read_config_file(const std::filesystem::path& path, size_t limit);
 
 /// The same as a stream, which holds a regular file in UTF-8 only a part at a time.
 std::unique_ptr<std::istream> open_input(const std::filesystem::path& path, size_t limit);

@@ -129,7 +129,7 @@ std::vector<std::string> read_expected_hosts(const std::string& list_or_file) {
   const bool is_file = list_or_file.find('/') != std::string::npos ||
                        list_or_file.ends_with(".txt") ||
                        std::filesystem::is_regular_file(list_or_file, absent);
-  auto text = is_file ? read_typed_input(list_or_file, kLargestList) : list_or_file;
+  auto text = is_file ? read_config_file(list_or_file, kLargestList) : list_or_file;
   std::ranges::replace(text, '\r', '\n');
   std::string list;
   for (const auto& line : split(text, '\n')) list += hosts_in_line(line) + '\n';

@@ -28,14 +28,14 @@ class Reader final : public nlohmann::json_sax<Value> {
          std::string sought = "")
       : stream_(stream),
         shape_(kEverything),
-        typed_text_(&text),
+        config_text_(&text),
         allows_repeats_(allows_repeats),
         sought_(std::move(sought)) {}
 
   /// Of the last character that was read, or of the one before if that only ended a number.
   [[nodiscard]] size_t line() const {
     const std::streamoff read = stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in);
-    const auto begin = typed_text_->begin();
+    const auto begin = config_text_->begin();
     return 1 + static_cast<size_t>(
                    std::count(begin, begin + std::max<std::streamoff>(read - 1, 0), '\n'));
   }
@@ -44,7 +44,7 @@ class Reader final : public nlohmann::json_sax<Value> {
 
   Value read() {
     Value::sax_parse(stream_, this, Value::input_format_t::json, /*strict=*/true,
-                     /*ignore_comments=*/is_typed());
+                     /*ignore_comments=*/is_config());
     // The parser takes a zero byte for the end.
     if (!stream_.eof()) throw BadInput(kZeroByte);
     return std::move(root_);
@@ -72,18 +72,18 @@ class Reader final : public nlohmann::json_sax<Value> {
     if (shape == nullptr) return true;
     const auto [place, is_new] = parent.own.value->emplace(name, nullptr);
     parent.next = {shape, &*place};
-    if (is_typed()) note_path(parent.next, member_path(parent.own.path, name));
+    if (is_config()) note_path(parent.next, member_path(parent.own.path, name));
     if (is_new || allows_repeats_) return true;
     const auto& path = parent.next.path;
-    throw BadInput(is_typed() ? fmt::format("the key \"{}\" is repeated; line {} has it too", path,
-                                            line_of(*typed_text_, path))
-                              : fmt::format("the key \"{}\" is repeated", one_line(name, 80)));
+    throw BadInput(is_config() ? fmt::format("the key \"{}\" is repeated; line {} has it too", path,
+                                             line_of(*config_text_, path))
+                               : fmt::format("the key \"{}\" is repeated", one_line(name, 80)));
   }
 
   bool parse_error(size_t position, const std::string& token,
                    const nlohmann::detail::exception& error) override {
     if (token.ends_with("<U+0000>")) throw BadInput(kZeroByte);
-    if (is_complete_ && !is_typed())
+    if (is_complete_ && !is_config())
       throw BadInput("more follows its end, as when two are written to the same file");
     if (!stream_.eof()) {
       // `[json.exception.parse_error.101] parse error at line 1, column 2: syntax error ...`
@@ -97,13 +97,13 @@ class Reader final : public nlohmann::json_sax<Value> {
   }
 
  private:
-  [[nodiscard]] bool is_typed() const { return typed_text_ != nullptr; }
+  [[nodiscard]] bool is_config() const { return config_text_ != nullptr; }
 
   /// The pointers are null for a value that is passed over.
   struct Place {
     const Shape* shape = nullptr;
     Value* value = nullptr;
-    std::string path;  ///< Only in a typed file.
+    std::string path;  ///< Only in a config file.
   };
 
   struct Container {
@@ -126,7 +126,7 @@ class Reader final : public nlohmann::json_sax<Value> {
     if (index == kMostElements)
       throw BadInput(fmt::format("a list has more than {} entries", kMostElements));
     Place place{own.shape->of_element(), &own.value->emplace_back()};
-    if (is_typed()) note_path(place, fmt::format("{}[{}]", own.path, index));
+    if (is_config()) note_path(place, fmt::format("{}[{}]", own.path, index));
     return place;
   }
 
@@ -168,7 +168,7 @@ class Reader final : public nlohmann::json_sax<Value> {
   Value root_;
   std::vector<Container> open_;
   bool is_complete_ = false;
-  const std::string* typed_text_ = nullptr;
+  const std::string* config_text_ = nullptr;
   bool allows_repeats_ = false;
   std::string sought_;
 };
@@ -184,7 +184,7 @@ Value parse(const std::string& text) try {
   throw Incomplete(std::string("a message from another process is damaged: ") + error.what());
 }
 
-Value read_typed(const std::string& text, const std::string& file, bool allows_repeats) {
+Value read_config(const std::string& text, const std::string& file, bool allows_repeats) {
   std::istringstream stream(text);
   Reader reader(stream, text, allows_repeats);
   try {

@@ -55,9 +55,9 @@ Value read(std::istream& stream, const Shape& shape);
 Value parse(const std::string& text);
 
 /// The same for a file that a person typed, which may have comments. Errors begin `file:line: `.
-Value read_typed(const std::string& text, const std::string& file, bool allows_repeats = false);
+Value read_config(const std::string& text, const std::string& file, bool allows_repeats = false);
 
-/// Where the value at a path such as `waivers[0].cases` is in a typed file.
+/// Where the value at a path such as `waivers[0].cases` is in a config file.
 size_t line_of(const std::string& text, const std::string& path);
 
 std::string member_path(const std::string& parent, const std::string& key);

@@ -5,7 +5,6 @@
 
 #include <charconv>
 #include <map>
-#include <memory>
 
 namespace assay {
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <memory>
 #include <stdexcept>
 
 #include "reports/base/text.h"

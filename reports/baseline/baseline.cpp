@@ -6,10 +6,10 @@
 #include <set>
 
 #include "reports/analysis/suspects.h"
+#include "reports/base/config_json.h"
 #include "reports/base/files.h"
 #include "reports/base/json.h"
 #include "reports/base/text.h"
-#include "reports/base/typed_json.h"
 
 namespace assay {
 namespace {
@@ -17,9 +17,9 @@ namespace {
 constexpr const char* kBaselineSchema = "assay.baseline/1";
 
 /// Parts of the names of variables that choose kernels or algorithms.
-constexpr std::array kTellingVariables = {"TF32",    "CUBLAS_",    "MKL_CBWR",  "MKL_ENABLE",
-                                          "ONEDNN_", "ALLOC_CONF", "NCCL_ALGO", "NCCL_PROTO",
-                                          "NVLS",    "PT_HPU_"};
+constexpr std::array kKernelVariables = {"TF32",    "CUBLAS_",    "MKL_CBWR",  "MKL_ENABLE",
+                                         "ONEDNN_", "ALLOC_CONF", "NCCL_ALGO", "NCCL_PROTO",
+                                         "NVLS",    "PT_HPU_"};
 
 std::vector<std::string> differences_between(const Params& own, const Params& listed) {
   auto all = own;
@@ -35,14 +35,14 @@ std::vector<std::string> differences_between(const Params& own, const Params& li
   return differences;
 }
 
-StackBaseline parse_stack(const TypedJson& entry) {
+StackBaseline parse_stack(const ConfigJson& entry) {
   entry.allow_keys({"stack", "hosts", "failures"});
   StackBaseline parsed;
   const auto stack = entry.at("stack");
   for (const auto& name : stack.keys()) parsed.stack[name] = stack.at(name).text();
   for (const auto& failure : entry.at("failures").elements()) {
     failure.allow_keys({"id", "devices", "signature", "example"});
-    auto signature = transformed(failure.at("signature").elements(), &TypedJson::text);
+    auto signature = transformed(failure.at("signature").elements(), &ConfigJson::text);
     if (signature.empty()) failure.at("signature").refuse("must not be empty");
     std::ranges::sort(signature);
     parsed.failures.push_back({failure.at("id").text(), failure.at("devices").count(), signature});
@@ -73,7 +73,7 @@ Params exact_stack(const Report& host, const std::vector<std::string>& devices) 
   }
   for (const auto& [name, value] : machine.torch.build) stack["build " + name] = value;
   for (const auto& [name, value] : machine.environment) {
-    for (const char* word : kTellingVariables) {
+    for (const char* word : kKernelVariables) {
       if (name.find(word) != std::string::npos) stack["$" + name] = value;
     }
   }
@@ -142,14 +142,14 @@ void Baseline::apply(Report& report) const {
       result.status = Status::kFail;
       result.cause = Cause::kUnknown;
       result.defect.reset();
-      result.message += "\nThat was the run's baseline; " + file + " does not list it.";
+      result.message += "\nThe run's own baseline listed this failure, but " + file + " does not.";
     }
   }
 }
 
 Baseline read_baseline(const std::filesystem::path& path) {
   constexpr size_t kLargestBaseline = size_t{32} << 20U;
-  const auto root = TypedJson::parse(read_typed_input(path, kLargestBaseline), path.string());
+  const auto root = ConfigJson::parse(read_config_file(path, kLargestBaseline), path.string());
   if (root.at("schema").text() != kBaselineSchema)
     root.at("schema").refuse(
         fmt::format("must be {}, as `assay baseline` writes it", kBaselineSchema));

@@ -30,7 +30,7 @@ Report read_finished_report(const std::filesystem::path& file) {
   if (report.run.command != Program::kRun || report.run.passive)
     throw BadInput(file.string() + " is not from `assay run`, or has only readings");
   if (const auto gaps = gaps_with_hosts(report); !gaps.empty())
-    throw BadInput(fmt::format("{} is no whole run: {}", file.string(), gaps.front()));
+    throw BadInput(fmt::format("{} is from an incomplete run: {}", file.string(), gaps.front()));
   return report;
 }
 

@@ -109,7 +109,7 @@ void measure_overlap(const CaseSummaries& old_ones, const CaseSummaries& new_one
   if (changes.compared == 0) {
     changes.gaps.emplace_back("no case ran in both it and A");
   } else if (first_computed && !both_computed) {
-    changes.gaps.emplace_back("no case that computes ran in both it and A");
+    changes.gaps.emplace_back("it and A have no case in common that runs a kernel");
   }
 }
 
@@ -258,8 +258,8 @@ Changes compare_reports(const Report& before, const Report& after) {
   if (!old_gaps.empty()) changes.gaps.push_back("A is incomplete: " + old_gaps.front());
   if (const auto gaps = gaps_with_hosts(after); !gaps.empty())
     (old_gaps.empty() ? lines : changes.gaps).push_back("it is incomplete: " + gaps.front());
-  if (const auto spoilt = first_environment_failure(after); !spoilt.empty())
-    changes.gaps.push_back("the environment spoilt " + spoilt);
+  if (const auto failure = first_environment_failure(after); !failure.empty())
+    changes.gaps.push_back("the environment caused a failure of " + failure);
 
   // Other hardware is not worse for being slower or smaller.
   if (hardware_of(before) != hardware_of(after)) return changes;
@@ -283,7 +283,7 @@ Changes compare_reports(const Report& before, const Report& after) {
   if (!unlike.empty())
     changes.limits.push_back("not judged, as the number of devices or threads differs: " +
                              some_of(unlike, 4));
-  if (!slower.empty()) lines.push_back("slower on like hardware: " + some_of(slower, 4));
+  if (!slower.empty()) lines.push_back("slower on the same hardware: " + some_of(slower, 4));
   return changes;
 }
 

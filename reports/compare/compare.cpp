@@ -150,7 +150,7 @@ Decision compare_files(const std::vector<std::filesystem::path>& files) {
     details.insert(
         details.end(),
         {change_section("failing", "Newly failing", letter, changes.newly_failing),
-         change_section("missing", "Gone missing", letter, changes.went_missing),
+         change_section("missing", "No longer tested", letter, changes.went_missing),
          change_section("passing", "Newly passing", letter, changes.newly_passing),
          margin_section(letter, changes.margins), ratio_section(letter, changes.benchmarks)});
     comparisons.push_back(json::encode(changes));

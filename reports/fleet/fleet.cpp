@@ -14,7 +14,7 @@ namespace {
 
 Section group_section(const FleetAnalysis& found) {
   Section section{
-      "groups", "Like hardware", {}, {"hardware", "hosts", "devices each", "usual versions"}};
+      "groups", "Hardware groups", {}, {"hardware", "hosts", "devices each", "usual versions"}};
   for (const auto& group : found.groups) {
     section.rows.push_back(
         {group.hardware,

@@ -32,12 +32,12 @@ void compare_group(const std::string& hardware, const Members& members, FleetAna
   for (const auto* member : members) {
     if (member->devices < group.devices)
       add_outlier(found, *member, "missing_devices",
-                  fmt::format("{} where its like have {}", counted(member->devices, "device"),
-                              group.devices));
+                  fmt::format("{} where comparable nodes have {}",
+                              counted(member->devices, "device"), group.devices));
     std::vector<std::string> drift;
     for (const auto& [part, version] : group.versions) {
       if (const auto own = version_in(*member, part); own != version)
-        drift.push_back(fmt::format("{} {} where its like have {}", part, own, version));
+        drift.push_back(fmt::format("{} {} where comparable nodes have {}", part, own, version));
     }
     if (!drift.empty()) add_outlier(found, *member, "version_drift", some_of(drift));
   }

@@ -1,4 +1,4 @@
-// Finds the hosts that were checked less than their like.
+// Finds the hosts that were checked less than comparable ones.
 #include <fmt/format.h>
 
 #include "reports/base/text.h"
@@ -23,22 +23,22 @@ void compare_coverage(const Members& members, FleetAnalysis& found) {
                           }) == 0;
     for (const auto* member : members) {
       if (is_usual && !hosts.contains(member->host))
-        add_outlier(
-            found, *member, "untested",
-            fmt::format("no report of `assay {}`, where its like have one", name_of(command)));
+        add_outlier(found, *member, "untested",
+                    fmt::format("no report of `assay {}`, where comparable nodes have one",
+                                name_of(command)));
     }
     const int waived = usual(reports, [](const Member& member) { return member.waived; });
     for (const auto* member : reports) {
       if (member->waived > waived)
         add_outlier(found, *member, "failure",
-                    fmt::format("{} waived, where its like have {}",
+                    fmt::format("{} waived, where comparable nodes have {}",
                                 counted(static_cast<size_t>(member->waived), "failure"), waived));
     }
   }
   for (const auto* member : members) {
     if (member->tested < std::min(tested, member->devices))
       add_outlier(found, *member, "untested",
-                  fmt::format("{} tested, where its like test {}",
+                  fmt::format("{} tested, where comparable nodes test {}",
                               counted(member->tested, "device"), tested));
   }
 }
@@ -83,7 +83,7 @@ void compare_scopes(const Members& members, FleetAnalysis& found) {
       if (ran == own.end() || example == nullptr || 2 * ahead < by_host.size()) continue;
       for (const auto* host : hosts)
         add_outlier(found, *host, "untested",
-                    fmt::format("it ran `{}`, where its like ran `{}`", ran->as_command(),
+                    fmt::format("it ran `{}`, where comparable nodes ran `{}`", ran->as_command(),
                                 example->as_command()));
     }
   }
@@ -121,7 +121,7 @@ void find_missing_results(const Pool& pool, FleetAnalysis& found) {
   }
   for (const auto& [member, what] : lacks)
     add_outlier(found, *member, "untested",
-                "it has no result of " + some_of(what, 4) + ", where its like do");
+                "it has no result of " + some_of(what, 4) + ", where comparable nodes do");
 }
 
 }  // namespace assay

@@ -192,7 +192,7 @@ std::vector<std::string> baseline_lines(const Report& report) {
   const auto add = [&](const Report& part) {
     if (!part.baseline || part.baseline->differences.empty()) return;
     lines.push_back(
-        fmt::format("{} is for another stack than {} has, and excuses nothing on it: {}",
+        fmt::format("{} was recorded on a different stack than that of {}, and was not applied: {}",
                     part.baseline->file, part.machine.host, some_of(part.baseline->differences)));
   };
   add(report);
@@ -217,7 +217,8 @@ Document document_of(const Report& report, const Summary& summary) {
   auto not_tested = summary.not_tested;
   if (const auto& run = report.run;
       run.level == Level::kSmoke && run.command == Program::kRun && !run.passive)
-    not_tested.emplace_back("smoke misses faults that standard catches: accept no hardware on it");
+    not_tested.emplace_back(
+        "smoke misses faults that standard catches; do not accept hardware based on it");
   return {summary.verdict,
           verdict_word(summary.verdict) + caveats(report.run),
           run_heading(report),

@@ -1,7 +1,6 @@
 // What the probe found: the `machine` object of a report.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>

@@ -1,7 +1,6 @@
 // The result model. schema/report.schema.json describes its saved form.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>

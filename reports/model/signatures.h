@@ -32,7 +32,7 @@ constexpr const char* kLostTask = "lost";
 constexpr const char* kShortage = "the host's limits";
 
 /// Whether a signature names only ways in which a case breaks off, and no check of a value.
-inline bool only_broke_off(const std::vector<std::string>& signature) {
+inline bool only_aborted(const std::vector<std::string>& signature) {
   constexpr std::array<std::string_view, 8> kWays = {
       kShortage,          kException, kOutOfMemory, kNoGroup,
       kNoTemporaryFolder, kLostTask,  kTimeout,     "exit"};

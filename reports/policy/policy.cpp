@@ -6,32 +6,32 @@
 
 #include "reports/analysis/saved_reports.h"
 #include "reports/analysis/verdict.h"
+#include "reports/base/config_json.h"
 #include "reports/base/errors.h"
 #include "reports/base/files.h"
 #include "reports/base/host_list.h"
 #include "reports/base/statistics.h"
 #include "reports/base/text.h"
 #include "reports/base/times.h"
-#include "reports/base/typed_json.h"
 
 namespace assay {
 namespace {
 
 constexpr size_t kLargestPolicy = size_t{1} << 20U;
 
-std::vector<std::string> patterns_in(const TypedJson& list) {
+std::vector<std::string> patterns_in(const ConfigJson& list) {
   return transformed(list.elements(), [](const auto& entry) { return lowercase(entry.text()); });
 }
 
 /// An empty list could mean all or none.
-std::vector<std::string> some_patterns_in(const TypedJson& list) {
+std::vector<std::string> some_patterns_in(const ConfigJson& list) {
   auto patterns = patterns_in(list);
   if (patterns.empty()) list.refuse("must not be empty");
   return patterns;
 }
 
 /// Brackets with numbers are ranges, as in a host list. For a device, `[02]` is 0 or 2.
-std::vector<std::string> places_in(const TypedJson& list, bool are_hosts) {
+std::vector<std::string> places_in(const ConfigJson& list, bool are_hosts) {
   constexpr size_t kMostPlaces = 100'000;
   std::vector<std::string> places;
   for (const auto& pattern : some_patterns_in(list)) {
@@ -49,7 +49,7 @@ std::vector<std::string> places_in(const TypedJson& list, bool are_hosts) {
 }
 
 /// Under `per_command`, its suite tells which command a pattern binds.
-std::vector<std::string> required_in(const TypedJson& list, const Policy& policy) {
+std::vector<std::string> required_in(const ConfigJson& list, const Policy& policy) {
   for (const auto& element : list.elements()) {
     const auto text = element.text();
     const auto start = text.substr(0, text.find_first_of(kWildcards));
@@ -59,18 +59,18 @@ std::vector<std::string> required_in(const TypedJson& list, const Policy& policy
   return patterns_in(list);
 }
 
-bool flag_in(const TypedJson& object, const char* key) {
+bool flag_in(const ConfigJson& object, const char* key) {
   const auto value = object.find(key);
   return value && value->flag();
 }
 
-VersionRange range_in(const TypedJson& value) try {
+VersionRange range_in(const ConfigJson& value) try {
   return VersionRange(value.text());
 } catch (const std::invalid_argument& error) {
   value.refuse(error.what());
 }
 
-Expectation expectation_in(const TypedJson& object) {
+Expectation expectation_in(const ConfigJson& object) {
   object.allow_keys(
       {"backend", "devices", "model", "min_memory_gib", "bf16", "driver", "torch", "nccl"});
   Expectation expect{.bf16 = flag_in(object, "bf16")};
@@ -85,14 +85,14 @@ Expectation expectation_in(const TypedJson& object) {
   return expect;
 }
 
-Report report_in(const TypedJson& value, const std::filesystem::path& path) try {
+Report report_in(const ConfigJson& value, const std::filesystem::path& path) try {
   return read_report(path);
 } catch (const BadInput& error) {
   value.refuse(error.what());
 }
 
 /// A poor baseline would lower the floors.
-std::vector<Benchmark> baseline_in(const TypedJson& value, const Policy& policy) {
+std::vector<Benchmark> baseline_in(const ConfigJson& value, const Policy& policy) {
   auto report = report_in(value, std::filesystem::path(policy.file).parent_path() / value.text());
   if (summarize(report).verdict != Verdict::kPass || !report.run.injected.empty() ||
       (report.run.simulated && !policy.allows_simulated))
@@ -100,7 +100,7 @@ std::vector<Benchmark> baseline_in(const TypedJson& value, const Policy& policy)
   return std::move(report.benchmarks);
 }
 
-std::vector<Floor> floors_in(const TypedJson& object, const Policy& policy) {
+std::vector<Floor> floors_in(const ConfigJson& object, const Policy& policy) {
   constexpr double kLargestShare = 10;
   object.allow_keys({"benchmark", "min", "unit", "share", "baseline"});
   auto pattern = lowercase(object.at("benchmark").text());
@@ -132,7 +132,7 @@ std::vector<Floor> floors_in(const TypedJson& object, const Policy& policy) {
   return floors;
 }
 
-Waiver waiver_in(const TypedJson& object) {
+Waiver waiver_in(const ConfigJson& object) {
   constexpr std::time_t kDay = 86400;
   object.allow_keys({"cases", "scope", "reason", "expires"});
   Waiver waiver{.cases = some_patterns_in(object.at("cases")),
@@ -154,7 +154,7 @@ Waiver waiver_in(const TypedJson& object) {
   return waiver;
 }
 
-std::map<std::string, bool> readings_in(const TypedJson& object) {
+std::map<std::string, bool> readings_in(const ConfigJson& object) {
   const std::vector<std::string> known(kReadingNames.begin(), kReadingNames.end());
   std::map<std::string, bool> fails;
   for (const auto& key : object.keys()) {
@@ -170,7 +170,7 @@ std::map<std::string, bool> readings_in(const TypedJson& object) {
   return fails;
 }
 
-void read_allowances(const TypedJson& object, Policy& policy) {
+void read_allowances(const ConfigJson& object, Policy& policy) {
   object.allow_keys({"simulated", "injected", "incomplete", "filtered"});
   policy.allows_simulated = flag_in(object, "simulated");
   policy.allows_injected = flag_in(object, "injected");
@@ -181,7 +181,7 @@ void read_allowances(const TypedJson& object, Policy& policy) {
 }  // namespace
 
 Policy parse_policy(const std::string& text, const std::filesystem::path& file) {
-  const auto root = TypedJson::parse(text, file.string());
+  const auto root = ConfigJson::parse(text, file.string());
   if (const auto schema = root.find("schema"); schema && schema->text() != "assay.policy/1")
     schema->refuse(
         fmt::format("is {}, and this assay reads policies of assay.policy/1", schema->text()));
@@ -210,7 +210,7 @@ Policy parse_policy(const std::string& text, const std::filesystem::path& file) 
 }
 
 Policy read_policy(const std::filesystem::path& file) {
-  return parse_policy(read_typed_input(file, kLargestPolicy), file);
+  return parse_policy(read_config_file(file, kLargestPolicy), file);
 }
 
 }  // namespace assay

@@ -18,10 +18,7 @@ Axis<StrategyKind> timed_strategies() {
 }
 
 Timing time_training(Context& ctx, TransformerWorkload& workload) {
-  return time_steps(ctx, [&] {
-    workload.backward();
-    workload.update();
-  });
+  return time_steps(ctx, [&] { workload.step(); });
 }
 
 // Scaling efficiency is a lone device's time for its rows, over the time that all take for theirs.

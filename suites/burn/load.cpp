@@ -59,7 +59,7 @@ void sustain(Context& ctx, const std::function<std::shared_ptr<Load>()>& make) {
     expect_a_keen_comparison(ctx);
     return make();
   });
-  if (ctx.outcome().status != Status::kPass) return ctx.retire();
+  if (ctx.outcome().status != Status::kPass) return ctx.request_restart();
 
   double steps = 0;
   double fastest = HUGE_VAL;
@@ -73,7 +73,8 @@ void sustain(Context& ctx, const std::function<std::shared_ptr<Load>()>& make) {
     const double waited = seconds_kept_waiting(ctx) - waited_before;
     const double computed = now();
     const auto difference = load.difference();
-    if (!ctx.expect(kDiffersFromFirst, difference.empty(), difference)) return ctx.retire();
+    if (!ctx.expect(kDiffersFromFirst, difference.empty(), difference))
+      return ctx.request_restart();
     checking += now() - computed;
     if (const double own = computed - begun - waited; own > 0) fastest = std::min(fastest, own);
     ++steps;

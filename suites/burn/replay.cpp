@@ -30,6 +30,7 @@ std::string stack_of(Context& ctx, const at::Tensor& first_weights) {
   if (!ctx.is_accelerator() || backend.external)
     parts.push_back(fmt::format("{} with {} on {} threads", probe_cpu().model,
                                 at::get_cpu_capability(), at::get_num_threads()));
+  // Fewer than a baseline compares: one device runs no collective.
   for (const auto& [name, value] : reportable(current_environment())) {
     for (const char* word : {"MKL_CBWR", "MKL_ENABLE", "ONEDNN_", "TF32", "CUBLAS_", "PT_HPU_"}) {
       if (name.find(word) != std::string::npos) parts.push_back(fmt::format("{}={}", name, value));
@@ -50,7 +51,7 @@ class Replay final : public Load {
         Fingerprint{.stack = stack_of(ctx, flattened(workload_.optimizer_state().parameters))});
     for (size_t i = 0; i < kReplayedSteps; ++i) {
       // One verified step shows that it is not always wrong. Like devices vouch for the rest.
-      loss_ = i == 0 ? workload_.checked_step(ctx) : plain_step();
+      loss_ = i == 0 ? workload_.checked_step(ctx) : workload_.step();
       std::vector<std::string> hashes;
       auto& first = firsts_.emplace_back();
       for (const auto& [name, tensor] : results()) {
@@ -67,7 +68,7 @@ class Replay final : public Load {
   void step() override {
     position_ = (position_ + 1) % kReplayedSteps;
     if (position_ == 0) workload_.rewind();
-    loss_ = plain_step();
+    loss_ = workload_.step();
   }
 
   std::string difference() override {
@@ -82,18 +83,13 @@ class Replay final : public Load {
   }
 
  private:
-  at::Tensor plain_step() {
-    auto loss = workload_.backward();
-    workload_.update();
-    return loss;
-  }
-
   /// In the order in which a step computes them.
   NamedTensors results() {
     NamedTensors all = {{"the loss", loss_}};
     const auto parameters = workload_.parameters();
-    for (const auto& [name, parameter] : parameters)
-      all.emplace(all.begin() + 1, "the gradient of " + name, parameter.grad().contiguous());
+    const auto gradients = workload_.gradients();
+    for (size_t i = parameters.size(); i-- > 0;)
+      all.emplace_back("the gradient of " + parameters[i].first, gradients[i].contiguous());
     all.insert(all.end(), parameters.begin(), parameters.end());
     return all;
   }

@@ -103,7 +103,7 @@ ASSAY_CASE(connector, selects_strategy).configuration_only();
 void keeps_custom_strategy(Context& ctx) {
   const auto custom = std::make_shared<Ddp>(StrategyParts{}, DdpOptions{.bucket_cap_mb = 100});
   ctx.expect("kept", connected(ctx, {.devices = "1", .strategy = custom}) == custom);
-  ctx.expect("options", custom->options.bucket_cap_mb == 100);
+  ctx.expect_equal("options", custom->options.bucket_cap_mb, 100);
   ctx.expect_equal("accelerator", custom->parts.accelerator, ctx.backend_info().name);
 }
 ASSAY_CASE(connector, keeps_custom_strategy).configuration_only();

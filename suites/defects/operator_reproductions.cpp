@@ -1,8 +1,6 @@
 // The defects of single operators, as seen on the processor.
 #include <ATen/Parallel.h>
 
-#include <algorithm>
-
 #include "harness/platform/host.h"
 #include "suites/defects/reproduction.h"
 

@@ -44,7 +44,8 @@ void rdma_rate(Context& ctx) {
   for (const auto& port : ports) {
     rates.push_back(fmt::format("{} at {:g} Gb/s", port.name, port.gigabits));
     if (port.gigabits < fastest[port.kind])
-      slow.push_back(fmt::format("{}, and its like at {:g}", rates.back(), fastest[port.kind]));
+      slow.push_back(
+          fmt::format("{}, and comparable ports at {:g}", rates.back(), fastest[port.kind]));
   }
   ctx.judge(
       {slow.empty() ? Health::kGood : Health::kWarning, some_of(slow.empty() ? rates : slow, 32)});

@@ -170,7 +170,7 @@ void baseline(Context& ctx) {
 }
 ASSAY_CASE(health, baseline).reading().by_name_only();
 
-// Boards leave links unused by design, so a device is held to most of its like, and to itself.
+// Boards leave links unused by design, so a device is held to most of its siblings, and to itself.
 void links(Context& ctx) {
   const auto seen = TelemetrySampler::of(ctx);
   if (!seen.last.active_links) return ctx.judge({});
@@ -189,8 +189,8 @@ void links(Context& ctx) {
   if (active < usual) {
     // Bridges join PCIe cards in pairs, and may leave some out.
     const auto linked = std::ssize(counts) - std::ranges::count(counts, 0);
-    const auto text =
-        fmt::format("{} links to other devices are up, and its like have {}", active, usual);
+    const auto text = fmt::format(
+        "{} links to other devices are up, and other devices of this model have {}", active, usual);
     return ctx.judge(active == 0 && linked % 2 == 0 ? warning(text) : fault(text));
   }
   // A dead switch takes the same links from all.

@@ -4,7 +4,6 @@
 
 #include "fixtures/axes/dtypes.h"
 #include "fixtures/axes/layouts.h"
-#include "fixtures/axes/strategies.h"
 #include "fixtures/checks/step_checks.h"
 #include "harness/torch/dispatch/kernels.h"
 #include "harness/worker/api/case.h"

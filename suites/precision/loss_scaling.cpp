@@ -32,25 +32,26 @@ ASSAY_CASE(precision, gradients_unscaled)
 void overflow_on_one_rank(Context& outer, StrategyKind kind, Form form) {
   on_every_rank(outer, kind, [&](Context& ctx) {
     const auto plugin = std::make_shared<MixedPrecision>(Precision::k16Mixed, kModestScale);
-    const auto strategy = make_strategy(ctx, kind, plugin);
-    strategy->setup(linear(Array({2, 3}, 0.25)));
-    Optimizer optimizer(strategy->module()->parameters(),
-                        {.algorithm = Algorithm::kAdam, .form = form, .lr = 0.125});
+    const Model model{linear(Array({2, 3}, 0.25)),
+                      [](Stage /*stage*/, const at::Tensor& output, const at::Tensor& /*targets*/) {
+                        return output.sum();
+                      },
+                      {{.algorithm = Algorithm::kAdam, .form = form, .lr = 0.125}}};
+    TrainerWorkload workload({make_strategy(ctx, kind, plugin), model});
     const auto train_on = [&](double value) {
-      optimizer.zero_grad();
-      plugin->backward((*strategy)(at::full({2, 3}, value)).sum());
-      plugin->step(optimizer);
+      workload.trainer.begin_epoch({{at::full({2, 3}, value), at::zeros({2})}});
+      workload.step();
     };
-    const UpdateCheck start(optimizer.state());
+    const UpdateCheck start(workload.optimizer_state());
 
     // 4096 is finite in fp16, and so is the output. Only the scaled gradient is not.
     train_on(ctx.rank() == ctx.world_size() - 1 ? 4096 : 1);
-    start.expect_no_update(ctx);
+    start.expect_update(ctx, Tensors(1), workload.optimizer_state());
     ctx.expect_equal("scale", plugin->loss_scale(), kModestScale.initial_scale / 2);
 
     const auto part = ctx.during("the next step");
     train_on(1);
-    start.expect_update(ctx, {at::full({2, 3}, 2.0)});
+    start.expect_update(ctx, {at::full({2, 3}, 2.0)}, workload.optimizer_state());
   });
 }
 ASSAY_CASE(precision, overflow_on_one_rank)

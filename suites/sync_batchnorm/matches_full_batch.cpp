@@ -50,64 +50,36 @@ at::Tensor rows_by_rank(const Samples& samples, int64_t step) {
       .flatten(0, 1);
 }
 
-/// Checks each step of the network's first layer.
-class NormCheck final : public Callback {
- public:
-  NormCheck(Context& ctx, const Samples& samples) : ctx_(&ctx), samples_(&samples) {}
+/// Takes a step on `rows`, and checks the network's first layer, whose hook sets `output`.
+void check_first_layer(Context& ctx, Workload& workload, Module& layer, const at::Tensor& output,
+                       const at::Tensor& rows) {
+  const double eps = BatchNormOptions().eps;
+  const FullBatch full(layer, rows, eps);
+  const auto before = workload.parameters();
+  const auto plain_output = at::batch_norm(rows.to(ctx.device()), before[0].second.detach(),
+                                           before[1].second.detach(), {}, {},
+                                           /*training=*/true, 0, eps, /*cudnn_enabled=*/true);
 
-  /// Call it once the trainer has converted the layer.
-  void attach(Module& layer) {
-    layer_ = &layer;
-    layer.set_hook([this](const at::Tensor& /*input*/, const at::Tensor& output) {
-      output_ = output;
-      output_.retain_grad();
-      return output;
-    });
-    prepare(0);
-  }
+  workload.backward();
 
-  void on_before_optimizer_step(Trainer& trainer, Optimizer& optimizer) override {
-    auto& ctx = *ctx_;
-    const auto part = ctx.during(fmt::format("step {}", trainer.global_step() + 1));
-    const auto& reference = full_->reference();
-    const int64_t first = ctx.rank() * kRowsPerRank;
-    const auto expected = reference::rows_of(reference.output(), first, kRowsPerRank);
-    ctx.expect_close("output", output_, expected);
-    ctx.expect_close("output of one device", plain_output_.narrow(0, first, kRowsPerRank),
-                     expected);
-    full_->expect_running_statistics(ctx, 0.1);
+  const auto& reference = full.reference();
+  const int64_t first = ctx.rank() * kRowsPerRank;
+  const auto expected = reference::rows_of(reference.output(), first, kRowsPerRank);
+  ctx.expect_close("output", output, expected);
+  ctx.expect_close("output of one device", plain_output.narrow(0, first, kRowsPerRank), expected);
+  full.expect_running_statistics(ctx, 0.1);
 
-    const auto incoming = to_array(ctx.communicator().stack(output_.grad()).flatten(0, 1));
-    const auto averaged = [](const Approx& sum) { return sum / 2; };
-    ctx.expect_close("gradient of the weight", layer_->tensor("weight").grad(),
-                     reference.weight_gradient(incoming, 0, kRows).map(averaged));
-    ctx.expect_close("gradient of the bias", layer_->tensor("bias").grad(),
-                     reference.bias_gradient(incoming, 0, kRows).map(averaged));
-    expect_same_on_all_ranks(ctx, trainer.strategy().communicator(), "weights",
-                             optimizer.parameters());
-  }
-
-  void on_batch_end(Trainer& trainer, Stage /*stage*/, const at::Tensor& /*loss*/) override {
-    if (trainer.global_step() * kRows < samples_->size()) prepare(trainer.global_step());
-  }
-
- private:
-  void prepare(int64_t step) {
-    const auto rows = rows_by_rank(*samples_, step);
-    full_ = std::make_unique<FullBatch>(*layer_, rows, BatchNormOptions().eps);
-    plain_output_ =
-        at::batch_norm(rows.to(ctx_->device()), layer_->tensor("weight").detach(),
-                       layer_->tensor("bias").detach(), {}, {},
-                       /*training=*/true, 0, BatchNormOptions().eps, /*cudnn_enabled=*/true);
-  }
-
-  Context* ctx_;
-  const Samples* samples_;
-  Module* layer_ = nullptr;
-  std::unique_ptr<FullBatch> full_;
-  at::Tensor output_;
-  at::Tensor plain_output_;
-};
+  const auto incoming = to_array(ctx.communicator().stack(output.grad()).flatten(0, 1));
+  const auto averaged = [](const Approx& sum) { return sum / 2; };
+  const auto gradients = workload.gradients();
+  ctx.expect_close("gradient of the weight", gradients[0],
+                   reference.weight_gradient(incoming, 0, kRows).map(averaged));
+  ctx.expect_close("gradient of the bias", gradients[1],
+                   reference.bias_gradient(incoming, 0, kRows).map(averaged));
+  expect_same_on_all_ranks(ctx, workload.communicator(), "weights",
+                           workload.optimizer_state().parameters);
+  workload.update();
+}
 
 // Two ranks of 16 rows get what BatchNorm1d(784) gives for all 32, through three steps of Adam:
 // the output, the gradients and the running statistics.
@@ -118,12 +90,22 @@ void matches_full_batch(Context& outer, StrategyKind kind) {
                                   linear(ctx.random(), kPixels, kMnistClasses)}),
                       classify,
                       {{.algorithm = Algorithm::kAdam, .lr = 0.02}}};
-    NormCheck check(ctx, samples);
-    Trainer trainer(make_strategy(ctx, kind, Precision::k32True, {.find_unused_parameters = true}),
-                    model, {.sync_batchnorm = true, .callbacks = {&check}});
-    check.attach(model.network->child("0"));
+    TrainerWorkload workload(
+        {make_strategy(ctx, kind, Precision::k32True, {.find_unused_parameters = true}),
+         model,
+         {.sync_batchnorm = true}});
+    auto& trainer = workload.trainer;
+    auto& layer = model.network->child("0");
+    at::Tensor output;
+    layer.set_hook([&](const at::Tensor& /*input*/, const at::Tensor& result) {
+      result.retain_grad();
+      return output = result;
+    });
 
-    trainer.fit({samples, kRowsPerRank});
+    trainer.fit({samples, kRowsPerRank}, std::nullopt, [&] {
+      const auto part = ctx.during(fmt::format("step {}", trainer.global_step() + 1));
+      check_first_layer(ctx, workload, layer, output, rows_by_rank(samples, trainer.global_step()));
+    });
 
     ctx.expect_equal("steps", trainer.global_step(), 3);
   });
@@ -147,8 +129,7 @@ void unsynchronised_differs(Context& ctx) {
   const auto against_whole = compare(
       to_array(output),
       reference::rows_of(whole.reference().output(), ctx.rank() * kRowsPerRank, kRowsPerRank));
-  ctx.expect("differs from the whole batch", against_whole.margin > 1,
-             "the check cannot tell an unsynchronised layer");
+  ctx.expect_that("differs from the whole batch", against_whole.margin, testing::Gt(1));
 }
 ASSAY_CASE(sync_batchnorm, unsynchronised_differs).run_if({.ranks = 2});
 

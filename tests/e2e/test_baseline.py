@@ -154,7 +154,7 @@ def test_a_baseline_can_be_taken_again_from_a_run_that_used_it(pool):
         ),
         ({"bad": ""}, "it passes on"),
         ({"check": " of another kind"}, "it fails otherwise on"),
-        ({"devices": 9}, "is no whole run"),
+        ({"devices": 9}, "is from an incomplete run"),
     ],
 )
 def test_it_refuses_what_could_hide_a_bad_device_and_keeps_the_old_file(pool, other, words):

@@ -398,7 +398,7 @@ def test_compare_names_the_device_that_slowed(assay, bench):
         "compare", save(assay.folder / "a.json", bench), save(assay.folder / "b.json", other)
     )
     assert done.returncode == 1
-    assert "slower on like hardware: gemm/fp32/256 on sim:1\n" in done.stdout
+    assert "slower on the same hardware: gemm/fp32/256 on sim:1\n" in done.stdout
 
 
 def test_compare_misses_a_benchmark(assay, bench):

@@ -35,7 +35,7 @@ TEST(Verdict, EveryDeviceMustComputeUnlessTheRunWasFiltered) {
   auto report = two_gpu_report(Status::kSkip);
   report.cases[1].kind = CaseKind::kConfiguration;
   EXPECT_EQ(summarize(report).reasons,
-            std::vector<std::string>{"cuda:1 passed no case that computes"});
+            std::vector<std::string>{"cuda:1 passed no case that runs a kernel"});
   report.run.filters = {"suite.*"};
   EXPECT_EQ(summarize(report).verdict, Verdict::kPass);
 }
@@ -45,7 +45,7 @@ TEST(Verdict, ConfigurationAloneDoesNotStandInForSkippedComputation) {
   report.run.filters = {"suite.*"};
   report.cases[0].kind = report.cases[1].kind = CaseKind::kConfiguration;
   EXPECT_EQ(summarize(report).reasons,
-            std::vector<std::string>{"every case that computes was skipped"});
+            std::vector<std::string>{"every case that runs a kernel was skipped"});
 }
 
 TEST(Verdict, APluginsDeviceMustComputeItselfAndHaveAGroup) {

@@ -39,7 +39,7 @@ FaultAction leaves(const char* argument, int first = 0);
 
 FaultAction reads_with(const char* argument, const std::function<Tensor(const Tensor&)>& function);
 
-/// As TF32 and its like do.
+/// As TF32 and similar formats do.
 FaultAction reads_ten_bits(const char* argument);
 
 /// A collective that sends these as bf16 would.

@@ -54,14 +54,14 @@ struct ControlMessage {
   std::string text;  ///< A report, or the verdict in a line.
   std::vector<int> devices;
   std::optional<Abridgement> abridgement;
-  std::optional<Batch> batch;
+  std::optional<GroupConfig> config;
   double timeout = 0;
   std::vector<RankEnd> ends;
   std::optional<Assignment> assignment;
 
   static void fields(auto& self, auto&& field) {
     field("topic", self.type);
-    ASSAY_OWN_NAMES(from, hello, number, text, devices, abridgement, batch, timeout, ends,
+    ASSAY_OWN_NAMES(from, hello, number, text, devices, abridgement, config, timeout, ends,
                     assignment);
   }
 };

@@ -68,9 +68,9 @@ CrossNodeRun::CrossNodeRun(Membership& membership, std::vector<MemberDevice> mem
   // Each task puts in its own fault, if it has one.
   execution_.factory.common.inject = "own";
   execution_.factory.start = [this, nonce = std::random_device()(),
-                              groups = std::make_shared<std::atomic<int>>()](const Batch& batch,
-                                                                             Seconds timeout) {
-    return std::make_unique<RemoteRanks>(membership_, member_devices_, batch, timeout,
+                              groups = std::make_shared<std::atomic<int>>()](
+                                 const GroupConfig& config, Seconds timeout) {
+    return std::make_unique<RemoteRanks>(membership_, member_devices_, config, timeout,
                                          fmt::format("assay/{:x}/{}", nonce, ++*groups));
   };
   execution_.factory.starts = std::make_shared<std::atomic<int>>();
@@ -82,8 +82,8 @@ CrossNodeRun::CrossNodeRun(Membership& membership, std::vector<MemberDevice> mem
           return is_listed(failure);
         };
   }
-  execution_.observer = [this](const Task& task, const Attempt& attempt) {
-    if (attempt.failed()) failed_attempts_[task.spec.id] = attempt;
+  execution_.observer = [this](const WorkItem& item, const Attempt& attempt) {
+    if (attempt.failed()) failed_attempts_[item.spec.id] = attempt;
   };
 }
 
@@ -181,8 +181,8 @@ std::vector<Attempt> CrossNodeRun::run_pairs(const std::vector<NodePair>& pairs,
   std::list<Group> groups;
   for (const auto& [a, b] : pairs) {
     const auto devices = devices_of({findings_.hosts()[a], findings_.hosts()[b]});
-    const Task task{spec, devices, static_cast<int>(devices.size())};
-    groups.emplace_back(factory, task).start({spec.id});
+    const WorkItem item{spec, devices, static_cast<int>(devices.size())};
+    groups.emplace_back(factory, item).start({spec.id});
   }
   std::vector<Attempt> attempts;
   for (auto& group : groups) attempts.emplace_back(group.finish()).ends.clear();

@@ -59,7 +59,7 @@ bool Findings::attribute_to_hosts(const FaultLocation& located, const CaseResult
     result.id = "cluster.node";
     result.host = hosts_[node];
     result.message =
-        fmt::format("{} {} between {} and hosts that are sound with each other ({} of pairs)",
+        fmt::format("{} {} between {} and hosts that pass with each other ({} of pairwise tests)",
                     failure.id, how, hosts_[node], rounds);
     out.insert(hosts_[node]);
   }
@@ -68,7 +68,7 @@ bool Findings::attribute_to_hosts(const FaultLocation& located, const CaseResult
     result.id = "cluster.link";
     result.devices = {hosts_[a], hosts_[b]};
     result.message =
-        fmt::format("{} {} between {} and {}, which are sound with others ({} of pairs)",
+        fmt::format("{} {} between {} and {}, which pass with others ({} of pairwise tests)",
                     failure.id, how, hosts_[a], hosts_[b], rounds);
     inconclusive_[hosts_[a]] = "its link to " + hosts_[b] + " is at fault";
     inconclusive_[hosts_[b]] = "its link to " + hosts_[a] + " is at fault";

@@ -50,15 +50,15 @@ std::optional<ControlMessage> Follower::follow() {
 
 void Follower::handle(const ControlMessage& message) {
   if (message.type == MessageType::kStart) check(message);
-  if (message.type == MessageType::kOpen && message.batch) {
-    auto batch = *message.batch;
+  if (message.type == MessageType::kOpen && message.config) {
+    auto config = *message.config;
     const auto own = session_.factory().common;
-    batch.backends = own.backends;
-    batch.data_folder = own.data_folder;
-    if (!batch.inject.empty()) batch.inject = own.inject;
-    if (!batch.tensor_folder.empty()) batch.tensor_folder = own.tensor_folder;
+    config.backends = own.backends;
+    config.data_folder = own.data_folder;
+    if (!config.inject.empty()) config.inject = own.inject;
+    if (!config.tensor_folder.empty()) config.tensor_folder = own.tensor_folder;
     ranks_ = std::make_unique<LocalRanks>(
-        server_, batch, message.number, Seconds(message.timeout),
+        server_, config, message.number, Seconds(message.timeout),
         [this] { return channel_.has_message(kLeader) || !channel_.why_lost(kLeader).empty(); });
   }
   if (message.type == MessageType::kNext && ranks_ && message.assignment) {

@@ -46,7 +46,6 @@ std::optional<Launch> detect_launch(const Environment& environment, const std::s
     throw BadInput(fmt::format("{} calls this task {} of {}", name_of(launch.launcher), launch.task,
                                launch.tasks));
 
-  if (launch.one_host && !launch.launcher_hosts_store) launch.addresses = {"127.0.0.1"};
   if (!rendezvous.empty()) override_rendezvous(rendezvous, launch);
   if (launch.port < 1 || launch.port > kHighestPort)
     throw BadInput("the port of the rendezvous must be from 1 to 65535");

@@ -8,7 +8,7 @@
 
 namespace assay {
 
-/// Nothing for a process that is alone, as in the shell of `salloc` or the body of a batch script.
+/// Nothing for a process that is alone, as in the shell of `salloc` or the body of a config script.
 /// `rendezvous` is `HOST`, `HOST:PORT` or empty. Throws BadInput.
 std::optional<Launch> detect_launch(const Environment& environment, const std::string& rendezvous);
 

@@ -13,21 +13,21 @@ constexpr Seconds kAnswerPatience{60};
 }  // namespace
 
 RemoteRanks::RemoteRanks(Membership& membership, const std::vector<MemberDevice>& member_devices,
-                         Batch batch, Seconds timeout, const std::string& prefix)
+                         GroupConfig config, Seconds timeout, const std::string& prefix)
     : membership_(membership), timeout_(timeout) {
-  for (int& device : batch.devices) {
+  for (int& device : config.devices) {
     const auto& member_device = member_devices.at(static_cast<size_t>(device));
     ranks_[member_device.task].push_back(member_devices_.size());
     member_devices_.push_back(&member_device);
     device = member_device.index;
   }
-  batch.backends.clear();
+  config.backends.clear();
   for (const auto& [task, ranks] : ranks_) {
-    batch.rank = static_cast<int>(ranks.front());
-    batch.meeting = membership.store_location_of(task, prefix);
+    config.rank = static_cast<int>(ranks.front());
+    config.meeting = membership.store_location_of(task, prefix);
     membership.channel().send_to_task(task, {.type = MessageType::kOpen,
                                              .number = static_cast<int>(ranks.size()),
-                                             .batch = batch,
+                                             .config = config,
                                              .timeout = timeout.count()});
   }
 }
@@ -83,7 +83,7 @@ std::vector<RankEnd> RemoteRanks::finish() {
       return true;
     });
     if (waiting.empty()) return ends;
-    if (std::ranges::any_of(ends, &RankEnd::broke_off) && !std::exchange(hurried, true))
+    if (std::ranges::any_of(ends, &RankEnd::aborted) && !std::exchange(hurried, true))
       send_to_all({MessageType::kPeerFailed});
     membership_.channel().wait();
   }

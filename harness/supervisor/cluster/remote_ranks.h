@@ -11,9 +11,9 @@ namespace assay {
 /// A task lends its ranks to one group at a time. Those of a lost task count as crashed.
 class RemoteRanks final : public Ranks {
  public:
-  /// The batch's devices are indices into `devices`, in ascending order, with one rank each.
-  RemoteRanks(Membership& membership, const std::vector<MemberDevice>& member_devices, Batch batch,
-              Seconds timeout, const std::string& prefix);
+  /// The devices of `config` are indices into `devices`, in ascending order, with one rank each.
+  RemoteRanks(Membership& membership, const std::vector<MemberDevice>& member_devices,
+              GroupConfig config, Seconds timeout, const std::string& prefix);
   RemoteRanks(const RemoteRanks&) = delete;
   RemoteRanks& operator=(const RemoteRanks&) = delete;
   ~RemoteRanks() override { send_to_all({MessageType::kClose}); }

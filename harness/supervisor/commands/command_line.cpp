@@ -20,7 +20,7 @@ constexpr std::array<Command, 12> kCommands = {{
     {"burn", declare_burn, true, "Load all devices, and check every result bit for bit"},
     {"gate", declare_gate, false, "Judge saved reports by a policy"},
     {"baseline", declare_baseline, false,
-     "Make the repeatable failures of trusted nodes the expected ones of their stack"},
+     "Record the repeatable failures of trusted nodes as expected for their stack"},
     {"compare", declare_compare, false, "Line up reports, and find regressions from the first"},
     {"fleet", declare_fleet, false, "Name the outliers among the nodes of a pool"},
     {"selftest", declare_selftest, true,

@@ -1,11 +1,19 @@
 // What `probe`, `list` and `selftest` ask a worker before anything runs.
 #pragma once
 
+#include "harness/supervisor/commands/output.h"
 #include "harness/supervisor/process/worker_client.h"
 #include "harness/supervisor/session/options.h"
 #include "reports/base/errors.h"
 
 namespace assay {
+
+/// Of `probe` and `list`.
+struct QueryArguments {
+  RunOptions options;
+  OutputFormat format = OutputFormat::kTerminal;
+  std::filesystem::path ctest_path;  ///< The value of the option for ctest.
+};
 
 struct StartedWorker {
   explicit StartedWorker(const RunOptions& options)

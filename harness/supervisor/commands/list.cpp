@@ -11,12 +11,6 @@
 namespace assay {
 namespace {
 
-struct ListArguments {
-  RunOptions options;
-  OutputFormat format = OutputFormat::kTerminal;
-  std::filesystem::path ctest_folder;
-};
-
 struct ListedCase {
   std::string id;
   Params params;
@@ -37,8 +31,8 @@ ListedCase listed(const CaseSpec& spec, const HardwareChoice& choice,
                   const std::string& torch_version) {
   auto reason = choice.obstacle;
   if (choice.target) {
-    const auto tasks = plan({spec}, *choice.target, torch_version);
-    reason = std::ranges::min(tasks, {}, &Task::skip_reason).skip_reason;
+    const auto items = plan({spec}, *choice.target, torch_version);
+    reason = std::ranges::min(items, {}, &WorkItem::skip_reason).skip_reason;
   }
   return {spec.id,        spec.params, spec.level, spec.kind, describe(spec.needs),
           reason.empty(), reason};
@@ -55,13 +49,13 @@ std::string table(const std::vector<ListedCase>& cases) {
   return printable(text);
 }
 
-int list(const ListArguments& given) {
+int list(const QueryArguments& given) {
   const StartedWorker worker(given.options);
   const auto specs = worker.client.select(given.options.cases.selection).cases;
   const HardwareChoice choice(worker.client, given.options);
-  if (!given.ctest_folder.empty()) {
+  if (!given.ctest_path.empty()) {
     // Missing hardware must show as failing tests, not as a ctest run without any.
-    print(ctest_script(specs, choice.target, given.options, absolute(given.ctest_folder)));
+    print(ctest_script(specs, choice.target, given.options, absolute(given.ctest_path)));
     return kExitPass;
   }
   const auto& torch = worker.client.description().torch.version;
@@ -76,12 +70,12 @@ int list(const ListArguments& given) {
 }  // namespace
 
 Action declare_list(CLI::App& app, const Environment& environment) {
-  const auto given = std::make_shared<ListArguments>(ListArguments{{{environment}}});
+  const auto given = std::make_shared<QueryArguments>(QueryArguments{{{environment}}});
   add_selection_options(app, given->options);
   auto* json = add_json(app, given->format);
   add_choice(app, "command", given->options.cases.selection.command,
              "Whose cases: run (default), bench or burn");
-  add_path(app, "--ctest", given->ctest_folder, "DIR", "Print ctest's tests, which report to DIR")
+  add_path(app, "--ctest", given->ctest_path, "DIR", "Print ctest's tests, which report to DIR")
       ->excludes(json);
   return [given] { return list(*given); };
 }

@@ -24,7 +24,7 @@ void occupy_standard_streams() {
 
 /// Unwinding is no way out: the JSON library allocates in its destructors, and would abort.
 void end_when_memory_runs_out() {
-  static const auto kMessage = "assay: " + assay::shortage_in(std::bad_alloc().what()) + '\n';
+  static const auto kMessage = "assay: " + assay::shortage_of_memory() + '\n';
   std::set_new_handler([] {
     std::fputs(kMessage.c_str(), stderr);
     _exit(assay::kExitIncomplete);

@@ -51,11 +51,11 @@ std::string rendered(const Decision& decision, const Output& output, bool saved)
   }
 }
 
-/// The gaps, after what the environment spoilt.
+/// The gaps, after a failure that the environment caused.
 std::vector<std::string> what_went_unchecked(const Report& report) {
   auto lines = gaps_with_hosts(report);
-  if (const auto spoilt = first_environment_failure(report); !spoilt.empty())
-    lines.insert(lines.begin(), spoilt);
+  if (const auto failure = first_environment_failure(report); !failure.empty())
+    lines.insert(lines.begin(), failure);
   return lines;
 }
 

@@ -11,19 +11,13 @@
 namespace assay {
 namespace {
 
-struct ProbeArguments {
-  RunOptions options;
-  OutputFormat format = OutputFormat::kTerminal;
-  std::filesystem::path ctest_resources;
-};
-
-int probe(const ProbeArguments& given) {
+int probe(const QueryArguments& given) {
   const StartedWorker worker(given.options);
   const HardwareChoice choice(worker.client, given.options);
   auto machine = probe_host(given.options.worker.environment);
   machine.torch = worker.client.description().torch;
   machine.backends = choice.backends;
-  if (!given.ctest_resources.empty()) write_ctest_resources(given.ctest_resources, choice.target);
+  if (!given.ctest_path.empty()) write_ctest_resources(given.ctest_path, choice.target);
   print(given.format == OutputFormat::kJson ? to_json(machine) : to_terminal(machine));
   if (!choice.target) throw Incomplete(choice.obstacle);
   if (const auto& findings = choice.target->backend.findings; !findings.empty())
@@ -34,13 +28,12 @@ int probe(const ProbeArguments& given) {
 }  // namespace
 
 Action declare_probe(CLI::App& app, const Environment& environment) {
-  const auto given = std::make_shared<ProbeArguments>(ProbeArguments{{{environment}}});
+  const auto given = std::make_shared<QueryArguments>(QueryArguments{{{environment}}});
   add_hardware_options(app, given->options);
   add_number(app, "--timeout", given->options.hardware.probe_timeout, kShortestTimeout,
              kLongestTimeout, "The same as --probe-timeout");
   add_json(app, given->format);
-  add_path(app, "--ctest-resources", given->ctest_resources, "FILE",
-           "Write ctest's resource spec file");
+  add_path(app, "--ctest-resources", given->ctest_path, "FILE", "Write ctest's resource spec file");
   return [given] { return probe(*given); };
 }
 

@@ -114,7 +114,8 @@ std::shared_ptr<RunArguments> declare_program(CLI::App& app, const Environment& 
              "long counts as lost");
   add_format(app, given->output.format);
   add_path(app, "--policy", options.policy, "FILE", "Hold the report to this policy");
-  app.add_option("--inject", options.cases.inject, "Inject this fault, to see a pipeline turn red")
+  app.add_option("--inject", options.cases.inject,
+                 "Inject this fault, to test that your CI reports a failure")
       ->type_name("FAULT");
   app.add_flag("--fail-fast", options.fail_fast, "Start no case after the first failure");
   app.add_flag("--dump-tensors", options.dump_tensors,

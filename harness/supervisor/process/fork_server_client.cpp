@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <thread>
@@ -77,8 +76,8 @@ CStrings with_plugins(std::vector<std::string> arguments, const WorkerOptions& o
       fmt::format("cannot start {}: {}", program.string(), std::generic_category().message(errno)));
 }
 
-bool reaped_within(pid_t pid, std::chrono::milliseconds patience) {
-  for (auto waited = 0ms; waited < patience; ++waited) {
+bool reaped_within(pid_t pid, std::chrono::milliseconds timeout) {
+  for (auto waited = 0ms; waited < timeout; ++waited) {
     if (waitpid(pid, nullptr, WNOHANG) != 0) return true;
     std::this_thread::sleep_for(1ms);
   }

@@ -53,7 +53,7 @@ bool Attempt::is_environmental() const {
 }
 
 bool Attempt::is_no_result() const {
-  return (shows(kShortage) || shows(kNoGroup)) && only_broke_off(signature);
+  return (shows(kShortage) || shows(kNoGroup)) && only_aborted(signature);
 }
 
 Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
@@ -95,27 +95,28 @@ Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
   if (const auto needy =
           std::ranges::find_if(ends, std::not_fn(&std::string::empty), &RankEnd::shortage);
       needy != ends.end()) {
-    attempt.retire = true;
+    attempt.needs_restart = true;
     attempt.signature.emplace_back(kShortage);
     attempt.message.insert(0, needy->shortage + '\n');
   }
   // Ranks that have all reached the end of the case are still in step, whatever they found there.
   const bool peers_may_differ = skips > 0 && skips < ends.size();
-  attempt.retire = attempt.retire || crashed != ends.end() || any_stuck || peers_may_differ;
+  attempt.needs_restart =
+      attempt.needs_restart || crashed != ends.end() || any_stuck || peers_may_differ;
   attempt.ends = std::move(ends);
   return attempt;
 }
 
-Batch batch_of(const Batch& common, const Task& task) {
-  auto batch = common;
-  batch.devices = task.devices;
-  batch.ranks = task.ranks;
-  batch.shares_devices = task.shares_a_device();
-  return batch;
+GroupConfig config_of(const GroupConfig& common, const WorkItem& item) {
+  auto config = common;
+  config.devices = item.devices;
+  config.ranks = item.ranks;
+  config.shares_devices = item.shares_a_device();
+  return config;
 }
 
-Group::Group(const GroupFactory& factory, const Task& like)
-    : timeout_(factory.timeout), ranks_(factory.start(batch_of(factory.common, like), timeout_)) {
+Group::Group(const GroupFactory& factory, const WorkItem& like)
+    : timeout_(factory.timeout), ranks_(factory.start(config_of(factory.common, like), timeout_)) {
   ++*factory.starts;
 }
 

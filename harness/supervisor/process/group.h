@@ -1,4 +1,4 @@
-// The ranks that run a batch of cases together.
+// The ranks that run cases together.
 #pragma once
 
 #include <atomic>
@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "harness/supervisor/process/ranks.h"
-#include "harness/supervisor/process/task.h"
+#include "harness/supervisor/process/work_item.h"
 
 namespace assay {
 
 /// What it takes to start a group.
 struct GroupFactory {
-  std::function<std::unique_ptr<Ranks>(const Batch&, Seconds timeout)> start;
-  Batch common;  ///< The part that is the same for every batch.
+  std::function<std::unique_ptr<Ranks>(const GroupConfig&, Seconds timeout)> start;
+  GroupConfig common;  ///< The part that is the same for every group.
   Seconds timeout;
   std::shared_ptr<std::atomic<int>> starts = std::make_shared<std::atomic<int>>();
 };
@@ -39,17 +39,17 @@ struct Attempt : Outcome {
 /// What these ranks' ends amount to.
 Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout);
 
-/// The batch of a group with the task's devices and ranks.
-Batch batch_of(const Batch& common, const Task& task);
+/// The configuration of a group with the work item's devices and ranks.
+GroupConfig config_of(const GroupConfig& common, const WorkItem& item);
 
 /// The ranks start each case together, on the supervisor's word. So a crash, a hang or a line of
 /// output always belongs to one known case.
 class Group {
  public:
   /// With the devices and ranks of `like`.
-  Group(const GroupFactory& factory, const Task& like);
+  Group(const GroupFactory& factory, const WorkItem& like);
 
-  /// If the attempt says `retire`, the group must not be used again.
+  /// If the attempt says `needs_restart`, the group must not be used again.
   Attempt run(const Assignment& assignment);
 
   /// The same in two halves, so that several groups can work at once.

@@ -4,7 +4,6 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <span>
 #include <vector>

@@ -16,6 +16,7 @@ constexpr Seconds kPeerInterval{0.1};
 /// A rank that has answered says itself what went wrong. What it printed may be mere warnings.
 std::string shortage_of(const RankEnd& end) {
   if (end.answer && !end.failed()) return "";
+  if (end.answer && end.answer->out_of_address_space) return shortage_of_memory();
   const bool ended_early = !end.answer || end.answer->status == Status::kCrash;
   return shortage_in((end.answer ? end.answer->message : "") + (ended_early ? end.log.output : ""));
 }
@@ -27,15 +28,16 @@ std::string RankEnd::collective() const {
                                               : "";
 }
 
-LocalRanks::LocalRanks(const ForkServerClient& server, Batch batch, int count, Seconds timeout,
-                       std::function<bool()> peer_failed)
-    : timeout_(timeout), peer_failed_(std::move(peer_failed)), backend_(batch.backend) {
+LocalRanks::LocalRanks(const ForkServerClient& server, GroupConfig config, int count,
+                       Seconds timeout, std::function<bool()> peer_failed)
+    : timeout_(timeout), peer_failed_(std::move(peer_failed)), backend_(config.backend) {
   const auto store = memory_file("assay store");
-  const auto devices_per_rank = std::ssize(batch.devices) / batch.ranks;
-  for (const int end = batch.rank + count; batch.rank < end; ++batch.rank) {
-    const int device = batch.devices.at(static_cast<size_t>(batch.rank * devices_per_rank));
-    blank_.push_back({.device = fmt::format("{}:{}", batch.backend, device), .log = {batch.rank}});
-    processes_.emplace_back(server, store).send(encode_message(Request{.run = batch}));
+  const auto devices_per_rank = std::ssize(config.devices) / config.ranks;
+  for (const int end = config.rank + count; config.rank < end; ++config.rank) {
+    const int device = config.devices.at(static_cast<size_t>(config.rank * devices_per_rank));
+    blank_.push_back(
+        {.device = fmt::format("{}:{}", config.backend, device), .log = {config.rank}});
+    processes_.emplace_back(server, store).send(encode_message(Request{.run = config}));
   }
 }
 
@@ -63,7 +65,7 @@ std::vector<RankEnd> LocalRanks::finish() {
   // A library that cannot start a thread may abort or hang without a word.
   const auto is_silent = [](const RankEnd& end) {
     return end.shortage.empty() &&
-           (!end.answer || (end.failed() && only_broke_off(end.answer->signature)));
+           (!end.answer || (end.failed() && only_aborted(end.answer->signature)));
   };
   const auto shortage = std::ranges::any_of(ends, is_silent) ? shortage_of_threads() : "";
   for (auto& end : ends) {
@@ -87,7 +89,7 @@ void LocalRanks::await(std::vector<RankEnd>& ends) {
       }
       if (end.failed() && !any_failed) end.failed_first = any_failed = true;
     }
-    if (std::ranges::any_of(ends, &RankEnd::broke_off) || (peer_failed_ && peer_failed_()))
+    if (std::ranges::any_of(ends, &RankEnd::aborted) || (peer_failed_ && peer_failed_()))
       deadline_ = std::min(deadline_, after(kPeerGrace));
     waiting = std::ranges::any_of(ends, &RankEnd::is_stuck);
   }

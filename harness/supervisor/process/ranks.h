@@ -30,7 +30,7 @@ struct RankEnd {
   }
 
   /// Whether it has left the case early, so that its peers may wait for it in vain.
-  [[nodiscard]] bool broke_off() const { return failed() && (!answer || answer->retire); }
+  [[nodiscard]] bool aborted() const { return failed() && (!answer || answer->needs_restart); }
 
   /// The collective that its stack trace shows it in; empty for none.
   [[nodiscard]] std::string collective() const;
@@ -48,11 +48,11 @@ class Ranks {
   virtual std::vector<RankEnd> finish() = 0;
 };
 
-/// `count` ranks on this machine, from `batch.rank` on.
+/// `count` ranks on this machine, from `config.rank` on.
 class LocalRanks final : public Ranks {
  public:
   /// `peer_failed` tells of ranks on other machines. It is asked ten times a second.
-  LocalRanks(const ForkServerClient& server, Batch batch, int count, Seconds timeout,
+  LocalRanks(const ForkServerClient& server, GroupConfig config, int count, Seconds timeout,
              std::function<bool()> peer_failed = nullptr);
   LocalRanks(const LocalRanks&) = delete;
   LocalRanks& operator=(const LocalRanks&) = delete;

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "harness/platform/limits.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
@@ -22,11 +20,11 @@ class NoAnswer : public Incomplete {
 };
 
 template <class Reply>
-Reply ask(const ForkServerClient& server, const Request& request, Seconds patience,
+Reply ask(const ForkServerClient& server, const Request& request, Seconds timeout,
           std::string_view what) {
   Process process(server, memory_file("unused"));
   process.send(encode_message(request));
-  const auto deadline = after(patience);
+  const auto deadline = after(timeout);
   while (true) {
     const bool in_time = Process::wait({&process, 1}, deadline);
     if (const auto line = process.take_message()) return decode_message<Reply>(*line);
@@ -37,17 +35,17 @@ Reply ask(const ForkServerClient& server, const Request& request, Seconds patien
                      /*has_hung=*/false);
     }
     if (!in_time)
-      throw NoAnswer(fmt::format("{} hung: no answer within {:g} s", what, patience.count()),
+      throw NoAnswer(fmt::format("{} hung: no answer within {:g} s", what, timeout.count()),
                      /*has_hung=*/true);
   }
 }
 
 /// A probe that gives no answer can get a node drained, so it has a second try.
 BackendInfo probe_twice(const ForkServerClient& server, const std::string& name,
-                        Seconds patience) try {
-  return ask<BackendInfo>(server, {.probe = name}, patience, "its probe");
+                        Seconds timeout) try {
+  return ask<BackendInfo>(server, {.probe = name}, timeout, "its probe");
 } catch (const NoAnswer&) {
-  return ask<BackendInfo>(server, {.probe = name}, patience, "its probe");
+  return ask<BackendInfo>(server, {.probe = name}, timeout, "its probe");
 }
 
 /// What a probe could not find for want of the host's resources is not lost.

@@ -11,7 +11,7 @@
 
 namespace assay {
 
-PooledGroup::PooledGroup(GroupPool& pool, Task shape, bool gets_ready)
+PooledGroup::PooledGroup(GroupPool& pool, WorkItem shape, bool gets_ready)
     : pool_(pool),
       shape_(std::move(shape)),
       group_(std::make_unique<Group>(pool.factory_, shape_)),
@@ -19,10 +19,10 @@ PooledGroup::PooledGroup(GroupPool& pool, Task shape, bool gets_ready)
   if (gets_ready) group_->start({.connects = connects()});
 }
 
-Attempt PooledGroup::run(const Task& task, bool is_repeat) {
+Attempt PooledGroup::run(const WorkItem& item, bool is_repeat) {
   using namespace std::chrono_literals;
-  history_.push_back(&task);
-  auto attempt = try_once(task, is_repeat);
+  history_.push_back(&item);
+  auto attempt = try_once(item, is_repeat);
   for (int tries = 1; attempt.is_no_result(); ++tries) {
     // A try that ends in the deadline is dear.
     if (tries >= (attempt.status == Status::kTimeout ? 2 : 3)) break;
@@ -30,7 +30,7 @@ Attempt PooledGroup::run(const Task& task, bool is_repeat) {
     if (attempt.shows(kShortage)) pool_.clear();
     std::this_thread::sleep_for(tries * 50ms);
     restart();
-    attempt = try_once(task, is_repeat);
+    attempt = try_once(item, is_repeat);
   }
   return attempt;
 }
@@ -40,11 +40,11 @@ void PooledGroup::restart() {
   group_ = std::make_unique<Group>(pool_.factory_, shape_);
 }
 
-Attempt PooledGroup::try_once(const Task& task, bool is_repeat) {
+Attempt PooledGroup::try_once(const WorkItem& item, bool is_repeat) {
   if (std::exchange(is_getting_ready_, false)) {
     if (auto ready = group_->finish(); ready.failed()) {
-      ready.retire = true;
-      if (task.devices == shape_.devices && (!connects() || !task.spec.needs.collective.empty()))
+      ready.needs_restart = true;
+      if (item.devices == shape_.devices && (!connects() || !item.spec.needs.collective.empty()))
         return ready;
       if (!ready.is_no_result())
         pool_.note_problem(fmt::format("a group on the devices {} failed to start: {}",
@@ -53,12 +53,12 @@ Attempt PooledGroup::try_once(const Task& task, bool is_repeat) {
     }
   }
   const bool picks_devices = shape_.ranks == 1 && shape_.devices.size() > 1;
-  return group_->run({task.spec.id, picks_devices ? task.devices : std::vector<int>(), is_repeat});
+  return group_->run({item.spec.id, picks_devices ? item.devices : std::vector<int>(), is_repeat});
 }
 
 void GroupPool::start_ahead(const std::vector<Lane>& lanes) {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [shape, tasks] : lanes) {
+  for (const auto& [shape, items] : lanes) {
     // One place stays free for a group that must be fresh.
     if (starts_ahead() && !shape.forks_its_ranks() && serving(shape) == waiting_.end() &&
         in_the_way(shape, 2) == waiting_.end())
@@ -66,7 +66,7 @@ void GroupPool::start_ahead(const std::vector<Lane>& lanes) {
   }
 }
 
-std::unique_ptr<PooledGroup> GroupPool::take(const Task& shape) {
+std::unique_ptr<PooledGroup> GroupPool::take(const WorkItem& shape) {
   {
     const std::scoped_lock lock(mutex_);
     if (const auto found = serving(shape); found != waiting_.end()) {
@@ -78,7 +78,7 @@ std::unique_ptr<PooledGroup> GroupPool::take(const Task& shape) {
   return fresh(shape);
 }
 
-std::unique_ptr<PooledGroup> GroupPool::fresh(const Task& shape) {
+std::unique_ptr<PooledGroup> GroupPool::fresh(const WorkItem& shape) {
   const std::scoped_lock lock(mutex_);
   for (auto other = in_the_way(shape, 1); other != waiting_.end(); other = in_the_way(shape, 1))
     waiting_.erase(other);
@@ -91,7 +91,7 @@ void GroupPool::keep(std::unique_ptr<PooledGroup> group) {
   waiting_.push_front(std::move(group));
 }
 
-GroupPool::Groups::iterator GroupPool::in_the_way(const Task& shape, int room) {
+GroupPool::Groups::iterator GroupPool::in_the_way(const WorkItem& shape, int room) {
   for (const int device : shape.devices) {
     auto latest = waiting_.end();
     ptrdiff_t processes = 0;
@@ -105,12 +105,12 @@ GroupPool::Groups::iterator GroupPool::in_the_way(const Task& shape, int room) {
   return waiting_.end();
 }
 
-GroupPool::Groups::iterator GroupPool::serving(const Task& shape) {
+GroupPool::Groups::iterator GroupPool::serving(const WorkItem& shape) {
   return std::ranges::find_if(waiting_,
                               [&](const auto& group) { return serves(group->shape(), shape); });
 }
 
-std::unique_ptr<PooledGroup> GroupPool::start(const Task& shape) {
+std::unique_ptr<PooledGroup> GroupPool::start(const WorkItem& shape) {
   return std::make_unique<PooledGroup>(*this, shape, starts_ahead() && !shape.forks_its_ranks());
 }
 

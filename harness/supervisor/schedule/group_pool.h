@@ -18,18 +18,18 @@ class GroupPool;
 class PooledGroup {
  public:
   /// With `gets_ready`, the ranks make their contexts and connect while nobody waits for them.
-  PooledGroup(GroupPool& pool, Task shape, bool gets_ready);
+  PooledGroup(GroupPool& pool, WorkItem shape, bool gets_ready);
 
   /// While an attempt is no result, it tries again with fresh processes, a few times.
-  Attempt run(const Task& task, bool is_repeat = false);
+  Attempt run(const WorkItem& item, bool is_repeat = false);
 
-  [[nodiscard]] const Task& shape() const { return shape_; }
-  [[nodiscard]] const std::vector<const Task*>& history() const { return history_; }
+  [[nodiscard]] const WorkItem& shape() const { return shape_; }
+  [[nodiscard]] const std::vector<const WorkItem*>& history() const { return history_; }
 
  private:
-  /// A failure to get ready is the first task's, if that task would have met it by itself.
+  /// A failure to get ready counts against the first work item, if that would have met it alone.
   /// Otherwise it is a problem of the run, and the group starts again.
-  Attempt try_once(const Task& task, bool is_repeat);
+  Attempt try_once(const WorkItem& item, bool is_repeat);
   void restart();
 
   [[nodiscard]] bool connects() const {
@@ -37,10 +37,10 @@ class PooledGroup {
   }
 
   GroupPool& pool_;
-  Task shape_;
+  WorkItem shape_;
   std::unique_ptr<Group> group_;
   bool is_getting_ready_;
-  std::vector<const Task*> history_;
+  std::vector<const WorkItem*> history_;
 };
 
 /// Thread-safe, provided that no two threads use a device at once.
@@ -56,10 +56,10 @@ class GroupPool {
   void start_ahead(const std::vector<Lane>& lanes);
 
   /// One that is waiting, or else a fresh one.
-  std::unique_ptr<PooledGroup> take(const Task& shape);
+  std::unique_ptr<PooledGroup> take(const WorkItem& shape);
 
   /// Ends waiting groups, if its devices would not have room for it otherwise.
-  std::unique_ptr<PooledGroup> fresh(const Task& shape);
+  std::unique_ptr<PooledGroup> fresh(const WorkItem& shape);
 
   void keep(std::unique_ptr<PooledGroup> group);
 
@@ -75,10 +75,10 @@ class GroupPool {
   using Groups = std::list<std::unique_ptr<PooledGroup>>;
 
   /// The latest of the groups that fill one of the shape's devices, so that `room` is not free.
-  Groups::iterator in_the_way(const Task& shape, int room);
+  Groups::iterator in_the_way(const WorkItem& shape, int room);
   void note_problem(const std::string& problem);
-  Groups::iterator serving(const Task& shape);
-  [[nodiscard]] std::unique_ptr<PooledGroup> start(const Task& shape);
+  Groups::iterator serving(const WorkItem& shape);
+  [[nodiscard]] std::unique_ptr<PooledGroup> start(const WorkItem& shape);
 
   const GroupFactory& factory_;
   int processes_per_device_;

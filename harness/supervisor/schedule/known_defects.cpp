@@ -22,8 +22,8 @@ Defect parse_defect(const json::Value& value) {
   // A misspelt "max_torch" would excuse failures on releases that have the fix.
   std::vector<std::string> keys;
   Defect::fields(defect, [&](const char* key, const auto& /*member*/) { keys.emplace_back(key); });
-  for (const auto& item : value.items()) {
-    if (!contains(keys, item.key())) throw BadInput(unknown_name("key", item.key(), keys));
+  for (const auto& member : value.items()) {
+    if (!contains(keys, member.key())) throw BadInput(unknown_name("key", member.key(), keys));
   }
   if (!lists_release(defect, Version(defect.min_torch)))
     throw BadInput("max_torch must be above min_torch");
@@ -37,7 +37,7 @@ Defect parse_defect(const json::Value& value) {
 std::vector<Defect> parse_defects(const std::string& text, const std::string& source) {
   std::vector<Defect> defects;
   // The first release took the last of two equal keys.
-  const auto list = json::read_typed(text, source, /*allows_repeats=*/true);
+  const auto list = json::read_config(text, source, /*allows_repeats=*/true);
   auto place = source;
   try {
     json::require_type(list.is_array(), "an array of defects", list);
@@ -60,14 +60,14 @@ bool was_disturbed(const CaseResult& reproduction) {
 
 KnownDefects::KnownDefects(const std::vector<Defect>& listed, const std::string& backend,
                            bool one_for_all, const std::string& torch_version,
-                           const std::vector<Task>& tasks)
+                           const std::vector<WorkItem>& items)
     : one_for_all_(one_for_all) {
   for (const auto& defect : listed) {
-    const auto concerns = [&](const Task& task) {
-      return task.skip_reason.empty() && any_glob_matches(defect.cases, task.spec.id);
+    const auto concerns = [&](const WorkItem& item) {
+      return item.skip_reason.empty() && any_glob_matches(defect.cases, item.spec.id);
     };
     if (any_glob_matches(defect.backends, backend) &&
-        lists_release(defect, Version(torch_version)) && std::ranges::any_of(tasks, concerns)) {
+        lists_release(defect, Version(torch_version)) && std::ranges::any_of(items, concerns)) {
       entries_.push_back({defect});
     }
   }

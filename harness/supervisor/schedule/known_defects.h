@@ -41,10 +41,10 @@ bool was_disturbed(const CaseResult& reproduction);
 
 class KnownDefects {
  public:
-  /// Keeps the entries that are listed for this backend and release, and concern one of `tasks`.
+  /// Keeps the entries that are listed for this backend and release, and concern one of `items`.
   /// With `one_for_all`, a defect that is confirmed on one device is on all.
   KnownDefects(const std::vector<Defect>& listed, const std::string& backend, bool one_for_all,
-               const std::string& torch_version, const std::vector<Task>& tasks);
+               const std::string& torch_version, const std::vector<WorkItem>& items);
 
   /// The ids of the triggers and controls to run.
   [[nodiscard]] std::vector<std::string> reproductions() const;

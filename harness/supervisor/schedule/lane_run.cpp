@@ -5,29 +5,27 @@
 #include <algorithm>
 #include <span>
 
-#include "reports/base/text.h"
-
 namespace assay {
 
-Attempt LaneRun::run(const Task& task, CaseResult result) {
+Attempt LaneRun::run(const WorkItem& item, CaseResult result) {
   if (!group_) group_ = pool_.take(shape_);
-  auto attempt = group_->run(task, /*is_repeat=*/settings_.expects_failures);
+  auto attempt = group_->run(item, /*is_repeat=*/settings_.expects_failures);
   record(attempt, result);
-  bool retires = attempt.retire;
+  bool needs_restart = attempt.needs_restart;
   bool is_urgent = false;
   if (attempt.failed() && !attempt.is_no_result()) {
     result.repeatable = false;
     const bool is_expected = settings_.expects_failures || explain(result);
     auto& unsettled = unsettled_.emplace_back(
-        Unsettled{&task,
+        Unsettled{&item,
                   std::move(result),
                   {group_->history().size() - 1, attempt.signature, attempt.is_environmental()}});
-    if (!is_expected) settings_.publish(task, unsettled.result, /*settled=*/false);
+    if (!is_expected) settings_.publish(item, unsettled.result, /*settled=*/false);
     // What follows depends on these.
-    is_urgent = settings_.options.fail_fast || task.spec.basic;
-    if (is_expected && !retires) {
-      const auto again = group_->run(task, /*is_repeat=*/true);
-      retires = again.retire;
+    is_urgent = settings_.options.fail_fast || item.spec.basic;
+    if (is_expected && !needs_restart) {
+      const auto again = group_->run(item, /*is_repeat=*/true);
+      needs_restart = again.needs_restart;
       const bool is_same = again.failed() && again.signature == attempt.signature;
       unsettled.is_steady = is_same || again.is_environmental() || again.status == Status::kTimeout;
       if (is_same && !again.is_environmental()) {
@@ -37,9 +35,9 @@ Attempt LaneRun::run(const Task& task, CaseResult result) {
       }
     }
   } else {
-    settings_.publish(task, std::move(result), /*settled=*/true);
+    settings_.publish(item, std::move(result), /*settled=*/true);
   }
-  if (retires || is_urgent) repeat_in_a_fresh_group();
+  if (needs_restart || is_urgent) repeat_in_a_fresh_group();
   return attempt;
 }
 
@@ -53,7 +51,7 @@ void LaneRun::abandon() {
     unsettled.result.message += "\nThe run ended before the case could be repeated.";
     if (const auto explanation = explain(unsettled.result); explanation && unsettled.is_steady)
       leave_unconfirmed(*explanation, "the run ended first", unsettled.result);
-    settings_.publish(*unsettled.task, std::move(unsettled.result), /*settled=*/true);
+    settings_.publish(*unsettled.item, std::move(unsettled.result), /*settled=*/true);
   }
 }
 
@@ -87,15 +85,15 @@ void LaneRun::leave_unconfirmed(const Explanation& explanation, std::string_view
 }
 
 void LaneRun::settle(Unsettled& unsettled, const Repetition& repetition,
-                     const std::vector<const Task*>& history) const {
+                     const std::vector<const WorkItem*>& history) const {
   auto& result = unsettled.result;
   record(repetition, result);
   if (repetition.recurrence == Recurrence::kAfterHistory) {
-    std::vector<const Task*> before;
+    std::vector<const WorkItem*> before;
     std::ranges::copy_if(std::span(history).first(unsettled.failed.position + 1),
-                         std::back_inserter(before), [&](const Task* task) {
-                           return task->devices == unsettled.task->devices &&
-                                  (task == unsettled.task || suite_of(task->spec.id) != "defects");
+                         std::back_inserter(before), [&](const WorkItem* item) {
+                           return item->devices == unsettled.item->devices &&
+                                  (item == unsettled.item || suite_of(item->spec.id) != "defects");
                          });
     result.reproduce = settings_.options.reproducer.command(before, settings_.backend);
   }
@@ -108,12 +106,14 @@ void LaneRun::settle(Unsettled& unsettled, const Repetition& repetition,
     if (is_repeatable && explanation->is_confirmed) {
       attribute_to(explanation->defect, settings_.options.strict, result);
     } else if (is_repeatable) {
-      leave_unconfirmed(*explanation, "its reproduction was disturbed", result);
+      leave_unconfirmed(*explanation,
+                        "its reproduction was killed, or ran out of time or resources", result);
     } else if (repetition.recurrence == Recurrence::kDisturbed) {
-      leave_unconfirmed(*explanation, "its repeat was disturbed", result);
+      leave_unconfirmed(*explanation, "its repeat was killed, or ran out of time or resources",
+                        result);
     }
   }
-  settings_.publish(*unsettled.task, std::move(result), /*settled=*/true);
+  settings_.publish(*unsettled.item, std::move(result), /*settled=*/true);
 }
 
 }  // namespace assay

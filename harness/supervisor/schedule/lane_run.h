@@ -1,4 +1,4 @@
-// Runs the tasks of one lane, and turns their attempts into results.
+// Runs the work items of one lane, and turns their attempts into results.
 #pragma once
 
 #include <functional>
@@ -29,16 +29,16 @@ class LaneRun {
     const ScheduleOptions& options;
     std::string backend;
     Explain explain;
-    bool expects_failures = false;  ///< The tasks are reproductions of defects.
-    /// Takes each task's result: once as `settled`, and a failure perhaps once before that.
-    std::function<void(const Task&, CaseResult, bool settled)> publish;
+    bool expects_failures = false;  ///< The work items are reproductions of defects.
+    /// Takes each work item's result: once as `settled`, and a failure perhaps once before that.
+    std::function<void(const WorkItem&, CaseResult, bool settled)> publish;
   };
 
-  LaneRun(GroupPool& pool, const Task& shape, const Settings& settings)
+  LaneRun(GroupPool& pool, const WorkItem& shape, const Settings& settings)
       : pool_(pool), shape_(shape), settings_(settings) {}
 
-  /// `result` is the task's result so far. Returns its first attempt.
-  Attempt run(const Task& task, CaseResult result);
+  /// `result` is the work item's result so far. Returns its first attempt.
+  Attempt run(const WorkItem& item, CaseResult result);
 
   /// Settles the failures that wait. Returns the group if it is still fit for use.
   std::unique_ptr<PooledGroup> finish();
@@ -48,14 +48,14 @@ class LaneRun {
 
  private:
   struct Unsettled {
-    const Task* task;
+    const WorkItem* item;
     CaseResult result;
     Failed failed;
     bool is_steady = true;  ///< No repeat has gone another way.
   };
 
   void settle(Unsettled& unsettled, const Repetition& repetition,
-              const std::vector<const Task*>& history) const;
+              const std::vector<const WorkItem*>& history) const;
   void repeat_in_a_fresh_group();
   [[nodiscard]] std::optional<Explanation> explain(const CaseResult& failure) const;
   /// Such a failure is neither known nor new, so the case counts as not run.
@@ -63,7 +63,7 @@ class LaneRun {
                          CaseResult& failure) const;
 
   GroupPool& pool_;
-  const Task& shape_;
+  const WorkItem& shape_;
   const Settings& settings_;
   std::unique_ptr<PooledGroup> group_;
   std::vector<Unsettled> unsettled_;

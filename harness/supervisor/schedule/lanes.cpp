@@ -7,8 +7,8 @@
 namespace assay {
 namespace {
 
-bool is_one_process_on_several(const Task& task) {
-  return task.ranks == 1 && task.devices.size() > 1 && !task.spec.needs.own_process;
+bool is_one_process_on_several(const WorkItem& item) {
+  return item.ranks == 1 && item.devices.size() > 1 && !item.spec.needs.own_process;
 }
 
 /// Without a switch, a GPU can map the memory of at most 8 peers in one process.
@@ -21,29 +21,29 @@ std::optional<int> block_of(const std::vector<int>& devices) {
 
 }  // namespace
 
-std::vector<Lane> lanes_of(const std::vector<const Task*>& tasks, const BackendInfo& backend) {
+std::vector<Lane> lanes_of(const std::vector<const WorkItem*>& items, const BackendInfo& backend) {
   std::vector<Lane> lanes;
   std::map<std::tuple<std::vector<int>, int, std::string>, size_t> lane_of;
-  for (const auto* task : tasks) {
-    const auto block = block_of(task->devices);
-    const bool joint = !backend.logical_devices && is_one_process_on_several(*task) && block;
-    const auto& needs = task->spec.needs;
-    const auto devices = joint ? std::vector<int>() : task->devices;
-    const auto own = needs.own_process ? task->spec.id : "";
+  for (const auto* item : items) {
+    const auto block = block_of(item->devices);
+    const bool joint = !backend.logical_devices && is_one_process_on_several(*item) && block;
+    const auto& needs = item->spec.needs;
+    const auto devices = joint ? std::vector<int>() : item->devices;
+    const auto own = needs.own_process ? item->spec.id : "";
     const auto [place, is_new] = lane_of.try_emplace(
-        {joint ? std::vector{-1, block.value_or(0)} : devices, task->ranks, own}, lanes.size());
-    if (is_new) lanes.push_back({{{own}, devices, task->ranks}});
+        {joint ? std::vector{-1, block.value_or(0)} : devices, item->ranks, own}, lanes.size());
+    if (is_new) lanes.push_back({{{own}, devices, item->ranks}});
     auto& [shape, members] = lanes[place->second];
-    members.push_back(task);
+    members.push_back(item);
     shape.spec.needs += needs;
-    for (const int device : task->devices) {
+    for (const int device : item->devices) {
       if (!contains(shape.devices, device)) shape.devices.push_back(device);
     }
   }
   return lanes;
 }
 
-bool serves(const Task& started_for, const Task& shape) {
+bool serves(const WorkItem& started_for, const WorkItem& shape) {
   if (is_one_process_on_several(started_for) && is_one_process_on_several(shape)) {
     return std::ranges::all_of(shape.devices,
                                [&](int device) { return contains(started_for.devices, device); });

@@ -41,41 +41,41 @@ std::vector<std::vector<int>> device_sets(const CaseSpec& spec, const Target& ta
 
 }  // namespace
 
-std::vector<Task> plan(const std::vector<CaseSpec>& cases, const Target& target,
-                       const std::string& torch_version) {
-  std::vector<Task> tasks;
+std::vector<WorkItem> plan(const std::vector<CaseSpec>& cases, const Target& target,
+                           const std::string& torch_version) {
+  std::vector<WorkItem> items;
   for (const auto& spec : cases) {
     for (const auto& devices : device_sets(spec, target)) {
-      auto& task =
-          tasks.emplace_back(Task{spec, devices, spec.needs.ranks,
-                                  skip_reason(spec.needs, target, devices, torch_version)});
+      auto& item =
+          items.emplace_back(WorkItem{spec, devices, spec.needs.ranks,
+                                      skip_reason(spec.needs, target, devices, torch_version)});
       const bool is_given_ranks = spec.needs.takes_running_ranks && !target.backend.logical_devices;
-      if (is_given_ranks) task.spec.needs.own_process = false;
+      if (is_given_ranks) item.spec.needs.own_process = false;
       if (is_given_ranks || spec.needs.rank_per_device || spec.needs.fewer_ranks_do)
-        task.ranks = static_cast<int>(devices.size());
-      const bool ran = task.skip_reason.empty();
+        item.ranks = static_cast<int>(devices.size());
+      const bool ran = item.skip_reason.empty();
       if (ran && spec.kind == CaseKind::kConfiguration) break;
     }
   }
-  return tasks;
+  return items;
 }
 
-std::vector<CaseResult> initial_results(const std::vector<Task>& tasks, const BackendInfo& backend,
-                                        const Reproducer& reproducer) {
+std::vector<CaseResult> initial_results(const std::vector<WorkItem>& items,
+                                        const BackendInfo& backend, const Reproducer& reproducer) {
   std::vector<CaseResult> results;
-  results.reserve(tasks.size());
-  for (const auto& task : tasks) {
+  results.reserve(items.size());
+  for (const auto& item : items) {
     results.push_back(
-        {.id = task.spec.id,
-         .params = task.spec.params,
-         .devices = device_labels(backend, task.devices),
-         .status = task.skip_reason.empty() ? Status::kNotRun : Status::kSkip,
-         .kind = task.spec.kind,
-         .message = task.skip_reason.empty() ? "the run ended first" : task.skip_reason,
-         .reproduce = reproducer.command({&task}, backend.name)});
-    if (!task.skip_reason.empty()) results.back().unmet_requirement = true;
-    if (task.spec.needs.whole_host) results.back().devices.clear();
-    if (task.shares_a_device()) results.back().shared_device = true;
+        {.id = item.spec.id,
+         .params = item.spec.params,
+         .devices = device_labels(backend, item.devices),
+         .status = item.skip_reason.empty() ? Status::kNotRun : Status::kSkip,
+         .kind = item.spec.kind,
+         .message = item.skip_reason.empty() ? "the run ended first" : item.skip_reason,
+         .reproduce = reproducer.command({&item}, backend.name)});
+    if (!item.skip_reason.empty()) results.back().unmet_requirement = true;
+    if (item.spec.needs.whole_host) results.back().devices.clear();
+    if (item.shares_a_device()) results.back().shared_device = true;
   }
   return results;
 }

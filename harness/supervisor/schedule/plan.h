@@ -8,11 +8,11 @@ namespace assay {
 
 /// A case runs on every selected device: once per disjoint set of as many as it needs, with a last
 /// set that overlaps if they do not divide evenly. On logical devices it runs once.
-std::vector<Task> plan(const std::vector<CaseSpec>& cases, const Target& target,
-                       const std::string& torch_version);
+std::vector<WorkItem> plan(const std::vector<CaseSpec>& cases, const Target& target,
+                           const std::string& torch_version);
 
-/// The results of tasks before they have run: `skip` or `not_run`.
-std::vector<CaseResult> initial_results(const std::vector<Task>& tasks, const BackendInfo& backend,
-                                        const Reproducer& reproducer);
+/// The results of work items before they have run: `skip` or `not_run`.
+std::vector<CaseResult> initial_results(const std::vector<WorkItem>& items,
+                                        const BackendInfo& backend, const Reproducer& reproducer);
 
 }  // namespace assay

@@ -8,25 +8,25 @@
 namespace assay {
 namespace {
 
-/// Whether each task up to `last` fails, as far as the group gets undisturbed.
-std::vector<bool> replay(GroupPool& pool, const Task& shape,
-                         const std::vector<const Task*>& history, size_t last) {
+/// Whether each work item up to `last` fails, as far as the group gets undisturbed.
+std::vector<bool> replay(GroupPool& pool, const WorkItem& shape,
+                         const std::vector<const WorkItem*>& history, size_t last) {
   const auto group = pool.fresh(shape);
   std::vector<bool> fails;
   while (fails.size() <= last) {
     const auto attempt = group->run(*history[fails.size()], /*is_repeat=*/true);
     if (attempt.is_environmental()) break;
     fails.push_back(attempt.failed());
-    if (attempt.retire) break;
+    if (attempt.needs_restart) break;
   }
   return fails;
 }
 
-Repetition repeat_alone(Repeater& repeater, const Task& task, const Failed& first) {
-  auto again = repeater.run(task);
+Repetition repeat_alone(Repeater& repeater, const WorkItem& item, const Failed& first) {
+  auto again = repeater.run(item);
   const auto is_other = [&] { return again.failed() && again.signature != first.signature; };
   if (is_other() && (again.is_environmental() || again.status == Status::kTimeout))
-    again = repeater.run(task);
+    again = repeater.run(item);
   if (!again.failed()) return {Recurrence::kNever};
   if (again.is_environmental() && !first.is_environmental)
     return {Recurrence::kDisturbed, again.message};
@@ -34,25 +34,26 @@ Repetition repeat_alone(Repeater& repeater, const Task& task, const Failed& firs
 }
 
 /// An intermittent fault may take several tries to show again.
-bool comes_back(Repeater& repeater, const Task& task, const std::vector<std::string>& signature) {
+bool comes_back(Repeater& repeater, const WorkItem& item,
+                const std::vector<std::string>& signature) {
   constexpr int kTries = 10;
   for (int tries = 0; tries < kTries; ++tries) {
-    if (const auto again = repeater.run(task); again.failed()) return again.signature == signature;
+    if (const auto again = repeater.run(item); again.failed()) return again.signature == signature;
   }
   return false;
 }
 
 }  // namespace
 
-Attempt Repeater::run(const Task& task) {
+Attempt Repeater::run(const WorkItem& item) {
   if (!group_) group_ = pool_.fresh(shape_);
-  auto attempt = group_->run(task, /*is_repeat=*/true);
-  if (attempt.retire) group_.reset();
+  auto attempt = group_->run(item, /*is_repeat=*/true);
+  if (attempt.needs_restart) group_.reset();
   return attempt;
 }
 
-std::vector<Repetition> repeat(GroupPool& pool, const Task& shape,
-                               const std::vector<const Task*>& history,
+std::vector<Repetition> repeat(GroupPool& pool, const WorkItem& shape,
+                               const std::vector<const WorkItem*>& history,
                                const std::vector<Failed>& failures) {
   std::vector<Repetition> repetitions;
   size_t last_to_replay = 0;
@@ -138,11 +139,12 @@ void record(const Repetition& repetition, CaseResult& result) {
       return;
     case kSometimes:
       result.status = Status::kFlaky;
-      result.message += "\nIt then passed on the same inputs and history, and later failed again.";
+      result.message +=
+          "\nIt then passed with the same inputs and preceding cases, and later failed again.";
       return;
     case kNever:
       result.status = Status::kFlaky;
-      result.message += "\nIt then passed on the same inputs and history.";
+      result.message += "\nIt then passed with the same inputs and preceding cases.";
       return;
   }
 }

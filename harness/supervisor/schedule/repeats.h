@@ -31,23 +31,23 @@ struct Failed {
   bool is_environmental = false;
 };
 
-/// Runs tasks again in fresh processes, which it keeps for as long as they are fit.
+/// Runs work items again in fresh processes, which it keeps for as long as they are fit.
 class Repeater {
  public:
-  Repeater(GroupPool& pool, const Task& shape) : pool_(pool), shape_(shape) {}
+  Repeater(GroupPool& pool, const WorkItem& shape) : pool_(pool), shape_(shape) {}
 
-  Attempt run(const Task& task);
+  Attempt run(const WorkItem& item);
 
  private:
   GroupPool& pool_;
-  const Task& shape_;
+  const WorkItem& shape_;
   std::unique_ptr<PooledGroup> group_;
 };
 
 /// Repeats the failures of one group together, in a fresh group of its shape. Those that pass there
 /// share one replay of its history.
-std::vector<Repetition> repeat(GroupPool& pool, const Task& shape,
-                               const std::vector<const Task*>& history,
+std::vector<Repetition> repeat(GroupPool& pool, const WorkItem& shape,
+                               const std::vector<const WorkItem*>& history,
                                const std::vector<Failed>& failures);
 
 /// Fills in what an attempt showed.

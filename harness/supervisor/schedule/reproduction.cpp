@@ -15,31 +15,31 @@ Reproducer::Reproducer(CaseOptions options, std::vector<std::string> plugins,
   if ((out / "").lexically_normal().parent_path().filename() == out_) out_ += "-2";
 }
 
-std::string Reproducer::command(const std::vector<const Task*>& tasks,
+std::string Reproducer::command(const std::vector<const WorkItem*>& items,
                                 const std::string& backend) const {
   const auto& [selection, seed, threads, timeout, duration, data, inject, strict] = options_;
   auto command = fmt::format("{}assay {} --backend {}", spans_hosts ? "LAUNCHER " : "",
                              name_of(selection.command), shell_quoted(backend));
   for (const auto& plugin : plugins_) command += " --plugin " + shell_quoted(plugin);
-  for (const int index : tasks.front()->distinct_devices()) {
+  for (const int index : items.front()->distinct_devices()) {
     if (!spans_hosts) command += fmt::format(" --device {}", index);
   }
   if (selection.command == Program::kBurn)
     command += fmt::format(" --duration {}", std::ceil(duration));
   if (selection.passive) command += " --passive";
-  if (tasks.front()->shares_a_device()) command += " --share-devices";
+  if (items.front()->shares_a_device()) command += " --share-devices";
   command += fmt::format(" --seed {} --out {}", seed, out_);
   if (threads != 1) command += fmt::format(" --threads {}", threads);
   if (timeout != CaseOptions().timeout) command += fmt::format(" --timeout {:g}", timeout);
   if (!data.empty()) command += " --data " + shell_quoted(absolute(data).string());
   if (!inject.empty()) command += " --inject " + inject;
   if (strict) command += " --strict";
-  if (tasks.size() > 1) command += " --jobs 1";
+  if (items.size() > 1) command += " --jobs 1";
 
   // A history that is too long to spell out is that of the run's own selection.
   constexpr size_t kMostIds = 512;
-  if (tasks.size() <= kMostIds) {
-    for (const auto* task : tasks) command += " --filter " + task->spec.id;
+  if (items.size() <= kMostIds) {
+    for (const auto* item : items) command += " --filter " + item->spec.id;
     return command;
   }
   command += fmt::format(" --level {}", name_of(selection.level));

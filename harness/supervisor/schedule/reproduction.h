@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "harness/supervisor/process/task.h"
+#include "harness/supervisor/process/work_item.h"
 
 namespace assay {
 
@@ -25,8 +25,8 @@ class Reproducer {
   Reproducer(CaseOptions options, std::vector<std::string> plugins,
              const std::filesystem::path& out);
 
-  /// Runs `tasks`, which share their devices, in one process and in this order.
-  [[nodiscard]] std::string command(const std::vector<const Task*>& tasks,
+  /// Runs `items`, which share their devices, in one process and in this order.
+  [[nodiscard]] std::string command(const std::vector<const WorkItem*>& items,
                                     const std::string& backend) const;
 
   bool spans_hosts = false;  ///< The devices are a whole job's, and no command could name them.

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "reports/base/text.h"
 #include "reports/base/version.h"
 
 namespace assay {

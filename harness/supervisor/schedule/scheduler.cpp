@@ -25,10 +25,10 @@ constexpr int kHostMemory = -1;
 }  // namespace
 
 Scheduler::Scheduler(GroupPool& pool, const BackendInfo& backend, const ScheduleOptions& options,
-                     const std::vector<Task>& tasks, std::vector<CaseResult>& results)
+                     const std::vector<WorkItem>& items, std::vector<CaseResult>& results)
     : pool_(pool),
       backend_(backend),
-      tasks_(tasks),
+      items_(items),
       results_(results),
       settings_{.options = options,
                 .backend = backend.name,
@@ -67,26 +67,26 @@ void Scheduler::run(const Wanted& wanted, bool keeps_groups, const Tick& tick) {
 }
 
 std::vector<Lane> Scheduler::lanes(const Wanted& wanted) {
-  std::vector<const Task*> open;
-  for (const auto& task : tasks_) {
-    const auto& result = result_of(task);
+  std::vector<const WorkItem*> open;
+  for (const auto& item : items_) {
+    const auto& result = result_of(item);
     if (!stopping_ && result.status == Status::kNotRun && !result.is_unconfirmed() &&
-        wanted(task) && !held_back(task))
-      open.push_back(&task);
+        wanted(item) && !held_back(item))
+      open.push_back(&item);
   }
   return lanes_of(open, backend_);
 }
 
 void Scheduler::enqueue(const Lane& lane) {
-  const auto& tasks = lane.tasks;
-  auto size = backend_.logical_devices ? kLargestShare : tasks.size();
-  if (backend_.logical_devices && settings_.options.parallelism > 1 && !tasks.front()->spec.basic) {
+  const auto& items = lane.items;
+  auto size = backend_.logical_devices ? kLargestShare : items.size();
+  if (backend_.logical_devices && settings_.options.parallelism > 1 && !items.front()->spec.basic) {
     // Several shares per thread even out cases of unequal length.
-    size = std::clamp(tasks.size() / (8 * static_cast<size_t>(settings_.options.parallelism)),
+    size = std::clamp(items.size() / (8 * static_cast<size_t>(settings_.options.parallelism)),
                       kSmallestShare, size);
   }
-  for (size_t start = 0; start < tasks.size(); start += size) {
-    const auto share = std::span(tasks).subspan(start, std::min(size, tasks.size() - start));
+  for (size_t start = 0; start < items.size(); start += size) {
+    const auto share = std::span(items).subspan(start, std::min(size, items.size() - start));
     queue_.push_back({lane.shape, {share.begin(), share.end()}});
   }
 }
@@ -142,16 +142,16 @@ void Scheduler::release(const Lane& lane) {
 std::unique_ptr<PooledGroup> Scheduler::run_lane(const Lane& lane) {
   LaneRun run(pool_, lane.shape, settings_);
   try {
-    for (const auto* task : lane.tasks) {
+    for (const auto* item : lane.items) {
       if (stopping_) break;
-      if (held_back(*task)) continue;
-      const auto attempt = run.run(*task, result_of(*task));
+      if (held_back(*item)) continue;
+      const auto attempt = run.run(*item, result_of(*item));
       const std::scoped_lock lock(mutex_);
-      if (observer_) observer_(*task, attempt);
+      if (observer_) observer_(*item, attempt);
       // Each has had several tries. Few cases need the temporary folder.
       if (attempt.is_no_result() && !attempt.shows(kNoTemporaryFolder) &&
-          ++without_result_[task->devices] == kMostWithoutResult)
-        failed_basics_.push_back(task);
+          ++without_result_[item->devices] == kMostWithoutResult)
+        failed_basics_.push_back(item);
     }
     return run.finish();
   } catch (...) {
@@ -160,29 +160,29 @@ std::unique_ptr<PooledGroup> Scheduler::run_lane(const Lane& lane) {
   }
 }
 
-void Scheduler::publish(const Task& task, CaseResult result, bool settled) {
+void Scheduler::publish(const WorkItem& item, CaseResult result, bool settled) {
   const std::scoped_lock lock(mutex_);
   if (settled && is_failure(result.status)) {
     // A wedged device would spend a deadline or two on every case that is left.
     const bool wedged = !backend_.logical_devices && result.status == Status::kTimeout &&
-                        ++timeouts_[task.devices] == kMostTimeouts;
-    if (task.spec.basic || wedged) failed_basics_.push_back(&task);
+                        ++timeouts_[item.devices] == kMostTimeouts;
+    if (item.spec.basic || wedged) failed_basics_.push_back(&item);
     if (settings_.options.fail_fast) stopping_ = true;
   }
-  result_of(task) = std::move(result);
+  result_of(item) = std::move(result);
 }
 
-bool Scheduler::held_back(const Task& task) {
+bool Scheduler::held_back(const WorkItem& item) {
   const std::scoped_lock lock(mutex_);
   for (const auto* basic : failed_basics_) {
     // Devices that cannot reach each other in one way say nothing against cases that need no such
     // way.
-    const auto& needs = task.spec.needs;
+    const auto& needs = item.spec.needs;
     if (basic->ranks > 1 && needs.collective.empty()) continue;
     if (basic->spec.needs.devices_in_one_process && !needs.devices_in_one_process) continue;
-    const auto used = [&](int device) { return contains(task.devices, device); };
+    const auto used = [&](int device) { return contains(item.devices, device); };
     if (backend_.logical_devices || std::ranges::all_of(basic->devices, used)) {
-      result_of(task).message =
+      result_of(item).message =
           fmt::format("held back: {} failed on {}", basic->spec.id,
                       fmt::join(device_labels(backend_, basic->devices), ","));
       return true;

@@ -1,4 +1,4 @@
-// Runs lanes of tasks in parallel, so that no two use a device at once.
+// Runs lanes of work items in parallel, so that no two use a device at once.
 #pragma once
 
 #include <atomic>
@@ -20,16 +20,16 @@ class Scheduler {
   /// Called ten times a second on the caller's thread, while no result changes. It may throw to
   /// end the run.
   using Tick = std::function<void()>;
-  using Wanted = std::function<bool(const Task&)>;
+  using Wanted = std::function<bool(const WorkItem&)>;
 
-  /// `results` lines up with `tasks`. Both must outlive the pool's groups.
+  /// `results` lines up with `items`. Both must outlive the pool's groups.
   Scheduler(GroupPool& pool, const BackendInfo& backend, const ScheduleOptions& options,
-            const std::vector<Task>& tasks, std::vector<CaseResult>& results);
+            const std::vector<WorkItem>& items, std::vector<CaseResult>& results);
 
-  /// Has the pool start the groups that run() will want for these tasks.
+  /// Has the pool start the groups that run() will want for these work items.
   void start_ahead(const Wanted& wanted) { pool_.start_ahead(lanes(wanted)); }
 
-  /// Runs the tasks that `wanted` picks and that are still `not_run`. With `keeps_groups`, the pool
+  /// Runs the items that `wanted` picks and that are still `not_run`. With `keeps_groups`, the pool
   /// gets their groups back. Passes on Interrupted and Incomplete, once every thread has stopped.
   void run(const Wanted& wanted, bool keeps_groups, const Tick& tick);
 
@@ -39,13 +39,13 @@ class Scheduler {
   /// For the reproductions of defects.
   void expect_failures() { settings_.expects_failures = true; }
 
-  /// Sees the first attempt of every task, while no other result changes.
-  using Observer = std::function<void(const Task&, const Attempt&)>;
+  /// Sees the first attempt of every work item, while no other result changes.
+  using Observer = std::function<void(const WorkItem&, const Attempt&)>;
   void observe(Observer observer) { observer_ = std::move(observer); }
 
  private:
-  [[nodiscard]] CaseResult& result_of(const Task& task) const {
-    return results_[static_cast<size_t>(&task - tasks_.data())];
+  [[nodiscard]] CaseResult& result_of(const WorkItem& item) const {
+    return results_[static_cast<size_t>(&item - items_.data())];
   }
   std::vector<Lane> lanes(const Wanted& wanted);
   void enqueue(const Lane& lane);
@@ -56,12 +56,12 @@ class Scheduler {
   std::optional<Lane> claim_lane();
   void release(const Lane& lane);
   std::unique_ptr<PooledGroup> run_lane(const Lane& lane);
-  void publish(const Task& task, CaseResult result, bool settled);
-  bool held_back(const Task& task);
+  void publish(const WorkItem& item, CaseResult result, bool settled);
+  bool held_back(const WorkItem& item);
 
   GroupPool& pool_;
   const BackendInfo& backend_;
-  const std::vector<Task>& tasks_;
+  const std::vector<WorkItem>& items_;
   std::vector<CaseResult>& results_;
   LaneRun::Settings settings_;
   Observer observer_;
@@ -70,7 +70,7 @@ class Scheduler {
   std::condition_variable changed_;
   std::list<Lane> queue_;
   std::set<int> busy_devices_;
-  std::vector<const Task*> failed_basics_;
+  std::vector<const WorkItem*> failed_basics_;
   std::map<std::vector<int>, int> timeouts_;
   std::map<std::vector<int>, int> without_result_;
   int running_ = 0;

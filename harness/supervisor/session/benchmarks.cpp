@@ -14,7 +14,7 @@ namespace {
 constexpr int kRetests = 2;
 
 struct Measurement {
-  const Task* task;
+  const WorkItem* item;
   CaseResult* result;
   Measured measured;
 };
@@ -25,22 +25,22 @@ double best_of(const Measured& measured) {
 
 /// Devices of one model, and pairs that are linked alike. The one device without peers has lost
 /// them.
-std::string sibling_key(const Task& task, const BackendInfo& backend) {
-  auto key = task.spec.id;
-  for (const int index : task.devices) key += '\n' + backend.device(index).name;
+std::string sibling_key(const WorkItem& item, const BackendInfo& backend) {
+  auto key = item.spec.id;
+  for (const int index : item.devices) key += '\n' + backend.device(index).name;
   const auto is_alone = [](const DeviceInfo& device) { return device.peers.empty(); };
   const bool one_is_cut_off =
       backend.devices.size() > 3 && std::ranges::count_if(backend.devices, is_alone) == 1;
   const auto& [first, last] =
-      std::tie(backend.device(task.devices.front()), backend.device(task.devices.back()));
+      std::tie(backend.device(item.devices.front()), backend.device(item.devices.back()));
   const bool linked =
       contains(first.peers, last.index) || (one_is_cut_off && (is_alone(first) || is_alone(last)));
-  return key + (linked && task.devices.size() > 1 ? "\npeers" : "");
+  return key + (linked && item.devices.size() > 1 ? "\npeers" : "");
 }
 
 /// A failure counts, although the first attempt passed.
 std::optional<Measured> measure_again(const Execution& execution, const Measurement& measurement) {
-  auto attempt = Group(execution.factory, *measurement.task).run({measurement.task->spec.id});
+  auto attempt = Group(execution.factory, *measurement.item).run({measurement.item->spec.id});
   if (!attempt.failed()) return std::move(attempt.measured);
   record(attempt, *measurement.result);
   record({Recurrence::kNever}, *measurement.result);
@@ -77,10 +77,10 @@ void compare_siblings(const Execution& execution, std::vector<Measurement> sibli
     result.cause = Cause::kDevice;
     result.signature = {{"as fast as its siblings"}};
     result.message =
-        fmt::format("clearly slower than its siblings, {} times running: {:.4g} {} against {:.4g}",
+        fmt::format("clearly slower than its siblings, {} times in a row: {:.4g} {} against {:.4g}",
                     kRetests + 1, rate.value, rate.unit, usual);
-    auto both = *entry.task;
-    for (const int device : typical.task->devices) {
+    auto both = *entry.item;
+    for (const int device : typical.item->devices) {
       if (!contains(both.devices, device)) both.devices.push_back(device);
     }
     result.reproduce =
@@ -93,23 +93,24 @@ void compare_siblings(const Execution& execution, std::vector<Measurement> sibli
 void run_benchmarks(Execution execution, const std::vector<CaseSpec>& cases) {
   const auto& backend = execution.target.backend;
   std::map<std::pair<std::string, std::vector<int>>, Measured> measured;
-  execution.observer = [&, further = execution.observer](const Task& task, const Attempt& attempt) {
-    if (further) further(task, attempt);
+  execution.observer = [&, further = execution.observer](const WorkItem& item,
+                                                         const Attempt& attempt) {
+    if (further) further(item, attempt);
     // Fast and wrong has no figure.
     if (attempt.status != Status::kPass || !attempt.measured) return;
     auto& rate = execution.report.benchmarks.emplace_back(attempt.measured->rate);
-    rate.id = without_suite(task.spec.id);
-    rate.devices = device_labels(backend, task.devices);
-    measured[{task.spec.id, task.devices}] = *attempt.measured;
+    rate.id = without_suite(item.spec.id);
+    rate.devices = device_labels(backend, item.devices);
+    measured[{item.spec.id, item.devices}] = *attempt.measured;
   };
-  const auto tasks = run_suites(execution, cases);
+  const auto items = run_suites(execution, cases);
 
   std::map<std::string, std::vector<Measurement>> siblings;
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    const auto found = measured.find({tasks[i].spec.id, tasks[i].devices});
+  for (size_t i = 0; i < items.size(); ++i) {
+    const auto found = measured.find({items[i].spec.id, items[i].devices});
     if (found != measured.end())
-      siblings[sibling_key(tasks[i], backend)].push_back(
-          {&tasks[i], &execution.report.cases[i], found->second});
+      siblings[sibling_key(items[i], backend)].push_back(
+          {&items[i], &execution.report.cases[i], found->second});
   }
   for (const auto& [key, alike] : siblings) compare_siblings(execution, alike);
 }

@@ -56,12 +56,12 @@ class BurnIn {
 
  private:
   struct Load {
-    Task task;
+    WorkItem item;
     std::map<int, size_t> results;  ///< By device. A collective has one result for all.
     bool visited = false;
     bool had_no_result = false;  ///< In its latest slice.
 
-    [[nodiscard]] bool is_collective() const { return !task.spec.needs.collective.empty(); }
+    [[nodiscard]] bool is_collective() const { return !item.spec.needs.collective.empty(); }
   };
 
   [[nodiscard]] double elapsed() const { return Seconds(Clock::now() - start_).count(); }
@@ -80,33 +80,33 @@ class BurnIn {
     auto& results = execution_.report.cases;
     for (const int device : devices_) {
       if (!load.is_collective() || load.results.empty()) {
-        const Task own{spec, load.is_collective() ? devices_ : std::vector{device}, 1,
-                       load.task.skip_reason};
+        const WorkItem own{spec, load.is_collective() ? devices_ : std::vector{device}, 1,
+                           load.item.skip_reason};
         results.push_back(initial_results({own}, backend_, execution_.schedule.reproducer).front());
       }
       load.results[device] = results.size() - 1;
     }
-    if (load.task.skip_reason.empty()) loads_.push_back(std::move(load));
+    if (load.item.skip_reason.empty()) loads_.push_back(std::move(load));
   }
 
   /// Goes on until the end, or until a failure calls for fresh processes.
   void rotate(const GroupFactory& factory) {
     for (auto& load : loads_) {
-      load.task.devices = devices_;
-      load.task.ranks = static_cast<int>(devices_.size());
+      load.item.devices = devices_;
+      load.item.ranks = static_cast<int>(devices_.size());
     }
-    Group group(factory, loads_.front().task);
+    Group group(factory, loads_.front().item);
     size_t slices = 0;
     for (auto load = loads_.begin(); !is_over();
          load = std::next(load) == loads_.end() ? loads_.begin() : std::next(load)) {
       show_progress(*load);
-      const auto attempt = group.run({load->task.spec.id});
+      const auto attempt = group.run({load->item.spec.id});
       if (attempt.is_no_result() && !std::exchange(load->had_no_result, true))
         return resume_with(load);
       load->had_no_result = false;
       if (slices++ < loads_.size() && attempt.status == Status::kPass)
         preparing_ += std::max(0.0, attempt.seconds - factory.common.slice.value_or(0));
-      if (execution_.observer) execution_.observer(load->task, attempt);
+      if (execution_.observer) execution_.observer(load->item, attempt);
       const size_t unrepeated = unrepeated_.size();
       const auto at_fault = take_in(*load, attempt, factory.timeout);
       const bool gets_second_try = unrepeated_.size() > unrepeated;
@@ -189,10 +189,10 @@ class BurnIn {
   }
 
   void keep(const Load& load, int device, const Measured& measured) {
-    const auto& id = load.task.spec.id;
+    const auto& id = load.item.spec.id;
     record_.add(without_suite(id), device, elapsed(), measured);
     const size_t result = load.results.at(device);
-    if (!measured.fingerprint || !has_fingerprint_.insert(result).second) return;
+    if (!measured.fingerprint || contains(fingerprinted_, result)) return;
     auto& fingerprint = execution_.report.fingerprints.emplace_back(*measured.fingerprint);
     fingerprint.device = backend_.label(device);
     fingerprint.stack =
@@ -211,7 +211,7 @@ class BurnIn {
     const double duration = execution_.options.duration;
     execution_.tick(fmt::format("{:.0f}%, {} left: {}", 100 * std::min(1.0, loaded() / duration),
                                 format_duration(std::max(0.0, duration - loaded())),
-                                load.task.spec.id));
+                                load.item.spec.id));
   }
 
   /// A busy host can make one process slow, so it takes fresh ones to implicate a device.
@@ -220,10 +220,10 @@ class BurnIn {
     const auto is_slow = [&](int device) { return record_.is_slower_than_siblings(device); };
     if (stopped_ || loads_.empty() || std::ranges::none_of(devices_, is_slow)) return;
     BurnRecord again(backend_, devices_.size());
-    Group group(factory, {loads_.front().task.spec, devices_, static_cast<int>(devices_.size())});
+    Group group(factory, {loads_.front().item.spec, devices_, static_cast<int>(devices_.size())});
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
       for (const auto& load : loads_) {
-        const auto& id = load.task.spec.id;
+        const auto& id = load.item.spec.id;
         if (family_of(id) != "burn.gemm") continue;
         execution_.tick("measuring a slow device again");
         const auto attempt = group.run({id});
@@ -273,8 +273,9 @@ class BurnIn {
   }
 
   [[nodiscard]] std::string command_for_all(const std::string& id) const {
-    const Task task{{id}, execution_.spans_hosts() ? std::vector{0} : execution_.target.devices};
-    return execution_.schedule.reproducer.command({&task}, backend_.name);
+    const WorkItem item{{id},
+                        execution_.spans_hosts() ? std::vector{0} : execution_.target.devices};
+    return execution_.schedule.reproducer.command({&item}, backend_.name);
   }
 
   const Execution& execution_;
@@ -283,7 +284,7 @@ class BurnIn {
   std::list<Load> loads_;
   BurnRecord record_;
   std::vector<size_t> fingerprinted_;  ///< The result of each fingerprint.
-  std::set<size_t> has_fingerprint_;
+
   std::set<std::pair<size_t, std::vector<std::string>>> unrepeated_;  ///< Results and signatures.
   std::set<int> slow_again_;
   bool stopped_ = false;

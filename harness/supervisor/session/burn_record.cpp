@@ -158,7 +158,9 @@ Outcome BurnRecord::judge_speed(int device, bool was_slow_again) const {
   const auto share = ran ? share_of_siblings(device) : std::nullopt;
   if (!kept && !share)
     return {.status = Status::kSkip,
-            .message = "Unknown: it takes several rotations, and a thermometer or a sibling"};
+            .message =
+                "Unknown: it needs a longer --duration, and a temperature sensor or a second "
+                "device of this model"};
   Outcome outcome{.checks = 1};
   if (kept && *kept < kLeastKept) {
     const auto& heat = tracks_.at(device).at("temperature");
@@ -172,8 +174,8 @@ Outcome BurnRecord::judge_speed(int device, bool was_slow_again) const {
     }
   }
   if (!share || *share >= kLeastOfSiblings) return outcome;
-  const auto text =
-      fmt::format("in the end its fastest product reached {:.0f}% of its siblings'", 100 * *share);
+  const auto text = fmt::format(
+      "towards the end, its best matmul rate was {:.0f}% of its siblings'", 100 * *share);
   if (was_slow_again) {
     outcome.fail("as fast as its siblings", text);
   } else if (outcome.status == Status::kPass) {

@@ -5,13 +5,12 @@
 #include <set>
 
 #include "harness/platform/host.h"
-#include "reports/base/text.h"
 
 namespace assay {
 namespace {
 
 /// How much longer a case may take that covers most of the memory.
-constexpr double kExclusivePatience = 30;
+constexpr double kExclusiveTimeoutFactor = 30;
 
 int processes_per_device(const Execution& execution) {
   // What a process with a context takes of the host's memory, and as much again.
@@ -28,8 +27,8 @@ int processes_per_device(const Execution& execution) {
   return static_cast<int>(std::clamp<int64_t>(fitting, 1, offered));
 }
 
-std::vector<Task> plan_reproductions(const Execution& execution,
-                                     const std::vector<std::string>& ids) {
+std::vector<WorkItem> plan_reproductions(const Execution& execution,
+                                         const std::vector<std::string>& ids) {
   if (ids.empty()) return {};
   auto target = execution.target;
   // The hosts of a job have one LibTorch, so a pair of devices speaks for all.
@@ -38,7 +37,7 @@ std::vector<Task> plan_reproductions(const Execution& execution,
 }
 
 /// Reproductions are meant to fail, and speak of LibTorch as it is, with no fault injected.
-std::vector<CaseResult> reproduce(const Execution& execution, const std::vector<Task>& tasks,
+std::vector<CaseResult> reproduce(const Execution& execution, const std::vector<WorkItem>& items,
                                   GroupPool& pool) {
   auto options = execution.schedule;
   options.fail_fast = false;
@@ -47,42 +46,42 @@ std::vector<CaseResult> reproduce(const Execution& execution, const std::vector<
   GroupPool own_pool(sound, 0);
   const bool shares_groups = execution.factory.common.inject.empty();
   if (!shares_groups && !pool.starts_ahead()) pool.clear();
-  const auto blank = initial_results(tasks, execution.target.backend, options.reproducer);
+  const auto blank = initial_results(items, execution.target.backend, options.reproducer);
   auto results = blank;
   for (int round = 0; round < 2; ++round) {
     for (size_t i = 0; i < results.size(); ++i) {
       if (was_disturbed(results[i])) results[i] = blank[i];
     }
-    Scheduler scheduler(shares_groups ? pool : own_pool, execution.target.backend, options, tasks,
+    Scheduler scheduler(shares_groups ? pool : own_pool, execution.target.backend, options, items,
                         results);
     scheduler.expect_failures();
-    scheduler.run([](const Task& /*task*/) { return true; }, true, [&] { execution.tick(""); });
+    scheduler.run([](const WorkItem& /*item*/) { return true; }, true, [&] { execution.tick(""); });
   }
   return results;
 }
 
 /// An expected failure was repeated only in its own process. Where other devices do not share it,
 /// its device may be at fault, and showing that takes a fresh one.
-void repeat_unshared_defects(const Execution& execution, const std::vector<Task>& tasks,
+void repeat_unshared_defects(const Execution& execution, const std::vector<WorkItem>& items,
                              GroupPool& pool) {
   auto& results = execution.report.cases;
   std::map<std::string_view, std::set<std::optional<std::vector<std::string>>>> signatures;
   for (const auto& result : results) {
     if (result.was_tried()) signatures[result.id].insert(result.signature);
   }
-  std::vector<const Task*> unshared;
-  for (size_t i = 0; i < tasks.size(); ++i) {
+  std::vector<const WorkItem*> unshared;
+  for (size_t i = 0; i < items.size(); ++i) {
     const auto& result = results[i];
     if ((result.defect || result.is_unconfirmed()) && !result.recurred.value_or(false) &&
         signatures[result.id].size() > 1)
-      unshared.push_back(&tasks[i]);
+      unshared.push_back(&items[i]);
   }
   for (const auto& [shape, members] : lanes_of(unshared, execution.target.backend)) {
     Repeater repeater(pool, shape);
-    for (const auto* task : members) {
+    for (const auto* item : members) {
       execution.tick("");
-      const auto again = repeater.run(*task);
-      results[static_cast<size_t>(task - tasks.data())].recurred =
+      const auto again = repeater.run(*item);
+      results[static_cast<size_t>(item - items.data())].recurred =
           again.failed() && !again.is_environmental();
     }
   }
@@ -90,19 +89,19 @@ void repeat_unshared_defects(const Execution& execution, const std::vector<Task>
 
 }  // namespace
 
-std::vector<Task> run_suites(const Execution& execution, const std::vector<CaseSpec>& cases) {
+std::vector<WorkItem> run_suites(const Execution& execution, const std::vector<CaseSpec>& cases) {
   const auto& backend = execution.target.backend;
-  auto tasks = plan(cases, execution.target, execution.torch_version());
+  auto items = plan(cases, execution.target, execution.torch_version());
   auto& results = execution.report.cases =
-      initial_results(tasks, backend, execution.schedule.reproducer);
+      initial_results(items, backend, execution.schedule.reproducer);
   KnownDefects defects(execution.listed, backend.name,
                        backend.logical_devices || execution.spans_hosts(),
-                       execution.torch_version(), tasks);
+                       execution.torch_version(), items);
   const auto reproductions = plan_reproductions(execution, defects.reproductions());
 
   auto factory = execution.factory;
   GroupPool pool(factory, processes_per_device(execution));
-  Scheduler scheduler(pool, backend, execution.schedule, tasks, results);
+  Scheduler scheduler(pool, backend, execution.schedule, items, results);
   scheduler.observe(execution.observer);
   scheduler.explain_with([&](const CaseResult& failure) -> std::optional<Explanation> {
     auto listed = defects.explain(failure);
@@ -114,19 +113,19 @@ std::vector<Task> run_suites(const Execution& execution, const std::vector<CaseS
   const auto run = [&](bool keeps_groups, const Scheduler::Wanted& wanted) {
     scheduler.run(wanted, keeps_groups, [&] { execution.tick(""); });
   };
-  const auto is_ordinary = [](const Task& task) { return !task.spec.needs.exclusive; };
+  const auto is_ordinary = [](const WorkItem& item) { return !item.spec.needs.exclusive; };
 
   // The groups of single devices are needed first. The process that holds several waits until each
   // has passed its basics, since one bad device would take it down.
   scheduler.start_ahead(
-      [&](const Task& task) { return is_ordinary(task) && task.devices.size() == 1; });
-  scheduler.start_ahead([&](const Task& task) { return is_ordinary(task) && task.ranks > 1; });
-  run(true, [](const Task& task) { return task.spec.basic && task.devices.size() == 1; });
+      [&](const WorkItem& item) { return is_ordinary(item) && item.devices.size() == 1; });
+  scheduler.start_ahead([&](const WorkItem& item) { return is_ordinary(item) && item.ranks > 1; });
+  run(true, [](const WorkItem& item) { return item.spec.basic && item.devices.size() == 1; });
   scheduler.start_ahead(is_ordinary);
   // A case that forks its ranks cannot start ahead, so it runs while the other groups get ready.
-  run(true, [&](const Task& task) {
-    return task.spec.basic ||
-           (pool.starts_ahead() && task.forks_its_ranks() && !defects.may_explain(task.spec.id));
+  run(true, [&](const WorkItem& item) {
+    return item.spec.basic ||
+           (pool.starts_ahead() && item.forks_its_ranks() && !defects.may_explain(item.spec.id));
   });
 
   if (!reproductions.empty()) {
@@ -136,11 +135,11 @@ std::vector<Task> run_suites(const Execution& execution, const std::vector<CaseS
   run(false, is_ordinary);
 
   pool.clear();
-  repeat_unshared_defects(execution, tasks, pool);
-  factory.timeout *= kExclusivePatience;
-  run(false, [](const Task& task) { return task.spec.needs.exclusive; });
+  repeat_unshared_defects(execution, items, pool);
+  factory.timeout *= kExclusiveTimeoutFactor;
+  run(false, [](const WorkItem& item) { return item.spec.needs.exclusive; });
   add_new(execution.report.run.problems, pool.problems());
-  return tasks;
+  return items;
 }
 
 void execute(const Execution& execution, const std::vector<CaseSpec>& cases) {

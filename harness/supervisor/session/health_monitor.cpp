@@ -10,7 +10,7 @@ namespace {
 
 /// Unless it broke off, the device itself has said what is wrong.
 bool is_reported_by_device(const Attempt& attempt) {
-  return attempt.status == Status::kFail && !attempt.retire && !attempt.is_environmental() &&
+  return attempt.status == Status::kFail && !attempt.needs_restart && !attempt.is_environmental() &&
          !attempt.shows(kException);
 }
 
@@ -22,16 +22,16 @@ void record_reading(const Attempt& attempt, CaseResult& result) {
 }  // namespace
 
 HealthMonitor::HealthMonitor(GroupFactory factory, const Target& target,
-                             const Reproducer& reproducer, std::vector<Task> readings)
+                             const Reproducer& reproducer, std::vector<WorkItem> readings)
     : factory_(std::move(factory)),
-      tasks_(std::move(readings)),
-      results_(initial_results(tasks_, target.backend, reproducer)) {
+      items_(std::move(readings)),
+      results_(initial_results(items_, target.backend, reproducer)) {
   // These processes make no context, so they do not count among the run's starts.
   factory_.starts = std::make_shared<std::atomic<int>>();
-  for (size_t i = 0; i < tasks_.size(); ++i) {
-    if (!tasks_[i].skip_reason.empty()) continue;
-    auto& monitored = monitored_[tasks_[i].devices.front()];
-    monitored.baseline = {{kBaselineReading}, tasks_[i].devices};
+  for (size_t i = 0; i < items_.size(); ++i) {
+    if (!items_[i].skip_reason.empty()) continue;
+    auto& monitored = monitored_[items_[i].devices.front()];
+    monitored.baseline = {{kBaselineReading}, items_[i].devices};
     monitored.readings.push_back(i);
   }
 }
@@ -68,13 +68,13 @@ Attempt HealthMonitor::try_reading(Monitored& monitored, const std::string& id) 
     attempt = monitored.group.emplace(factory_, monitored.baseline).run({kBaselineReading});
   const bool is_ready = !attempt.failed();
   if (is_ready && !id.empty()) attempt = monitored.group->run({id});
-  if (!is_ready || attempt.retire) monitored.group.reset();
+  if (!is_ready || attempt.needs_restart) monitored.group.reset();
   return attempt;
 }
 
 void HealthMonitor::take(Monitored& monitored, size_t reading) {
   auto& result = results_[reading];
-  const auto& id = tasks_[reading].spec.id;
+  const auto& id = items_[reading].spec.id;
   const auto first = try_reading(monitored, id);
   record_reading(first, result);
   if (!first.failed() || is_reported_by_device(first) || monitored.keeps_failing) return;
@@ -90,7 +90,7 @@ void HealthMonitor::take(Monitored& monitored, size_t reading) {
   } else {
     result.status = Status::kFlaky;
     result.recurred = false;
-    result.message += "\nIt then answered in a fresh process, which has not watched the run.";
+    result.message += "\nIt then answered in a fresh process, which has no samples from the run.";
   }
 }
 

@@ -16,7 +16,7 @@ namespace assay {
 class HealthMonitor {
  public:
   HealthMonitor(GroupFactory factory, const Target& target, const Reproducer& reproducer,
-                std::vector<Task> readings);
+                std::vector<WorkItem> readings);
 
   /// Takes the baselines.
   void begin();
@@ -28,7 +28,7 @@ class HealthMonitor {
 
  private:
   struct Monitored {
-    Task baseline;
+    WorkItem baseline;
     std::vector<size_t> readings;
     std::optional<Group> group;
     bool keeps_failing = false;  ///< A second try has failed too, so further ones are spared.
@@ -38,7 +38,7 @@ class HealthMonitor {
   void take(Monitored& monitored, size_t reading);
 
   GroupFactory factory_;
-  std::vector<Task> tasks_;
+  std::vector<WorkItem> items_;
   std::vector<CaseResult> results_;
   std::map<int, Monitored> monitored_;
 };

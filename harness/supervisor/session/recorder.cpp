@@ -5,7 +5,6 @@
 
 #include "reports/analysis/verdict.h"
 #include "reports/base/errors.h"
-#include "reports/base/text.h"
 
 namespace assay {
 

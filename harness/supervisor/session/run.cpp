@@ -10,28 +10,28 @@
 namespace assay {
 namespace {
 
-Batch plan_in_process(const RunOptions& options) {
+GroupConfig plan_in_process(const RunOptions& options) {
   const ForkServerClient server(options.worker);
   Session session(options);
   session.prepare(server);
   auto cases = session.cases();
   cases.insert(cases.end(), session.readings().begin(), session.readings().end());
-  const auto tasks = plan(cases, session.target(), session.report.machine.torch.version);
+  const auto items = plan(cases, session.target(), session.report.machine.torch.version);
 
-  auto batch = batch_of(session.factory().common, tasks.front());
-  for (const auto& task : tasks) {
-    if (!task.skip_reason.empty())
-      throw Incomplete(fmt::format("{} cannot run here. {}", task.spec.id, task.skip_reason));
-    const auto& first = tasks.front();
-    if (task.devices != first.devices || task.ranks != first.ranks ||
-        (task.spec.needs.own_process && tasks.size() > 1)) {
+  auto config = config_of(session.factory().common, items.front());
+  for (const auto& item : items) {
+    if (!item.skip_reason.empty())
+      throw Incomplete(fmt::format("{} cannot run here. {}", item.spec.id, item.skip_reason));
+    const auto& first = items.front();
+    if (item.devices != first.devices || item.ranks != first.ranks ||
+        (item.spec.needs.own_process && items.size() > 1)) {
       throw BadInput(
           "--in-process runs cases that share one process and one set of devices; narrow them with "
           "--filter and --device");
     }
-    batch.ids.push_back(task.spec.id);
+    config.ids.push_back(item.spec.id);
   }
-  return batch;
+  return config;
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ std::vector<Defect> read_defect_files(const RunOptions& options) {
   constexpr size_t kLargestList = size_t{8} << 20U;
   std::vector<Defect> defects;
   for (const auto& path : options.defect_files)
-    std::ranges::move(parse_defects(read_typed_input(path, kLargestList), path.string()),
+    std::ranges::move(parse_defects(read_config_file(path, kLargestList), path.string()),
                       std::back_inserter(defects));
   return defects;
 }
@@ -167,8 +167,8 @@ Execution Session::execution(Report& into) const {
 
 GroupFactory Session::factory() const {
   return {
-      [server = server_](const Batch& batch, Seconds timeout) {
-        return std::make_unique<LocalRanks>(*server, batch, batch.ranks, timeout);
+      [server = server_](const GroupConfig& config, Seconds timeout) {
+        return std::make_unique<LocalRanks>(*server, config, config.ranks, timeout);
       },
       {.backend = target_.backend.name,
        .backends = report.machine.backends,

@@ -13,7 +13,7 @@
 namespace assay {
 
 /// The problem of a run that its injected fault left untouched, and that so proves nothing.
-constexpr const char* kNeverFired = "the injected fault never struck";
+constexpr const char* kNeverFired = "the injected fault was never triggered";
 
 /// Adds kNeverFired if it applies.
 void note_unfired_fault(Report& report);

@@ -1,11 +1,9 @@
 // LibTorch's switches that trade precision or repeatability for speed, some of them by default.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
-#include <string_view>
 
 #include "reports/base/names.h"
 

@@ -74,6 +74,11 @@ std::map<std::string, std::string> loaded_libraries() {
   return libraries;
 }
 
+bool peer_copy_makes_all_contexts(c10::DeviceType type) {
+  constexpr bool kFillsEventPools = TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR == 11;
+  return kFillsEventPools && type == c10::kCUDA;
+}
+
 std::string compiled_torch_version() { return TORCH_VERSION; }
 
 }  // namespace assay

@@ -2,8 +2,6 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "harness/torch/dispatch/kernels.h"
 #include "reports/base/text.h"
 

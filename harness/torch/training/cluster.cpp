@@ -6,17 +6,17 @@ namespace assay {
 
 Communicator ClusterEnvironment::connect(Backend& backend, at::Device device, int rank,
                                          int size) const {
-  TORCH_CHECK(launch.launcher != Launcher::kOpenMpi || launch.one_host || !launch.addresses.empty(),
+  TORCH_CHECK(launch.launcher != Launcher::kOpenMpi || !launch.addresses.empty(),
               "across nodes under Open MPI, pass rank 0's host with `mpirun -x MASTER_ADDR=HOST`");
-  const bool is_local =
-      launch.addresses.empty() || (launch.one_host && !launch.launcher_hosts_store);
-  return backend.connect({.rank = rank,
-                          .size = size,
-                          .file = store_file,
-                          .address = is_local ? "127.0.0.1" : launch.addresses.front(),
-                          .port = launch.port,
-                          .launcher_hosts_store = launch.launcher_hosts_store},
-                         device);
+
+  return backend.connect(
+      {.rank = rank,
+       .size = size,
+       .file = store_file,
+       .address = launch.addresses.empty() ? "127.0.0.1" : launch.addresses.front(),
+       .port = launch.port,
+       .launcher_hosts_store = launch.launcher_hosts_store},
+      device);
 }
 
 void ClusterEnvironment::validate(int processes, int nodes) const {

@@ -1,7 +1,6 @@
 // Adam, AdamW, SGD and Adagrad, on the ATen operators that PyTorch's own optimizers call.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <string>

@@ -1,7 +1,6 @@
 // Precision plugins: what a number format changes about a training step.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>

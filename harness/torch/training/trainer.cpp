@@ -172,7 +172,6 @@ at::Tensor Trainer::backward() {
   if (options_.track_grad_norm)
     gradient_norm_ =
         total_norm(gradients_of(optimizer().parameters()), *options_.track_grad_norm, false);
-  for (auto* callback : options_.callbacks) callback->on_before_optimizer_step(*this, optimizer());
   return losses_[due_].back();
 }
 
@@ -180,7 +179,6 @@ void Trainer::update() {
   if (options_.clipping) strategy_->precision().clip_gradients(optimizer(), *options_.clipping);
   strategy_->precision().step(optimizer());
   strategy_->backend().mark_step();
-  for (auto* callback : options_.callbacks) callback->on_after_optimizer_step(*this, optimizer());
   ++global_step_;
   end_turn();
 }

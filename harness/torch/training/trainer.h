@@ -1,7 +1,6 @@
 // The training loop, in Lightning's order of events.
 #pragma once
 
-#include <array>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -48,10 +47,7 @@ class Trainer;
 class Callback {
  public:
   virtual ~Callback() = default;
-  /// The gradients are unscaled, unless the optimizer is fused and no norm is tracked, and not yet
-  /// clipped.
-  virtual void on_before_optimizer_step(Trainer& /*trainer*/, Optimizer& /*optimizer*/) {}
-  virtual void on_after_optimizer_step(Trainer& /*trainer*/, Optimizer& /*optimizer*/) {}
+
   virtual void on_batch_end(Trainer& /*trainer*/, Stage /*stage*/, const at::Tensor& /*output*/) {}
   /// One list of outputs per optimizer in `fit`, and one list otherwise.
   virtual void on_epoch_end(Trainer& /*trainer*/, Stage /*stage*/,
@@ -81,7 +77,8 @@ class Trainer {
 
   // The parts of fit(), for a caller that paces the steps itself.
   void begin_epoch(std::vector<Samples> batches);
-  /// Runs batches until an optimizer is due, and returns the last loss.
+  /// Runs batches until an optimizer is due, and returns the last loss. The gradients are then
+  /// unscaled, unless the optimizer is fused and no norm is tracked.
   at::Tensor backward();
   /// Clips, and steps that optimizer.
   void update();

@@ -62,14 +62,14 @@ std::string message_of(const std::exception& error) {
 }  // namespace
 
 Context::Context(Rank& rank, const std::string& id, bool is_repeat)
-    : rank_(&rank), id_(id), is_repeat_(is_repeat), random_(rank.batch().seed, id) {}
+    : rank_(&rank), id_(id), is_repeat_(is_repeat), random_(rank.config().seed, id) {}
 
 NamedReferences Context::once_for_like_devices(
     const std::string& name, const std::function<NamedReferences()>& compute) const {
-  const auto& batch = rank_->batch();
-  if (is_repeat_ || !batch.shares_references) return compute();
+  const auto& config = rank_->config();
+  if (is_repeat_ || !config.shares_references) return compute();
   const auto& model = backend_info().device(indices().front()).name;
-  return shared_references(fmt::format("{} {} {} {}", batch.seed, id_, name, model), compute);
+  return shared_references(fmt::format("{} {} {} {}", config.seed, id_, name, model), compute);
 }
 
 std::vector<Communicator> Context::mesh(const std::vector<int>& shape) {
@@ -188,10 +188,10 @@ void Context::spawn(int ranks, const std::function<void(Context&)>& body) {
   std::optional<Rank> spawned;
   const auto answers = spawn_ranks(ranks, [&](int rank, const std::string& store_path) {
     // In the fork, this very object becomes the rank's, since GoogleTest's listener points to it.
-    auto batch = rank_->batch();
-    batch.rank = rank;
-    batch.ranks = ranks;
-    rank_ = &spawned.emplace(batch, store_path);
+    auto config = rank_->config();
+    config.rank = rank;
+    config.ranks = ranks;
+    rank_ = &spawned.emplace(config, store_path);
     outcome_ = {};
     run(body);
     return SpawnAnswer{encode_message(outcome_), outcome_.status == Status::kFail};
@@ -205,23 +205,23 @@ void Context::run(const std::function<void(Context&)>& body) {
     if (backend_info().external && suite_of(id_) != "basics") {
       skip_if_unimplemented([&] { body(*this); });
       // Its peers may have got further.
-      if (outcome_.status == Status::kSkip && world_size() > 1) retire();
+      if (outcome_.status == Status::kSkip && world_size() > 1) request_restart();
     } else {
       body(*this);
     }
     rank_->synchronize();
   } catch (const RankDied& death) {
-    outcome_.retire = true;
+    outcome_.needs_restart = true;
     fail(crash_signature(death.wait_status), death.what());
     outcome_.status = Status::kCrash;
   } catch (const std::exception& error) {
     const char* signature = signature_of(error);
-    outcome_.retire =
-        outcome_.retire || signature != std::string_view(kException) || !has_survived(error);
-    fail(signature,
-         message_of(error) + std::string(is_address_space_spent() ? kAddressSpaceSpent : ""));
+    outcome_.needs_restart =
+        outcome_.needs_restart || signature != std::string_view(kException) || !has_survived(error);
+    outcome_.out_of_address_space = is_address_space_spent();
+    fail(signature, message_of(error));
   } catch (...) {
-    outcome_.retire = true;
+    outcome_.needs_restart = true;
     fail(kException, "something other than a std::exception was thrown");
   }
   outcome_.injected = take_fault_fired() || outcome_.injected;
@@ -250,7 +250,7 @@ void Context::observe(const testing::TestPartResult& result) {
     outcome_.merge({.status = Status::kSkip, .message = std::string(trimmed(text))});
   if (!result.failed()) return;
   // The case returns at once, and may leave its peers waiting.
-  if (result.fatally_failed() && world_size() > 1) retire();
+  if (result.fatally_failed() && world_size() > 1) request_restart();
   const auto file =
       std::filesystem::path(result.file_name() == nullptr ? "" : result.file_name()).filename();
   const auto place = fmt::format("{}:{}", file.string(), result.line_number());
@@ -267,10 +267,10 @@ void Context::fail(const Check& check, std::string_view text) {
 }
 
 void Context::save_tensors() {
-  auto name = fmt::format("{}.{}{}.rank{}.pt", id_, rank_->batch().backend,
+  auto name = fmt::format("{}.{}{}.rank{}.pt", id_, rank_->config().backend,
                           fmt::join(group_indices(), "_"), rank());
   std::ranges::replace(name, '/', '-');
-  const auto path = std::filesystem::path(rank_->batch().tensor_folder) / name;
+  const auto path = std::filesystem::path(rank_->config().tensor_folder) / name;
   try {
     create_directories(path.parent_path());
     save_tensor_file(path, kept_);

@@ -40,17 +40,19 @@ class Context {
 
   [[nodiscard]] Backend& backend() const { return rank_->backend(); }
   /// Every backend, as probed.
-  [[nodiscard]] const std::vector<BackendInfo>& backends() const { return rank_->batch().backends; }
+  [[nodiscard]] const std::vector<BackendInfo>& backends() const {
+    return rank_->config().backends;
+  }
   /// The backend under test, as probed.
   [[nodiscard]] const BackendInfo& backend_info() const { return rank_->backend_info(); }
 
   /// Whether the devices are neither the processor nor simulated, and so want large sizes.
   [[nodiscard]] bool is_accelerator() const { return backend_info().is_accelerator(); }
 
-  [[nodiscard]] int rank() const { return rank_->batch().rank; }
-  [[nodiscard]] int world_size() const { return rank_->batch().ranks; }
+  [[nodiscard]] int rank() const { return rank_->config().rank; }
+  [[nodiscard]] int world_size() const { return rank_->config().ranks; }
   /// The devices of all ranks together.
-  [[nodiscard]] const std::vector<int>& group_indices() const { return rank_->batch().devices; }
+  [[nodiscard]] const std::vector<int>& group_indices() const { return rank_->config().devices; }
   /// This rank's devices.
   [[nodiscard]] std::vector<int> indices() const { return rank_->indices(); }
   const std::vector<at::Device>& devices() { return rank_->devices(); }
@@ -70,7 +72,7 @@ class Context {
   }
 
   /// The seconds for which a load of the burn-in runs at a time.
-  [[nodiscard]] double slice() const { return rank_->batch().slice.value_or(0); }
+  [[nodiscard]] double slice() const { return rank_->config().slice.value_or(0); }
 
   /// An object that lives as long as this process. `make` is called for the first use of `name`.
   template <class T>
@@ -81,7 +83,7 @@ class Context {
   }
 
   /// The folder that --data names; empty for generated data.
-  [[nodiscard]] const std::string& data_folder() const { return rank_->batch().data_folder; }
+  [[nodiscard]] const std::string& data_folder() const { return rank_->config().data_folder; }
 
   /// The same stream on every rank.
   Random& random() { return random_; }
@@ -171,7 +173,7 @@ class Context {
 
   /// Ends this process after the case, because its memory may have been corrupted, or because it
   /// leaves its peers waiting.
-  void retire() { outcome_.retire = true; }
+  void request_restart() { outcome_.needs_restart = true; }
 
   /// Runs `body` as `ranks` forked ranks that share out the devices, and takes over their checks.
   /// The case needs `own_process`, and must not have used a device yet.
@@ -198,7 +200,7 @@ class Context {
 
   void fail(const Check& check, std::string_view text);
   [[nodiscard]] bool dumps_tensors() const {
-    return !is_repeat_ && !rank_->batch().tensor_folder.empty();
+    return !is_repeat_ && !rank_->config().tensor_folder.empty();
   }
   void save_tensors();
   [[nodiscard]] bool has_survived(const std::exception& error) const;

@@ -6,18 +6,18 @@
 
 namespace assay {
 
-Rank::Rank(Batch batch, std::string store_path)
-    : batch_(std::move(batch)),
+Rank::Rank(GroupConfig config, std::string store_path)
+    : config_(std::move(config)),
       store_path_(std::move(store_path)),
-      backend_(&find_backend(batch_.backend)) {}
+      backend_(&find_backend(config_.backend)) {}
 
 const BackendInfo& Rank::backend_info() const {
-  return *std::ranges::find(batch_.backends, batch_.backend, &BackendInfo::name);
+  return *std::ranges::find(config_.backends, config_.backend, &BackendInfo::name);
 }
 
 std::vector<int> Rank::indices() const {
-  const auto share = std::ssize(batch_.devices) / batch_.ranks;
-  const auto first = batch_.devices.begin() + (batch_.rank * share);
+  const auto share = std::ssize(config_.devices) / config_.ranks;
+  const auto first = config_.devices.begin() + (config_.rank * share);
   return {first, first + share};
 }
 
@@ -32,16 +32,16 @@ const std::vector<at::Device>& Rank::devices() {
 }
 
 void Rank::use_only(const std::vector<int>& indices) {
-  batch_.devices = indices;
+  config_.devices = indices;
   devices_.clear();
 }
 
 Rendezvous Rank::rendezvous() const {
-  Rendezvous place{.rank = batch_.rank,
-                   .size = batch_.ranks,
-                   .shares_devices = batch_.shares_devices,
-                   .notes_transport = batch_.notes_transport};
-  if (const auto& meeting = batch_.meeting) {
+  Rendezvous place{.rank = config_.rank,
+                   .size = config_.ranks,
+                   .shares_devices = config_.shares_devices,
+                   .notes_transport = config_.notes_transport};
+  if (const auto& meeting = config_.meeting) {
     place.address = meeting->address;
     place.port = meeting->port;
     place.launcher_hosts_store = true;
@@ -65,7 +65,7 @@ const Communicator& Rank::communicator() {
 }
 
 const Communicator* Rank::subgroup(const std::vector<int>& ranks) {
-  TORCH_CHECK(!ranks.empty() && ranks.front() >= 0 && ranks.back() < batch_.ranks &&
+  TORCH_CHECK(!ranks.empty() && ranks.front() >= 0 && ranks.back() < config_.ranks &&
                   std::ranges::adjacent_find(ranks, std::greater_equal()) == ranks.end(),
               "a subgroup takes different ranks of the case, in ascending order");
   if (!subgroups_.contains(ranks)) {

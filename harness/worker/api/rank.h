@@ -14,10 +14,10 @@ namespace assay {
 /// It touches a device only when asked for one, so a case that has not asked can still fork.
 class Rank {
  public:
-  /// The ranks of the group meet in the file `store_path`, unless the batch names a meeting.
-  Rank(Batch batch, std::string store_path);
+  /// The ranks of the group meet in the file `store_path`, unless `config` names a meeting.
+  Rank(GroupConfig config, std::string store_path);
 
-  [[nodiscard]] const Batch& batch() const { return batch_; }
+  [[nodiscard]] const GroupConfig& config() const { return config_; }
   [[nodiscard]] Backend& backend() const { return *backend_; }
   /// As it was probed.
   [[nodiscard]] const BackendInfo& backend_info() const;
@@ -46,7 +46,7 @@ class Rank {
  private:
   [[nodiscard]] Rendezvous rendezvous() const;
 
-  Batch batch_;
+  GroupConfig config_;
   std::string store_path_;
   Backend* backend_;
   std::vector<at::Device> devices_;

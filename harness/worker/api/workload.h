@@ -16,6 +16,11 @@ class Workload {
   virtual at::Tensor backward() = 0;
   /// The second half: clipping and the optimizer.
   virtual void update() = 0;
+  at::Tensor step() {
+    auto loss = backward();
+    update();
+    return loss;
+  }
 
   virtual NamedTensors parameters() = 0;
   /// Lines up with the parameters. One that the loss does not depend on has an undefined tensor.

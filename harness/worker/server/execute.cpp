@@ -2,7 +2,6 @@
 
 #include <ATen/Parallel.h>
 #include <gtest/gtest.h>
-#include <torch/version.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -10,6 +9,7 @@
 #include <thread>
 
 #include "harness/torch/backends/math_settings.h"
+#include "harness/torch/compat/torch_info.h"
 #include "harness/torch/dispatch/host_fallbacks.h"
 #include "harness/torch/distributed/activity.h"
 #include "harness/worker/api/context.h"
@@ -58,13 +58,10 @@ void make_context(Backend& backend, int index) {
   backend.synchronize(backend.device(index));
 }
 
-/// In LibTorch 2.11, the first copy between two GPUs makes a context on every visible GPU, one
-/// after another, for a pool of events. Nobody waits for these, lest a bad GPU fail a group that
-/// lacks it.
+/// Nobody waits for these, lest a bad GPU fail a group that lacks it.
 void make_contexts_for_peer_copies(const Context& ctx) {
-  constexpr bool kFillsEventPools = TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR == 11;
   const auto own = ctx.indices();
-  if (!kFillsEventPools || own.size() < 2 || ctx.backend().device_type() != at::kCUDA) return;
+  if (own.size() < 2 || !peer_copy_makes_all_contexts(ctx.backend().device_type())) return;
   for (int index = 0; index < std::ssize(ctx.backend_info().devices); ++index) {
     if (contains(own, index)) continue;
     std::packaged_task<void(Backend&, int)> task(make_context);
@@ -107,16 +104,17 @@ class CaseTest final : public testing::Test {
 
 }  // namespace
 
-void execute_batch(const Batch& batch, const std::string& store_path, const CaseSource& source) {
-  at::set_num_threads(batch.threads);
-  Rank rank(batch, store_path);
+void execute_cases(const GroupConfig& config, const std::string& store_path,
+                   const CaseSource& source) {
+  at::set_num_threads(config.threads);
+  Rank rank(config, store_path);
   rank.backend().claim(rank.backend_info().device(rank.indices().front()));
   rank.backend().prepare();
   if (rank.backend_info().external) track_host_fallbacks();
-  if (!batch.inject.empty()) inject_fault(batch.inject, rank.backend().device_type());
+  if (!config.inject.empty()) inject_fault(config.inject, rank.backend().device_type());
 
   testing::InitGoogleTest();
-  GTEST_FLAG_SET(repeat, batch.ids.empty() ? -1 : static_cast<int>(batch.ids.size()));
+  GTEST_FLAG_SET(repeat, config.ids.empty() ? -1 : static_cast<int>(config.ids.size()));
   // GoogleTest owns its listeners and tests, and takes them as raw pointers.
   auto& listeners = testing::UnitTest::GetInstance()->listeners();
   delete listeners.Release(listeners.default_result_printer());

@@ -1,4 +1,4 @@
-// Runs a batch of cases as GoogleTest tests.
+// Runs a group's cases as GoogleTest tests.
 #pragma once
 
 #include <functional>
@@ -8,13 +8,14 @@
 
 namespace assay {
 
-/// Whoever paces a batch and takes its results.
+/// Whoever hands out the cases and takes their results.
 struct CaseSource {
   std::function<Assignment()> next_case;
   std::function<void(const std::string& id, const Outcome&)> after_case;
 };
 
-/// At most once per process. It runs as many cases as the batch has ids, and with none never ends.
-void execute_batch(const Batch& batch, const std::string& store_path, const CaseSource& source);
+/// At most once per process. It runs as many cases as `config` has ids, and with none never ends.
+void execute_cases(const GroupConfig& config, const std::string& store_path,
+                   const CaseSource& source);
 
 }  // namespace assay

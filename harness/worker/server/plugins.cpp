@@ -15,7 +15,6 @@
 #include "harness/worker/api/registry.h"
 #include "harness/worker/server/catalog.h"
 #include "reports/base/errors.h"
-#include "reports/base/text.h"
 
 namespace assay {
 namespace {

@@ -75,7 +75,7 @@ void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugin
   const auto request = decode_message<Request>(listen());
   if (request.run || request.probe || request.select) load_plugins(plugins);
   if (request.run) {
-    execute_batch(*request.run, fds.store.path(),
+    execute_cases(*request.run, fds.store.path(),
                   {[&] { return decode_message<Assignment>(listen()); },
                    [&](const std::string& /*id*/, const Outcome& outcome) { answer(outcome); }});
   } else if (request.relay) {
@@ -92,30 +92,30 @@ void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugin
 }
 
 /// This process is rank 0. Any others are forked from it, and die with it.
-int run_in_process(Batch batch, const std::vector<std::string>& plugins) {
+int run_in_process(GroupConfig config, const std::vector<std::string>& plugins) {
   const auto store = memory_file("assay store");
   std::vector<pid_t> peers;
-  for (int rank = 1; rank < batch.ranks && batch.rank == 0; ++rank) {
+  for (int rank = 1; rank < config.ranks && config.rank == 0; ++rank) {
     peers.push_back(fork_tied());
-    if (peers.back() == 0) batch.rank = rank;
+    if (peers.back() == 0) config.rank = rank;
   }
   load_device_libraries();
   load_plugins(plugins);
   int code = kExitPass;
   const auto report = [&](const std::string& id, const Outcome& outcome) {
-    fmt::print("{} {} (rank {}, {})\n{}", name_of(outcome.status), id, batch.rank,
+    fmt::print("{} {} (rank {}, {})\n{}", name_of(outcome.status), id, config.rank,
                counted(static_cast<size_t>(outcome.checks), "check"),
                outcome.message.empty() ? "" : indented(printable(outcome.message), "  "));
     std::fflush(stdout);
     if (outcome.status == Status::kSkip && code == kExitPass) code = kExitIncomplete;
     if (is_failure(outcome.status)) code = kExitFail;
-    if (outcome.retire) _exit(code);
+    if (outcome.needs_restart) _exit(code);
   };
   // A case that calls exit(0) has not passed.
   on_exit([](int /*status*/, void* /*argument*/) { _exit(kExitFail); }, nullptr);
-  auto next = batch.ids.begin();
-  execute_batch(batch, store.path(), {[&] { return Assignment{*next++}; }, report});
-  if (batch.rank > 0) return code;
+  auto next = config.ids.begin();
+  execute_cases(config, store.path(), {[&] { return Assignment{*next++}; }, report});
+  if (config.rank > 0) return code;
   for (const pid_t peer : peers) {
     int status = 0;
     if (waitpid(peer, &status, 0) != peer || (status != 0 && code == kExitPass)) code = kExitFail;
@@ -136,8 +136,8 @@ int worker_main(const std::vector<std::string>& arguments) {
     return kExitPass;
   }
   if (arguments.size() >= 2 && arguments[0] == "--in-process") {
-    if (const auto batch = decode_message<Request>(arguments[1]).run)
-      return run_in_process(*batch, {arguments.begin() + 2, arguments.end()});
+    if (const auto config = decode_message<Request>(arguments[1]).run)
+      return run_in_process(*config, {arguments.begin() + 2, arguments.end()});
   }
   fmt::print(stderr, "assay-worker is started by `assay`; run that instead.\n");
   return kExitBadInput;

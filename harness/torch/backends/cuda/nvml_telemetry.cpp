@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "harness/platform/pci.h"
 #include "harness/platform/shared_library.h"
 #include "harness/platform/sysfs.h"

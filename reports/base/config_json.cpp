@@ -1,8 +1,7 @@
-#include "reports/base/typed_json.h"
+#include "reports/base/config_json.h"
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <iterator>
 
 #include "reports/base/errors.h"
@@ -11,60 +10,60 @@
 
 namespace assay {
 
-struct TypedJson::File {
+struct ConfigJson::File {
   std::string name;
   std::string text;
   json::Value root;
 };
 
-TypedJson TypedJson::parse(const std::string& text, const std::string& file) {
-  const auto parsed = std::make_shared<File>(File{file, text, json::read_typed(text, file)});
+ConfigJson ConfigJson::parse(const std::string& text, const std::string& file) {
+  const auto parsed = std::make_shared<File>(File{file, text, json::read_config(text, file)});
   return {parsed, parsed->root, ""};
 }
 
-void TypedJson::refuse(const std::string& why) const {
+void ConfigJson::refuse(const std::string& why) const {
   throw BadInput(fmt::format("{}:{}: {}{}", file_->name, json::line_of(file_->text, path_),
                              path_.empty() ? "" : one_line(path_, 200) + ": ", one_line(why, 600)));
 }
 
-void TypedJson::require(bool holds, const char* wanted) const {
+void ConfigJson::require(bool holds, const char* wanted) const {
   if (!holds) refuse(fmt::format("must be {}, not {}", wanted, one_line(json::dump(*value_), 60)));
 }
 
-std::vector<std::string> TypedJson::keys() const {
+std::vector<std::string> ConfigJson::keys() const {
   require(value_->is_object(), "an object");
   std::vector<std::string> names;
   for (const auto& item : value_->items()) names.push_back(item.key());
   return names;
 }
 
-void TypedJson::allow_keys(const std::vector<std::string>& known) const {
+void ConfigJson::allow_keys(const std::vector<std::string>& known) const {
   for (const auto& key : keys()) {
     if (!contains(known, key)) at(key).refuse(unknown_name("key", one_line(key, 80), known));
   }
 }
 
-std::optional<TypedJson> TypedJson::find(const std::string& key) const {
+std::optional<ConfigJson> ConfigJson::find(const std::string& key) const {
   const auto found = value_->find(key);
   if (found == value_->end()) return std::nullopt;
-  return TypedJson(file_, *found, json::member_path(path_, key));
+  return ConfigJson(file_, *found, json::member_path(path_, key));
 }
 
-TypedJson TypedJson::at(const std::string& key) const {
+ConfigJson ConfigJson::at(const std::string& key) const {
   auto member = find(key);
   if (!member) refuse(fmt::format("needs the key \"{}\"", key));
   return *member;
 }
 
-std::vector<TypedJson> TypedJson::elements() const {
+std::vector<ConfigJson> ConfigJson::elements() const {
   require(value_->is_array(), "a list in [ ]");
-  std::vector<TypedJson> all;
+  std::vector<ConfigJson> all;
   for (const auto& element : *value_)
     all.push_back({file_, element, fmt::format("{}[{}]", path_, all.size())});
   return all;
 }
 
-std::string TypedJson::text() const {
+std::string ConfigJson::text() const {
   require(value_->is_string(), "text in quotes");
   std::string content(trimmed(value_->get_ref<const std::string&>()));
   if (content.empty()) refuse("must not be empty");
@@ -72,12 +71,12 @@ std::string TypedJson::text() const {
   return content;
 }
 
-double TypedJson::positive_number() const {
+double ConfigJson::positive_number() const {
   require(value_->is_number() && value_->get<double>() > 0, "a number above 0");
   return value_->get<double>();
 }
 
-int TypedJson::count() const {
+int ConfigJson::count() const {
   constexpr double kMost = 1e6;
   const double number = value_->is_number() ? value_->get<double>() : 0;
   require(number >= 1 && number <= kMost && number == static_cast<int>(number),
@@ -85,12 +84,12 @@ int TypedJson::count() const {
   return static_cast<int>(number);
 }
 
-bool TypedJson::flag() const {
+bool ConfigJson::flag() const {
   require(value_->is_boolean(), "true or false");
   return value_->get<bool>();
 }
 
-std::string TypedJson::name(const std::string& what, const std::vector<std::string>& known) const {
+std::string ConfigJson::name(const std::string& what, const std::vector<std::string>& known) const {
   auto word = lowercase(text());
   if (!contains(known, word)) refuse(unknown_name(what, one_line(word, 80), known));
   return word;

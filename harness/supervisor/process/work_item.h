@@ -8,7 +8,7 @@
 namespace assay {
 
 /// One case on one set of devices. It becomes one result.
-struct Task {
+struct WorkItem {
   CaseSpec spec;
   std::vector<int> devices;
   int ranks = 1;

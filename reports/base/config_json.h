@@ -11,18 +11,18 @@
 namespace assay {
 
 /// One value and its place. Every member throws BadInput, naming the file, the line and the path.
-class TypedJson {
+class ConfigJson {
  public:
   /// Comments are allowed, and repeated keys are not.
-  static TypedJson parse(const std::string& text, const std::string& file);
+  static ConfigJson parse(const std::string& text, const std::string& file);
 
   /// It must be an object, with no other keys than these.
   void allow_keys(const std::vector<std::string>& known) const;
   [[nodiscard]] std::vector<std::string> keys() const;
-  [[nodiscard]] std::optional<TypedJson> find(const std::string& key) const;
-  [[nodiscard]] TypedJson at(const std::string& key) const;
+  [[nodiscard]] std::optional<ConfigJson> find(const std::string& key) const;
+  [[nodiscard]] ConfigJson at(const std::string& key) const;
 
-  [[nodiscard]] std::vector<TypedJson> elements() const;
+  [[nodiscard]] std::vector<ConfigJson> elements() const;
   /// Not empty, and without surrounding white space.
   [[nodiscard]] std::string text() const;
   [[nodiscard]] double positive_number() const;
@@ -36,7 +36,8 @@ class TypedJson {
 
  private:
   struct File;
-  TypedJson(std::shared_ptr<const File> file, const nlohmann::ordered_json& value, std::string path)
+  ConfigJson(std::shared_ptr<const File> file, const nlohmann::ordered_json& value,
+             std::string path)
       : file_(std::move(file)), value_(&value), path_(std::move(path)) {}
   void require(bool holds, const char* wanted) const;
 
