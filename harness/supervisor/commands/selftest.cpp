@@ -3,7 +3,6 @@
 // the case passes without it.
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <climits>
@@ -70,25 +69,35 @@ void inject_into(RunOptions& options, const FaultInfo& fault, Program command, b
   }
 }
 
-/// A catch counts only if its case passes without the fault.
-std::pair<Detection, std::string> confirm_catches(
-    const StartedWorker& worker, RunOptions& options,
-    const std::map<std::string, std::set<std::string>>& catches, bool full_matrix) {
-  const auto command = options.cases.selection.command;
-  std::vector<std::string> parts;
-  if (command != Program::kBurn) options.cases.selection.filters.clear();
-  for (const auto& [family, ids] : catches) {
-    parts.push_back(full_matrix ? fmt::format("{} ({})", family, ids.size()) : *ids.begin());
-    if (command != Program::kBurn) options.cases.selection.filters.push_back(*ids.begin());
-  }
+/// The ids of the cases that failed, by family.
+using Catches = std::map<std::string, std::set<std::string>>;
+
+/// A catch counts only if its case passes without the fault, which is tried for the first of each
+/// family. A case that meets a known defect proves nothing either way, and the next takes its
+/// place.
+std::pair<Detection, std::string> confirm_catches(const StartedWorker& worker, RunOptions& options,
+                                                  Catches catches, bool full_matrix) {
   options.cases.inject.clear();
   options.out /= "control";
-  for (const auto& result : finished_run(worker.server, options).cases) {
-    if (result.status != Status::kPass && catches.contains(std::string(family_of(result.id))))
-      return {Detection::kMissed,
-              fmt::format("UNPROVEN: {} does not pass without the fault either", result.id)};
+  auto& selection = options.cases.selection;
+  for (bool is_settled = false; !is_settled;) {
+    is_settled = true;
+    if (selection.command != Program::kBurn)
+      selection.filters = transformed(catches, [](const auto& own) { return *own.second.begin(); });
+    for (const auto& result : finished_run(worker.server, options).cases) {
+      const auto own = catches.find(std::string(family_of(result.id)));
+      if (result.status == Status::kPass || own == catches.end()) continue;
+      if (own->second.erase(result.id) > 0) is_settled = false;
+      if (own->second.empty()) catches.erase(own);
+      if (result.status != Status::kKnown || catches.empty())
+        return {Detection::kMissed,
+                fmt::format("UNPROVEN: {} does not pass without the fault either", result.id)};
+    }
   }
-  return {Detection::kCaught, fmt::format("caught by {}", fmt::join(parts, ", "))};
+  const auto parts = transformed(catches, [&](const auto& own) {
+    return full_matrix ? fmt::format("{} ({})", own.first, own.second.size()) : *own.second.begin();
+  });
+  return {Detection::kCaught, "caught by " + joined(parts, ", ")};
 }
 
 /// Says which cases caught the fault, or why none did.
@@ -100,7 +109,7 @@ std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOpti
   inject_into(options, fault, command, full_matrix);
   const auto report = finished_run(worker.server, options);
 
-  std::map<std::string, std::set<std::string>> catches;
+  Catches catches;
   for (const auto& result : report.cases) {
     if (!is_failure(result.status) || !result.injected.value_or(false)) continue;
     // A case on all the devices has no like one to be compared with, and rightly names none.
@@ -131,7 +140,7 @@ std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOpti
     return {Detection::kMissed, "MISPLACED: the report names " + some_of(suspects)};
   }
 
-  return confirm_catches(worker, options, catches, full_matrix);
+  return confirm_catches(worker, options, std::move(catches), full_matrix);
 } catch (const OnlyAtDeeperLevel&) {
   return {Detection::kMissed, "ESCAPED: this level has none of its cases"};
 }
