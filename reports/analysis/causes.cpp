@@ -20,19 +20,24 @@ bool share_a_device(const Peers& peers) {
   });
 }
 
-Cause cause_among(const CaseResult& result, const Peers& peers) {
-  Peers alike;
-  std::map<std::optional<std::vector<std::string>>, size_t> votes;
+struct PeerEvidence {
+  Cause cause = Cause::kUnknown;
+  bool disagree = false;  ///< One of them passes, or most fail in another way.
+};
+
+PeerEvidence evidence_of(const CaseResult& result, const Peers& peers) {
+  std::map<std::optional<std::vector<std::string>>, Peers> by_signature;
   for (auto* peer : peers) {
-    if (peer->status == Status::kPass) return Cause::kDevice;
-    ++votes[peer->signature];
-    if (peer->signature == result.signature) alike.push_back(peer);
+    if (peer->status == Status::kPass) return {Cause::kDevice, true};
+    by_signature[peer->signature].push_back(peer);
   }
-  if (2 * alike.size() > peers.size())
-    return share_a_device(alike) ? Cause::kUnknown : Cause::kStack;
-  const bool outvoted =
-      std::ranges::any_of(votes, [&](const auto& vote) { return 2 * vote.second > peers.size(); });
-  return outvoted ? Cause::kDevice : Cause::kUnknown;
+  for (const auto& [signature, majority] : by_signature) {
+    if (2 * majority.size() <= peers.size()) continue;
+    const bool disagree = signature != result.signature;
+    if (share_a_device(majority)) return {Cause::kUnknown, disagree};
+    return {disagree ? Cause::kDevice : Cause::kStack, disagree};
+  }
+  return {};
 }
 
 /// cuDNN then picks an algorithm by timing, so one process may get another than the next.
@@ -64,19 +69,19 @@ void compare_peers(const Peers& peers) {
   const auto has_failed = [](const CaseResult* result) {
     return result->cause || result->defect || result->is_unconfirmed();
   };
-  std::map<std::optional<std::vector<std::string>>, Cause> by_signature;
+  std::map<std::optional<std::vector<std::string>>, PeerEvidence> by_signature;
   for (const auto* result : peers) {
     if (has_failed(result) && !by_signature.contains(result->signature))
-      by_signature[result->signature] = cause_among(*result, peers);
+      by_signature[result->signature] = evidence_of(*result, peers);
   }
   for (auto* result : peers) {
     if (!has_failed(result)) continue;
-    const auto shown = by_signature.at(result->signature);
+    const auto [shown, disagree] = by_signature.at(result->signature);
     const bool recurred = result->recurred.value_or(false);
     const auto cause = shown == Cause::kDevice && !recurred ? Cause::kUnknown : shown;
     if (result->cause == Cause::kUnknown && (result->status != Status::kFlaky || recurred))
       result->cause = cause;
-    if ((result->defect || result->is_unconfirmed()) && shown == Cause::kDevice)
+    if ((result->defect || result->is_unconfirmed()) && disagree)
       reject_defect_match(*result, cause);
   }
 }

@@ -49,7 +49,9 @@ TEST(BurnRecord, ADeviceThatEndsFarBehindItsSiblingsFailsWhateverItsTemperature)
 
 std::vector<std::string> causes_of(std::vector<CaseResult> results) {
   Report report{.run = {.backend = "g"}, .cases = std::move(results)};
-  report.machine.backends = {{.name = "g", .devices = {{0, "A"}, {1, "A"}, {2, "A"}, {3, "B"}}}};
+  report.machine.backends = {
+      {.name = "g",
+       .devices = {{0, "A"}, {1, "A"}, {2, "A"}, {3, "B"}, {4, "A"}, {5, "A"}, {6, "A"}}}};
   assign_causes(report);
   results = report.cases;
   std::vector<std::string> causes;
@@ -89,6 +91,20 @@ TEST(Causes, WhatTheEnvironmentSpoiltHasNoVoteAndAShortageExcusesACrash) {
   EXPECT_EQ(causes_of(results).front(), "device");
   results[2].signature = {{kException, kShortage}};
   EXPECT_EQ(causes_of(results).front(), "unknown");
+}
+
+TEST(Causes, SetsThatShareADeviceCannotOutvoteAnother) {
+  std::vector results = {result_on({"g:0", "g:1"}, Status::kFail),
+                         result_on({"g:2", "g:4"}, Status::kFail, "other"),
+                         result_on({"g:4", "g:5"}, Status::kFail, "other")};
+  EXPECT_EQ(causes_of(results), (Names{"unknown", "unknown", "unknown"}));
+  // Nor does a known defect excuse a failure that differs from theirs.
+  results[0].status = Status::kKnown;
+  results[0].cause = Cause::kStack;
+  results[0].defect = "listed";
+  EXPECT_EQ(causes_of(results).front(), "unknown");
+  results[2].devices = {"g:5", "g:6"};
+  EXPECT_EQ(causes_of(results), (Names{"device", "stack", "stack"}));
 }
 
 TEST(Causes, NeedEvidenceFromLikeDevices) {

@@ -112,10 +112,11 @@ std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOpti
   Catches catches;
   for (const auto& result : report.cases) {
     if (!is_failure(result.status) || !result.injected.value_or(false)) continue;
-    // A case on all the devices has no like one to be compared with, and rightly names none.
-    // The check of the suspects below makes up for it.
-    const bool is_on_all = result.cause == Cause::kUnknown && result.devices == report.run.devices;
-    if (full_matrix && !fault.bad_device.empty() && is_on_all) continue;
+    // Among all suites, some cases rightly name no device: one on all of them has no peer to be
+    // compared with. The check of the suspects below makes up for that.
+    if (full_matrix && result.cause == Cause::kUnknown &&
+        contains(result.devices, fault.bad_device))
+      continue;
     if (!fault.bad_device.empty() &&
         (result.cause != Cause::kDevice || !contains(result.devices, fault.bad_device))) {
       return {Detection::kMissed,
