@@ -115,7 +115,7 @@ def test_on_another_stack_it_excuses_nothing_and_says_so(pool, fact):
     gates = [gate(pool, name, baseline="other.json") for name in ("trusted", "excused")]
     assert [done.returncode for done in gates] == [1, 1]
     for text in reports.text, *(done.stdout for done in gates):
-        assert "other.json is for another stack" in text
+        assert "other.json was recorded on a different stack" in text
         assert f"{fact} is " in text
 
 
