@@ -1,5 +1,7 @@
 """What parity.cpp does, in PyTorch and Lightning."""
 
+import copy
+
 import lightning
 import torch
 from lightning.pytorch.plugins import MixedPrecision
@@ -33,6 +35,10 @@ class Model(lightning.LightningModule):
         self.data = TensorDataset(given["inputs"], given["targets"])
         self.optimizer = {"lr": 0.05, "weight_decay": 0} | optimizer
         self.shuffle = shuffle
+
+    def setup(self, stage):
+        # The ranks get the weights in shared memory, which Lightning undoes only for "spawn".
+        self.network = copy.deepcopy(self.network)
 
     def training_step(self, batch):
         return torch.nn.functional.mse_loss(self.network(batch[0]), batch[1])
