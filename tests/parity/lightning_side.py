@@ -64,8 +64,8 @@ def fit(given, settings):
     rest = dict(settings)
     options = {key: rest.pop(key) for key in ("devices", "strategy", "precision") if key in rest}
     if options.get("strategy") == "ddp_spawn":
-        # A rank that "spawn" started shuts Python down at its end, and aborts if one of Gloo's
-        # threads then asks for the GIL to free a tensor. These ranks exit without a shutdown.
+        # A rank that "spawn" started can abort while Python shuts down, probably because one of
+        # Gloo's threads asks for the GIL. These ranks exit without a shutdown.
         options["strategy"] = DDPStrategy(start_method="forkserver")
     options["accumulate_grad_batches"] = rest.pop("accumulate", 1)
     for kind in ("norm", "value"):
