@@ -1,6 +1,14 @@
 #!/usr/bin/env bash
-# Installs Slurm, Open MPI and the network tools that the tests of jobs need. For root on Debian 12.
+# Installs Slurm, Open MPI and the network tools that the tests of jobs need. For root on
+# Debian 12, with micromamba.
 set -euo pipefail
+
+# Debian 12 has Open MPI 4 only.
+open_mpi_5=$(dirname "$0")/../build/openmpi-5
+if [[ ! -x $open_mpi_5/bin/mpirun ]]; then
+  micromamba create --yes --quiet --override-channels --channel conda-forge \
+    --prefix "$(realpath --canonicalize-missing "$open_mpi_5")" 'openmpi=5' >/dev/null
+fi
 
 missing=()
 for package in slurmctld slurmd slurm-client openmpi-bin iproute2 util-linux; do

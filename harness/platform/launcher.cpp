@@ -1,10 +1,13 @@
 #include "harness/platform/launcher.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "reports/base/errors.h"
 #include "reports/base/host_list.h"
 #include "reports/base/text.h"
+#include "reports/base/unique_fd.h"
 
 namespace assay {
 namespace {
@@ -63,6 +66,11 @@ Launch from_openmpi(const Environment& environment) {
     const auto rest = uri.substr(start + kScheme.size());
     launch.addresses.push_back(rest.substr(0, rest.find_first_of(",:")));
   }
+  // Open MPI 5 has no such variable, but names the job after the host: prterun-HOST-PID@1.
+  const size_t first = launch.key.find('-');
+  const size_t last = launch.key.rfind('-');
+  if (launch.key.find('@') != std::string::npos && first < last)
+    launch.addresses.push_back(launch.key.substr(first + 1, last - first - 1));
   return launch;
 }
 
@@ -110,6 +118,14 @@ Launch from_slurm(const Environment& environment) {
   return launch;
 }
 
+/// `srun --pty bash` gives task 0 a terminal, and the shells of the other tasks end at once. Such a
+/// shell starts each command in a process group of its own, which a task's script does not.
+bool is_typed_at_a_terminal(const Environment& environment) {
+  const auto task = parse_int(value_of(environment, "SLURM_TASK_PID"));
+  return environment.contains("SLURM_PTY_PORT") && task && getpgid(*task) != getpgrp() &&
+         UniqueFd(open("/dev/tty", O_RDONLY | O_CLOEXEC));
+}
+
 }  // namespace
 
 int number_in(const Environment& environment, const std::string& name,
@@ -127,7 +143,9 @@ Launcher detect_launcher(const Environment& environment) {
   // The innermost launcher wins: torchrun and mpirun are often started inside a Slurm step.
   if (environment.contains("TORCHELASTIC_RUN_ID")) return Launcher::kTorchrun;
   if (environment.contains("OMPI_COMM_WORLD_SIZE")) return Launcher::kOpenMpi;
-  return environment.contains("SLURM_STEP_NUM_TASKS") ? Launcher::kSlurm : Launcher::kNone;
+  const bool is_task =
+      environment.contains("SLURM_STEP_NUM_TASKS") && !is_typed_at_a_terminal(environment);
+  return is_task ? Launcher::kSlurm : Launcher::kNone;
 }
 
 Launch read_launch(const Environment& environment) {

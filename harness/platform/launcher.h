@@ -15,7 +15,8 @@ constexpr auto spellings(Launcher /*tag*/) {
   return spelled("none", "torchrun", "openmpi", "slurm");
 }
 
-/// What started this process. It is Slurm only under srun, and not in the body of a batch script.
+/// What started this process. It is Slurm only under srun, and neither in the body of a batch
+/// script nor at the prompt of `srun --pty bash`.
 Launcher detect_launcher(const Environment& environment);
 
 struct Launch {

@@ -6,10 +6,12 @@ import os
 import shlex
 import subprocess
 import time
+from pathlib import Path
 
 from testbed import SCRATCH, find, finish
 
 CPUS_PER_NODE = 8
+OPEN_MPI_5 = Path(__file__).resolve().parents[2] / "build/openmpi-5/bin/mpirun"
 PORTS = itertools.count(29500)
 
 SLURM_CONF = """
@@ -48,8 +50,8 @@ def slurm_unavailable():
     return missing("slurmctld", "slurmd", "srun")
 
 
-def mpirun_unavailable():
-    return missing("mpirun.openmpi", "orted")
+def mpirun_unavailable(release=4):
+    return missing("mpirun.openmpi", "orted") if release == 4 else missing(str(OPEN_MPI_5))
 
 
 def torchrun_unavailable():
@@ -120,7 +122,7 @@ class Slurm:
             daemon.wait()
 
 
-def mpirun(bed, per_node, *argv, env=None, nodes=None):
+def mpirun(bed, per_node, *argv, env=None, nodes=None, release=4):
     """Starts mpirun on n1. `argv` may begin with further options of mpirun."""
     nodes = nodes or bed.nodes
     # In place of ssh. Unlike ssh it passes the whole environment on, and with it the test's mark.
@@ -133,11 +135,21 @@ def mpirun(bed, per_node, *argv, env=None, nodes=None):
     if not agent.exists() or agent.read_text() != script:
         agent.write_text(script)
         agent.chmod(0o755)
+    program, *settings = {
+        4: [
+            find("mpirun.openmpi"),
+            *("--mca", "plm", "rsh", "--mca", "plm_rsh_agent", agent),
+            *("--mca", "orte_tmpdir_base", SCRATCH),
+        ],
+        5: [
+            OPEN_MPI_5,
+            *("--prtemca", "plm", "ssh", "--prtemca", "plm_ssh_agent", agent),
+            *("--prtemca", "prte_tmpdir_base", SCRATCH),
+        ],
+    }[release]
     return bed.start(
         "n1",
-        *(find("mpirun.openmpi"), "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),
-        *("--mca", "plm", "rsh", "--mca", "plm_rsh_agent", agent),
-        *("--mca", "orte_tmpdir_base", SCRATCH),
+        *(program, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", *settings),
         *("--host", ",".join(f"{node}:{per_node}" for node in nodes)),
         *("-n", per_node * len(nodes)),
         *argv,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import signal
 
 import launchers
@@ -114,8 +115,31 @@ def test_srun(srun, layout):
     expect_a_whole_job(srun(layout, "run", *CASES), ["n1", "n2"])
 
 
-def test_mpirun(assay, bed):
-    needs(launchers.mpirun_unavailable())
+@pytest.mark.parametrize(
+    ("command", "typed", "hosts"),
+    [
+        ("bash --norc", "{assay}", 0),
+        ("bash --norc", "srun --overlap -N2 -n2 timeout 100 {assay}", 2),
+        ("{assay}", "", 2),
+    ],
+)
+def test_at_the_prompt_of_srun_pty_it_is_alone(assay, bed, cluster, command, typed, hosts):
+    own = f"assay run {' '.join(ONE_CASE)} --out {assay.out}"
+    keyboard, terminal = pty.openpty()
+    argv = ["srun", "-N2", "-n2", "--pty", *command.format(assay=own).split()]
+    process = cluster.start(*argv, env=assay.env, stdin=terminal, stdout=terminal)
+    if typed:
+        os.write(keyboard, f"{typed.format(assay=own)} >/dev/null; exit\n".encode())
+    done = testbed.finish(process)
+    os.close(keyboard)
+    os.close(terminal)
+    report = assay.reports().json
+    assert (done.returncode, report["verdict"], len(report.get("hosts", []))) == (0, "pass", hosts)
+
+
+@pytest.mark.parametrize("release", [4, 5])
+def test_mpirun(assay, bed, release):
+    needs(launchers.mpirun_unavailable(release))
     process = launchers.mpirun(
         bed,
         2,
@@ -126,6 +150,7 @@ def test_mpirun(assay, bed):
         assay.out,
         env=assay.env,
         nodes=["n1", "n2"],
+        release=release,
     )
     assert testbed.finish(process).returncode == 0
     expect_a_whole_job(assay.reports(), ["n1", "n2"])
