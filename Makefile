@@ -3,10 +3,11 @@ BUILD ?= build
 PRESET ?= default
 JOBS ?= $(shell nproc)
 TOOLS ?= $(BUILD)/tools
+FOREIGN ?= xla ipex
 export LIBTORCH PYTHON
 MAKEFLAGS += --no-print-directory
 
-.PHONY: run build package rehearse rehearsal test-rehearsal gpu-acceptance test test-sanitized test-long test-parity lint format configure tools
+.PHONY: run build package rehearse rehearsal test-rehearsal gpu-acceptance test test-sanitized test-long test-foreign test-parity lint format configure tools
 
 run: build
 	"$(BUILD)/bin/assay" run $(ARGS)
@@ -50,7 +51,18 @@ test: configure tools
 test-long: configure tools
 	cmake --build "$(BUILD)" --parallel $(JOBS)
 	ASSAY_BIN="$(abspath $(BUILD))/bin" "$(TOOLS)/bin/pytest" tests/long
+	$(MAKE) test-foreign
 	$(MAKE) test-sanitized
+
+# Each vendor's package needs a torch of its own, and so a build of its own.
+test-foreign: tools
+	set -e; for name in $(FOREIGN); do \
+	  folder="$(abspath $(BUILD))/foreign/$$name"; \
+	  ci/setup-foreign.sh "$$folder" $$name; \
+	  $(MAKE) build BUILD="$$folder" LIBTORCH= PYTHON="$$folder/python/bin/python"; \
+	  ASSAY_BIN="$$folder/bin" ASSAY_PYTHON="$$folder/python/bin/python" \
+	    "$(TOOLS)/bin/pytest" tests/foreign/test_$$name.py $(PYTEST_ARGS); \
+	done
 
 # assay's own tests under AddressSanitizer and UBSan, in a build of their own.
 test-sanitized:

@@ -19,7 +19,7 @@ shellcheck .ci/run ci/*.sh
 ci/lint-templates.sh "$2"
 ruff format --quiet --check "${folders[@]}"
 ruff check --quiet "${folders[@]}"
-mypy --no-error-summary ci tests/rehearsal/rehearse.py
+mypy --no-error-summary ci harness tests/rehearsal/rehearse.py
 
 python3 ci/layers.py
 python3 ci/tidy.py "$1" "${cpp[@]}"

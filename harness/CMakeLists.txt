@@ -2,7 +2,8 @@
 assay_sources(sources platform protocol)
 set(management_libraries
   cuda/architectures.cpp cuda/nccl_log.cpp cuda/nvidia_inventory.cpp cuda/nvml.cpp
-  cuda/nvml_telemetry.cpp hpu/gaudi_inventory.cpp hpu/hlml_telemetry.cpp)
+  cuda/nvml_telemetry.cpp hpu/gaudi_inventory.cpp hpu/hlml_telemetry.cpp rocm/hip_devices.cpp
+  xpu/level_zero_devices.cpp)
 list(TRANSFORM management_libraries PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/torch/backends/")
 add_library(assay_platform STATIC ${sources} ${management_libraries})
 target_link_libraries(assay_platform PUBLIC assay_reports Threads::Threads
@@ -34,10 +35,17 @@ if(NOT CMAKE_BUILD_TYPE)
   target_compile_options(assay_optimized_pch PRIVATE ${ASSAY_REFERENCE_LEVEL})
 endif()
 
+file(READ torch/python/bridge.py assay_bridge)
+file(READ torch/backends/xla/declaration.py assay_xla)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  torch/python/bridge.py torch/backends/xla/declaration.py)
+configure_file(torch/python/built_in_modules.cpp.in built_in_modules.cpp @ONLY)
+set_source_files_properties(built_in_modules.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 assay_sources(sources torch)
 list(REMOVE_ITEM sources ${management_libraries})
 list(FILTER sources EXCLUDE REGEX "/cuda_(backend|absent)\\.cpp$")
-assay_torch_library(assay_torch ${sources})
+assay_torch_library(assay_torch ${sources} built_in_modules.cpp)
 if(TARGET LibTorch::CUDA)
   target_sources(assay_torch PRIVATE torch/backends/cuda/cuda_backend.cpp)
   target_link_libraries(assay_torch PRIVATE LibTorch::CUDA)

@@ -47,6 +47,15 @@ target_link_libraries(standin_kernels PRIVATE LibTorch::LibTorch)
 assay_standin(standin_bridge bridge.cpp)
 target_link_libraries(standin_bridge PRIVATE LibTorch::LibTorch)
 
+assay_standin(standin_gpus gpus.cpp)
+target_link_libraries(standin_gpus PRIVATE LibTorch::LibTorch)
+find_path(LEVEL_ZERO_HEADERS level_zero/ze_api.h)
+if(LEVEL_ZERO_HEADERS)
+  assay_standin(ze_loader level_zero.cpp)
+  set_target_properties(ze_loader PROPERTIES SUFFIX .so.1)
+  target_include_directories(ze_loader SYSTEM PRIVATE "${LEVEL_ZERO_HEADERS}")
+endif()
+
 # The rehearsal is written for CUDA 13, and for the way to wrap a kernel that came with 2.9.
 if(TARGET LibTorch::CUDA AND cuda_major EQUAL 13 AND LibTorch_VERSION VERSION_GREATER_EQUAL 2.9)
   add_subdirectory(rehearsal)

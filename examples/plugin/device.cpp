@@ -25,7 +25,8 @@ c10::DeviceIndex& current() {
   return index;
 }
 
-struct Guard final : c10::impl::NoOpDeviceGuardImpl<kToy> {
+struct Guard final : c10::impl::DeviceGuardImplInterface {
+  [[nodiscard]] c10::DeviceType type() const override { return kToy; }
   [[nodiscard]] c10::DeviceIndex deviceCount() const noexcept override { return 2; }
   [[nodiscard]] c10::Device getDevice() const override { return {kToy, current()}; }
   void setDevice(c10::Device device) const override { uncheckedSetDevice(device); }

@@ -7,6 +7,7 @@
 #include <cctype>
 #include <numeric>
 
+#include "harness/platform/accelerators.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
 
@@ -40,9 +41,10 @@ std::vector<std::string> devices_named(const std::string& name) {
 std::string visibility_setting(const Environment& environment) {
   // The usual ways to grant none.
   constexpr std::array<std::string_view, 5> kNone = {"", "-1", "none", "void", "nodevfiles"};
-  for (const char* name : {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
-                           "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HABANA_VISIBLE_DEVICES",
-                           "HABANA_VISIBLE_MODULES", "ZE_AFFINITY_MASK"}) {
+  for (const char* name :
+       {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+        "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HABANA_VISIBLE_DEVICES",
+        "HABANA_VISIBLE_MODULES", "ZE_AFFINITY_MASK", "ASCEND_RT_VISIBLE_DEVICES"}) {
     const auto value = value_of(environment, name);
     if (!contains(kNone, lowercase(trimmed(value))))
       return fmt::format("{}={}", name, one_line(value, 80));
@@ -165,7 +167,14 @@ const BackendInfo& choose_meant_backend(const std::vector<BackendInfo>& backends
                                         const std::string& name, const DeviceRequest& request,
                                         const Environment& environment) {
   const auto& backend = choose_backend(backends, name);
-  if (name != "auto" || !backend.logical_devices) return backend;
+  if (name != "auto" || !backend.is_processor()) return backend;
+  if (const auto card = foreign_accelerator(environment); !card.empty()) {
+    throw Incomplete(fmt::format(
+        "this machine has {} that no backend serves; use its vendor's LibTorch or --plugin, or to "
+        "check only the processor, pass --backend {}",
+        card, backend.name));
+  }
+  if (!backend.logical_devices) return backend;
   const auto sign = request.list.empty() ? visibility_setting(environment)
                                          : "the choice of device " + some_of(request.list);
   if (sign.empty()) return backend;

@@ -43,20 +43,31 @@ LinkLimits slot_limits(const std::filesystem::path& root, const std::string& add
   return limits;
 }
 
-std::vector<PciDevice> pci_devices(const std::filesystem::path& root) {
+std::vector<PciDevice> listed_pci_devices(const std::filesystem::path& root) {
   std::vector<PciDevice> devices;
   std::error_code absent;
   for (const auto& entry :
        std::filesystem::directory_iterator(root / "sys/bus/pci/devices", absent)) {
     const auto& path = entry.path();
-    const unsigned base_class = read_hex(path / "class") >> 16U;
-    // Reading a sleeping device wakes it, so only displays and accelerators are asked.
-    const bool computes = base_class == 0x03 || base_class == 0x12;
-    devices.push_back({path.filename(), read_hex(path / "vendor"), read_hex(path / "device"),
-                       base_class, read_symlink(path / "driver", absent).filename(),
-                       !computes || responds(path)});
+    const unsigned kind = read_hex(path / "class");
+    devices.push_back({.address = path.filename(),
+                       .vendor = read_hex(path / "vendor"),
+                       .device = read_hex(path / "device"),
+                       .base_class = kind >> 16U,
+                       .driver = read_symlink(path / "driver", absent).filename(),
+                       .subclass = (kind >> 8U) & 0xffU});
   }
   std::ranges::sort(devices, {}, &PciDevice::address);
+  return devices;
+}
+
+std::vector<PciDevice> pci_devices(const std::filesystem::path& root) {
+  auto devices = listed_pci_devices(root);
+  for (auto& device : devices) {
+    // Reading a sleeping device wakes it, so only displays and accelerators are asked.
+    if (device.base_class == 0x03 || device.base_class == 0x12)
+      device.responds = responds(root / "sys/bus/pci/devices" / device.address);
+  }
   return devices;
 }
 

@@ -17,6 +17,7 @@ struct PciDevice {
   unsigned base_class = 0;
   std::string driver;    ///< Empty if none is bound.
   bool responds = true;  ///< One that has fallen off the bus stays listed, and reads as all ones.
+  unsigned subclass = 0;
 };
 
 /// Of the first function, as PciDevice has it.
@@ -35,7 +36,10 @@ struct LinkLimits {
 /// The most that the port above a device can do, which is its slot's limit by design.
 LinkLimits slot_limits(const std::filesystem::path& root, const std::string& address);
 
-/// Sorted by address.
+/// Sorted by address. No device is touched, so each counts as responding.
+std::vector<PciDevice> listed_pci_devices(const std::filesystem::path& root);
+
+/// The same, after asking each display and accelerator whether it responds.
 std::vector<PciDevice> pci_devices(const std::filesystem::path& root);
 
 /// What is wrong with one vendor's cards, as far as the bus shows: one does not respond, or has no

@@ -23,6 +23,13 @@ class SharedLibrary {
     }
   }
 
+  /// The program, and every library that is loaded with global scope or that one of those needs.
+  static SharedLibrary all_loaded() {
+    SharedLibrary all(std::initializer_list<std::string>{});
+    all.handle_ = dlopen(nullptr, RTLD_NOW);
+    return all;
+  }
+
   explicit operator bool() const { return handle_ != nullptr; }
   /// The loader's words, if it did not load.
   [[nodiscard]] const std::string& error() const { return error_; }

@@ -15,6 +15,10 @@ namespace assay {
 /// How a --plugin that names a Python module begins.
 constexpr std::string_view kPythonPlugin = "python:";
 
+/// Begins the line by which a process names the plug-in that it is about to load. With nothing
+/// after it, the line says that all have loaded.
+constexpr char kLoading = '#';
+
 struct Selection {
   Level level = Level::kStandard;
   std::vector<std::string> filters;
@@ -87,8 +91,10 @@ struct Request {
   std::optional<Selection> select;   ///< Asks for a Catalog.
   std::optional<GroupConfig> run;
   std::optional<Relay> relay;
+  bool without_plugins = false;
+  bool passive = false;  ///< The probe is to run no kernel.
 
-  ASSAY_FIELDS(probe, select, run, relay)
+  ASSAY_FIELDS(probe, select, run, relay, without_plugins, passive)
 };
 
 struct FaultInfo {
@@ -110,9 +116,10 @@ struct Description {
   std::vector<FaultInfo> faults;
   std::string plugin_error;  ///< Why a plug-in did not load.
   std::vector<std::string> replaced_operators;
+  std::string plugin_backend;  ///< The backend of the device type that the plug-ins add.
 
   ASSAY_FIELDS(torch, built_for, backends, simulated_backends, known_defects, faults, plugin_error,
-               replaced_operators)
+               replaced_operators, plugin_backend)
 };
 
 struct CaseSpec {

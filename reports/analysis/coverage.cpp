@@ -91,7 +91,8 @@ std::vector<std::string> gaps_in_devices(const Report& report) {
     reasons.push_back(device +
                       (run.passive ? " gave no reading" : " passed no case that runs a kernel"));
   const auto& backend = backend_under_test(report);
-  if (backend.external && backend.collectives.empty() && run.devices.size() > 1 && !run.passive) {
+  if (backend.external && backend.collectives.empty() && !backend.no_collectives &&
+      run.devices.size() > 1 && !run.passive) {
     reasons.push_back(backend.name +
                       " has no process group, so its devices did not train together; "
                       "add --plugin python:torch or the vendor's module, or select one device");

@@ -50,6 +50,28 @@ std::vector<std::string> unused_attention_kernels(const Report& report) {
   return lines;
 }
 
+/// What a backend from outside LibTorch lacks, or keeps out of sight.
+std::vector<std::string> limits_of(const BackendInfo& backend) {
+  std::vector<std::string> lines = {
+      "whether an operator ran on the host, unless through LibTorch's cpu_fallback"};
+  if (backend.on_processor)
+    lines.push_back(fmt::format(
+        "any real accelerator: the processor stands in for the devices of {}", backend.name));
+  if (backend.no_collectives)
+    lines.push_back("training on several devices: " + *backend.no_collectives);
+  for (const auto& device : backend.devices) {
+    for (const auto& [name, support] :
+         {std::pair("fp16", device.fp16), {"bf16", device.bf16}, {"fp64", device.fp64}}) {
+      if (support == Support::kNone)
+        add_new(lines, {fmt::format("{}: {} has none", name, device.name)});
+    }
+
+    for (const auto& [cases, reason] : device.unsupported.value_or(Params()))
+      add_new(lines, {fmt::format("{}: {}", cases, reason)});
+  }
+  return lines;
+}
+
 std::vector<std::string> untested_hardware(const Report& report) {
   std::vector<std::string> lines;
   if (report.run.simulated) lines.emplace_back("any real accelerator: the devices are simulated");
@@ -59,9 +81,7 @@ std::vector<std::string> untested_hardware(const Report& report) {
     } else if (backend.name != report.run.backend) {
       lines.push_back(fmt::format("the {} backend: not selected", backend.name));
     } else if (!backend.logical_devices) {
-      if (backend.external)
-        lines.emplace_back(
-            "whether an operator ran on the host, unless through LibTorch's cpu_fallback");
+      if (backend.external) add_new(lines, limits_of(backend));
       if (const auto unseen = backend.on_bus - cards_in(backend); unseen > 0) {
         lines.push_back(fmt::format("{} on the PCI bus that {} does not offer to this process",
                                     counted(static_cast<size_t>(unseen), "device"), backend.name));

@@ -2,13 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <glob.h>
 
 #include <array>
 #include <cstring>
 #include <fstream>
+#include <span>
 #include <sstream>
 
 #include "reports/base/errors.h"
+#include "reports/base/text.h"
 #include "reports/base/unique_fd.h"
 
 namespace assay {
@@ -64,6 +67,18 @@ std::string from_utf16(const std::string& bytes) {
 }
 
 }  // namespace
+
+std::vector<std::filesystem::path> matching(const std::filesystem::path& folder,
+                                            const std::string& pattern) {
+  const auto escaped = backslashed(folder.string(), kWildcards);
+  glob_t found{};
+  std::vector<std::filesystem::path> paths;
+  if (glob((escaped + "/" + pattern).c_str(), 0, nullptr, &found) == 0) {
+    for (const char* path : std::span(found.gl_pathv, found.gl_pathc)) paths.emplace_back(path);
+  }
+  globfree(&found);
+  return paths;
+}
 
 void write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {

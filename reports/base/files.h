@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace assay {
 
@@ -22,6 +23,10 @@ std::string read_config_file(const std::filesystem::path& path, size_t limit);
 
 /// The same as a stream, which holds a regular file in UTF-8 only a part at a time.
 std::unique_ptr<std::istream> open_input(const std::filesystem::path& path, size_t limit);
+
+/// What the glob `pattern` matches below `folder`, whose own name is no pattern.
+std::vector<std::filesystem::path> matching(const std::filesystem::path& folder,
+                                            const std::string& pattern);
 
 /// Writes all of `bytes`. Throws std::system_error.
 void write_all(int fd, std::string_view bytes);

@@ -132,6 +132,7 @@ bool compare_cases(const Report& before, const Report& after, Changes& changes) 
     const CaseChange change{id, a.state, b.state};
     if (alike.newly_fails(a, b)) {
       changes.newly_failing.push_back(change);
+      if (b.margin > 1) changes.newly_failing.back().margin = b.margin;
     } else if (alike.goes_missing(a, b)) {
       changes.went_missing.push_back(change);
     } else if (a.state == kPass && b.state == kPass) {

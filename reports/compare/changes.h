@@ -34,8 +34,9 @@ struct CaseChange {
   std::string id;
   CaseState before = CaseState::kMissing;
   CaseState after = CaseState::kMissing;
+  std::optional<double> margin;  ///< Of a wrong result: its worst error over its bound.
 
-  ASSAY_FIELDS(id, before, after)
+  ASSAY_FIELDS(id, before, after, margin)
 };
 
 /// The worst margin of one `suite.case` and dtype, over the ids that both reports pass.

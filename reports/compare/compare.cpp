@@ -24,6 +24,12 @@ std::string letter_of(size_t index) {
                           : fmt::format("#{}", index + 1);
 }
 
+/// A margin above 1. That of a result which should be exact, or is not finite, is boundless.
+std::string excess(double margin) {
+  constexpr double kFar = 1e6;
+  return margin < kFar ? fmt::format("{:.3g} times the bound", margin) : "far off";
+}
+
 /// One row per key, and one column per report.
 Section side_by_side(Section section, const std::vector<Params>& columns, bool differences_only) {
   std::set<std::string> keys;
@@ -59,13 +65,46 @@ Params support_of(const Report& report) {
   return cells;
 }
 
+/// By operator: `missing` or `on the host`.
+Params operators_off_the_device(const Report& report) {
+  Params cells;
+  for (const auto& result : report.cases) {
+    for (const auto& name : result.host_fallbacks.value_or(std::vector<std::string>()))
+      cells.try_emplace(name, "on the host");
+    if (result.missing_operator) cells[*result.missing_operator] = "missing";
+  }
+  return cells;
+}
+
+/// By defect: how many cases it explains, and the worst of their errors.
+Params defects_of(const Report& report) {
+  std::map<std::string, std::pair<size_t, double>> hits;
+  for (const auto& [id, entry] : summarize_cases(report)) {
+    if (entry.defect.empty()) continue;
+    auto& [cases, worst] = hits[entry.defect];
+    ++cases;
+    worst = std::max(worst, entry.margin);
+  }
+  Params cells;
+  for (const auto& [defect, hit] : hits) {
+    cells[defect] = counted(hit.first, "case");
+    if (hit.second > 1) cells[defect] += ", " + excess(hit.second);
+  }
+  return cells;
+}
+
 Section change_section(const std::string& id, const std::string& heading, const std::string& letter,
                        const std::vector<CaseChange>& changes) {
   Section section{id + "-" + letter, heading + " in " + letter, {}, {"A", letter, "id"}, {},
                   kChangesShown};
-  for (const auto& change : changes)
+  const bool has_margins =
+      std::ranges::any_of(changes, [](const auto& change) { return change.margin.has_value(); });
+  if (has_margins) section.columns.emplace_back("worst error");
+  for (const auto& change : changes) {
     section.rows.push_back(
         {std::string(name_of(change.before)), std::string(name_of(change.after)), change.id});
+    if (has_margins) section.rows.back().push_back(change.margin ? excess(*change.margin) : "");
+  }
   return section;
 }
 
@@ -116,6 +155,8 @@ Decision compare_files(const std::vector<std::filesystem::path>& files) {
   Section limits{"limits", "Not fully comparable"};
   std::vector<Params> environments;
   std::vector<Params> supports;
+  std::vector<Params> operators;
+  std::vector<Params> defects;
   auto reports = json::Value::array();
   auto comparisons = json::Value::array();
   RunInfo worst;
@@ -126,7 +167,9 @@ Decision compare_files(const std::vector<std::filesystem::path>& files) {
     reports.push_back({{"name", letter_of(i)},
                        {"file", files[i].string()},
                        {"environment", environments.emplace_back(environment_of(report))},
-                       {"support", supports.emplace_back(support_of(report))}});
+                       {"support", supports.emplace_back(support_of(report))},
+                       {"operators", operators.emplace_back(operators_off_the_device(report))},
+                       {"defects", defects.emplace_back(defects_of(report))}});
   };
   introduce(first, 0);
   std::vector<Section> details;
@@ -166,6 +209,10 @@ Decision compare_files(const std::vector<std::filesystem::path>& files) {
   document.sections = {
       named, side_by_side({"environment", "What differs", {}, {"in"}}, environments, true), limits};
   document.sections.insert(document.sections.end(), details.begin(), details.end());
+  document.sections.push_back(
+      side_by_side({"defects", "Known defects that differ", {}, {"defect"}}, defects, true));
+  document.sections.push_back(side_by_side(
+      {"operators", "Operators that do not run on the device", {}, {"operator"}}, operators, true));
   document.sections.push_back(
       side_by_side({"support", "Support", {}, {"suite and dtype"}}, supports, false));
   return {document, json::dump({{"schema", "assay.compare/1"},

@@ -33,9 +33,11 @@ struct DeviceInfo {
   /// Why no case can run on it although it is sound, with the remedy.
   std::optional<std::string> unusable;
   std::optional<std::vector<std::string>> attention_kernels;  ///< The fused ones that it supports.
+  /// Globs for the cases that its vendor declares it cannot run, each with the reason.
+  std::optional<std::map<std::string, std::string>> unsupported;
 
   ASSAY_FIELDS(index, name, uuid, bus_id, memory_bytes, fp16, bf16, fp64, tf32, peers, details,
-               unusable, attention_kernels)
+               unusable, attention_kernels, unsupported)
 };
 
 struct BackendInfo {
@@ -58,6 +60,8 @@ struct BackendInfo {
   /// A real backend with stand-ins for its driver. It is simulated too.
   std::optional<bool> rehearsed;
   bool logical_devices = false;  ///< Its devices are one processor, and there can be any number.
+  std::optional<bool>
+      on_processor;  ///< It has devices of its own, which the processor stands in for.
   bool one_device_per_process = false;
   /// How many processes may hold a device while they wait for their turn. One if it is absent.
   std::optional<int> processes_per_device;
@@ -65,6 +69,7 @@ struct BackendInfo {
   bool amp = false;
   bool streams = false;  ///< It has streams, events and pinned memory.
   std::vector<std::string> collectives;
+  std::optional<std::string> no_collectives;  ///< Why its vendor declares that it can have none.
   std::map<std::string, std::string> versions;
   std::map<std::string, std::string> settings;   ///< The switches that every case starts from.
   std::map<std::string, std::string> libraries;  ///< What its probe loaded beside LibTorch's.
@@ -72,8 +77,9 @@ struct BackendInfo {
 
   ASSAY_FIELDS(name, available, reason, probe_failed, probe_hung, on_bus, in_driver, findings,
                misconfigured, requested, external, device_type, simulated, rehearsed,
-               logical_devices, one_device_per_process, processes_per_device, exclusive, amp,
-               streams, collectives, versions, settings, libraries, devices)
+               logical_devices, on_processor, one_device_per_process, processes_per_device,
+               exclusive, amp, streams, collectives, no_collectives, versions, settings, libraries,
+               devices)
 
   void add_misconfiguration(const std::string& finding) {
     findings.push_back(finding);
@@ -85,8 +91,10 @@ struct BackendInfo {
     return probe_failed || requested || on_bus > 0 || in_driver > 0 || !findings.empty();
   }
 
+  [[nodiscard]] bool is_processor() const { return logical_devices || on_processor; }
+
   /// Neither the processor nor a simulation.
-  [[nodiscard]] bool is_accelerator() const { return !logical_devices && !simulated; }
+  [[nodiscard]] bool is_accelerator() const { return !is_processor() && !simulated; }
 
   /// How reports name a device: `cuda:1`.
   [[nodiscard]] std::string label(int index) const { return name + ":" + std::to_string(index); }

@@ -171,7 +171,7 @@ struct RunInfo {
   std::optional<std::vector<std::string>> blocked_by;
   std::optional<int> group_starts;  ///< How many groups of ranks it started.
   std::optional<Plan> plan;
-  std::optional<bool> processor_only;  ///< `--backend auto` found no accelerator.
+  std::optional<bool> processor_only;  ///< Although --backend did not say `cpu`.
   std::optional<OtherTorch> other_torch;
   std::optional<std::vector<std::string>> replaced_operators;  ///< By plug-ins: `aten::mm (CPU)`.
 

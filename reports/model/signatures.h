@@ -19,6 +19,12 @@ constexpr const char* kOutOfMemory = "out of memory";
 /// A case whose ranks could not connect.
 constexpr const char* kNoGroup = "the group could not start";
 
+/// A case whose process ended or hung while it loaded a plug-in.
+constexpr const char* kNoPlugin = "a plug-in did not load";
+
+/// A case whose process could not have the device that it asked for.
+constexpr const char* kNoDevice = "the device could not be had";
+
 /// A case that could not use the folder that TMPDIR names.
 constexpr const char* kNoTemporaryFolder = "temporary folder";
 
@@ -33,9 +39,9 @@ constexpr const char* kShortage = "the host's limits";
 
 /// Whether a signature names only ways in which a case breaks off, and no check of a value.
 inline bool only_aborted(const std::vector<std::string>& signature) {
-  constexpr std::array<std::string_view, 8> kWays = {
-      kShortage,          kException, kOutOfMemory, kNoGroup,
-      kNoTemporaryFolder, kLostTask,  kTimeout,     "exit"};
+  constexpr std::array<std::string_view, 10> kWays = {
+      kShortage, kException, kOutOfMemory, kNoGroup,  kNoTemporaryFolder,
+      kLostTask, kTimeout,   "exit",       kNoPlugin, kNoDevice};
   return std::ranges::all_of(signature, [&](const std::string& sign) {
     return sign.starts_with("SIG") || contains(kWays, sign);
   });

@@ -50,13 +50,24 @@ ASSAY_CASE(accelerator, device_count).run_if({.rank_per_device = true});
 void memory_stats(Context& ctx) {
   constexpr int64_t kBytes = int64_t{32} << 20U;
   const auto device = ctx.device();
-  const auto before = ctx.backend().memory_stats(device);
-  if (before.known.empty() && ctx.backend_info().external && !device.is_hpu())
+  const auto settled = [&] {
+    ctx.synchronize();
+    return ctx.backend().memory_stats(device);
+  };
+  if (settled().known.empty() && ctx.backend_info().external && !device.is_hpu())
     return Context::skip("assay cannot read this backend's memory statistics");
-  auto block = at::empty({kBytes}, at::TensorOptions(device).dtype(at::kByte));
-  const auto during = ctx.backend().memory_stats(device).known;
+  // Some backends allocate at first use, and keep a workspace from their first kernel on.
+  const auto used_block = [&] {
+    auto block = at::empty({kBytes}, at::TensorOptions(device).dtype(at::kByte)).fill_(1);
+    ctx.synchronize();
+    return block;
+  };
+  used_block();
+  const auto before = settled();
+  auto block = used_block();
+  const auto during = settled().known;
   block.reset();
-  const auto after = ctx.backend().memory_stats(device).known;
+  const auto after = settled().known;
 
   for (const auto field : kMemoryFields) {
     const auto mentions = before.known.count(std::string(field)) +
@@ -77,8 +88,9 @@ void memory_stats(Context& ctx) {
   expect("InUse", [](auto a, auto b, auto c) { return b >= a + kBytes && c == a; });
   expect("MaxInUse", [](auto /*a*/, auto b, auto c) { return b >= kBytes && c == b; });
   expect("MaxAllocSize", [](auto /*a*/, auto b, auto c) { return b >= kBytes && c == b; });
-  expect("NumAllocs", [](auto a, auto b, auto c) { return b == a + 1 && c == b; });
-  expect("NumFrees", [](auto a, auto b, auto c) { return b == a && c == a + 1; });
+  // A kernel may take blocks of its own while it runs.
+  expect("NumAllocs", [](auto a, auto b, auto c) { return b > a && c == b; });
+  expect("NumFrees", [](auto a, auto b, auto c) { return b >= a && c == b + 1; });
   expect("ActiveAllocs", [](auto a, auto b, auto c) { return b == a + 1 && c == a; });
   // An allocator may serve the block from its pool, and keep it there.
   expect("TotalSystemAllocs", [](auto a, auto b, auto c) { return b >= a && b > 0 && c == b; });

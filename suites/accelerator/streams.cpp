@@ -2,6 +2,8 @@
 #include <c10/core/Event.h>
 #include <c10/core/StreamGuard.h>
 
+#include <chrono>
+
 #include "harness/worker/api/case.h"
 
 namespace assay::accelerator_suite {
@@ -42,7 +44,10 @@ void events(Context& ctx) {
   c10::StreamGuard current(producer);
   // Small kernels finish as fast as they are launched, so large ones hold the stream back.
   const auto ballast = at::zeros({ctx.backend_info().simulated ? 1 : 1 << 25}, shared.options());
-  for (int round = 0; round < kRounds; ++round) ballast.add_(1);
+  // A backend whose launches wait for their kernels has nothing to hold back, and may take long.
+  const auto enough = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  for (int round = 0; round < kRounds && std::chrono::steady_clock::now() < enough; ++round)
+    ballast.add_(1);
   for (int round = 0; round < kRounds; ++round) shared.add_(1);
   produced.record(producer);
   current.reset_stream(consumer);

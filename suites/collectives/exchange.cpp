@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <span>
 
 #include "fixtures/axes/dtypes.h"
-#include "reports/base/text.h"
 
 namespace assay::collectives {
 namespace {
@@ -22,17 +20,6 @@ int64_t largest_whole(at::ScalarType dtype) {
   if (dtype == at::kInt) return INT32_MAX;
   const int bits = dtype == at::kLong ? kMostBits : std::min(kMostBits, format_of(dtype).precision);
   return (int64_t{1} << static_cast<unsigned>(bits)) - 1;
-}
-
-/// How Gloo and NCCL word what they do not do.
-constexpr std::array kUnsupported = {"does not support", "cannot use reduceop", "not implemented",
-                                     "not supported"};
-constexpr std::array kNeedsDense = {"contiguous", "non-overlapping and dense"};
-
-bool mentions(const std::string& message, std::span<const char* const> phrases) {
-  return std::ranges::any_of(phrases, [&](const char* phrase) {
-    return lowercase(message).find(phrase) != std::string::npos;
-  });
 }
 
 double combine(Reduction reduction, double a, double b) {
@@ -229,18 +216,13 @@ Tensors Exchange::outputs(const std::vector<Array>& blocks) {
   return transformed(blocks, [&](const auto& values) { return output(exactly(values)); });
 }
 
-void Exchange::run(const std::function<void()>& collective, bool optional) {
-  ctx_->communicator();
-  try {
-    collective();
-  } catch (const std::exception& error) {
-    const auto message = first_line(error.what());
-    const bool refused = (optional && mentions(message, kUnsupported)) ||
-                         (!layout_.is_dense() && mentions(message, kNeedsDense));
-    // "operation not supported" is also an error of the device.
-    if (!refused || message.find("CUDA error") != std::string::npos) throw;
-    return Context::skip("the backend refuses it: " + message);
-  }
+void Exchange::finish(const Pending& collective) {
+  collective.wait();
+  check();
+}
+
+void Exchange::check() {
+  if (is_probe_) return;
   for (const auto& [tensor, expected, read_only] : operands_) {
     read_only ? tensor.expect_unchanged(*ctx_) : tensor.expect_no_stray_write(*ctx_);
     if (expected) ctx_->expect_close("output", tensor.tensor(), *expected);
@@ -248,10 +230,28 @@ void Exchange::run(const std::function<void()>& collective, bool optional) {
 }
 
 void exchange(Context& ctx, at::ScalarType dtype, const Shape& shape, const Layouts& layout,
-              std::optional<Reduction> reduction,
+              std::optional<Reduction> reduction, Need need,
               const std::function<void(Exchange&)>& collective) {
-  Exchange alike(ctx, dtype, shape, layout, reduction);
-  collective(alike);
+  ctx.communicator();
+  const auto run = [&] {
+    Exchange alike(ctx, dtype, shape, layout, reduction);
+    collective(alike);
+  };
+  const auto probe = [&] {
+    collective(Exchange(ctx, dtype, {3, 5}, layout, reduction).as_probe());
+  };
+  const auto control = [&] {
+    const auto ones = at::ones({1}, ctx.device());
+    ctx.communicator().all_reduce(ones).wait();
+    TORCH_CHECK(ones.item<float>() == static_cast<float>(ctx.world_size()));
+  };
+  // NCCL has every collective, in every dtype, with every reduction but the bitwise ones.
+  const auto& backend = ctx.backend_info();
+  const bool may_lack = contains(backend.collectives, "nccl")
+                            ? reduction >= Reduction::kAnd
+                            : need == Need::kOptional || (backend.external && dtype != at::kFloat);
+  const bool may_refuse = may_lack || !layout.is_dense();
+  may_refuse ? ctx.skip_if_refused(run, probe, control) : run();
   if (!layout.on_one_rank || ctx.outcome().status == Status::kSkip) return;
   const auto part = ctx.during("with the layout on the last rank only");
   Exchange mixed(ctx, dtype, shape, ctx.rank() + 1 == ctx.world_size() ? layout : Layouts(),

@@ -77,9 +77,15 @@ class Exchange {
   Tensors inputs(const std::vector<Array>& blocks);
   Tensors outputs(const std::vector<Array>& blocks);
 
-  /// Runs the collective and checks every operand. If it is `optional`, or has a layout with gaps,
-  /// the backend may refuse it, which skips the case.
-  void run(const std::function<void()>& collective, bool optional);
+  /// Waits for the collective, and checks every operand.
+  void finish(const Pending& collective);
+  void check();
+
+  /// Turns the checks off, for a call that is only to show whether the backend takes it.
+  Exchange& as_probe() {
+    is_probe_ = true;
+    return *this;
+  }
 
  private:
   struct Operand {
@@ -94,13 +100,19 @@ class Exchange {
   Layouts layout_;
   std::optional<Reduction> reduction_;
   uint64_t seed_;
+  bool is_probe_ = false;
   std::deque<Operand> operands_;
 };
 
-/// Runs `collective` on operands with the layouts. Those that are for one rank go to every rank
+/// Any backend may refuse a layout with gaps, and one from outside LibTorch any dtype but fp32.
+enum class Need : uint8_t { kRequired, kOptional };
+
+/// Runs `collective` on operands with the layouts, and skips the case if the backend refuses it.
+/// Those that are for one rank go to every rank
 /// first: if that one rank alone refused, the others would wait for it.
 void exchange(Context& ctx, at::ScalarType dtype, const Shape& shape, const Layouts& layout,
-              std::optional<Reduction> reduction, const std::function<void(Exchange&)>& collective);
+              std::optional<Reduction> reduction, Need need,
+              const std::function<void(Exchange&)>& collective);
 
 /// Along dimension 0.
 Array concatenated(const std::vector<Array>& blocks);

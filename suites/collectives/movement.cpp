@@ -7,15 +7,15 @@
 namespace assay::collectives {
 namespace {
 
-template <void (*kCollective)(Exchange&)>
+template <void (*kCollective)(Exchange&), Need kNeed>
 void among_all(Context& ctx, at::ScalarType dtype, const Shape& shape, const Layouts& layout,
                int /*ranks*/) {
-  exchange(ctx, dtype, shape, layout, {}, kCollective);
+  exchange(ctx, dtype, shape, layout, {}, kNeed, kCollective);
 }
 
-template <void (*kCollective)(Exchange&)>
+template <void (*kCollective)(Exchange&), Need kNeed = Need::kOptional>
 CaseRegistration case_among_all(const char* name) {
-  return CaseBuilder(name, among_all<kCollective>)
+  return CaseBuilder(name, among_all<kCollective, kNeed>)
       .over(element_types(), sizes(), layouts(), groups())
       .where([](at::ScalarType dtype, const Shape& shape, const Layouts& layout, int) {
         return is_worthwhile(dtype, shape, layout);
@@ -23,15 +23,16 @@ CaseRegistration case_among_all(const char* name) {
       .sampled();
 }
 
-template <void (*kCollective)(Exchange&, int root)>
+template <void (*kCollective)(Exchange&, int root), Need kNeed>
 void with_root(Context& ctx, at::ScalarType dtype, const Shape& shape, const Layouts& layout,
                int /*ranks*/, double root) {
-  exchange(ctx, dtype, shape, layout, {}, [&](Exchange& x) { kCollective(x, x.rank_at(root)); });
+  exchange(ctx, dtype, shape, layout, {}, kNeed,
+           [&](Exchange& x) { kCollective(x, x.rank_at(root)); });
 }
 
-template <void (*kCollective)(Exchange&, int root)>
+template <void (*kCollective)(Exchange&, int root), Need kNeed = Need::kOptional>
 CaseRegistration case_with_root(const char* name, const Axis<Layouts>& layout_axis) {
-  return CaseBuilder(name, with_root<kCollective>)
+  return CaseBuilder(name, with_root<kCollective, kNeed>)
       .over(element_types(), sizes(), layout_axis, groups(), roots())
       .where([](at::ScalarType dtype, const Shape& shape, const Layouts& layout, int, double) {
         return is_worthwhile(dtype, shape, layout);
@@ -47,15 +48,16 @@ std::vector<Array> from_all(const Exchange& x, int part = 0) {
 // Every rank ends with the root's block.
 void broadcast(Exchange& x, int root) {
   const auto tensor = x.in_place(x.block(x.rank()), exactly(x.block(root)));
-  x.run([&] { x.group().broadcast(tensor, root).wait(); }, false);
+  x.finish(x.group().broadcast(tensor, root));
 }
-const auto kBroadcast = case_with_root<broadcast>("collectives.broadcast", layouts_in_place());
+const auto kBroadcast =
+    case_with_root<broadcast, Need::kRequired>("collectives.broadcast", layouts_in_place());
 
 // The root ends with every rank's block, in the order of the ranks.
 void gather(Exchange& x, int root) {
   const auto input = x.input(x.block(x.rank()));
   const auto outputs = x.rank() == root ? x.outputs(from_all(x)) : Tensors();
-  x.run([&] { x.group().gather(outputs, input, root).wait(); }, true);
+  x.finish(x.group().gather(outputs, input, root));
 }
 const auto kGather = case_with_root<gather>("collectives.gather", layouts());
 
@@ -63,7 +65,7 @@ const auto kGather = case_with_root<gather>("collectives.gather", layouts());
 void scatter(Exchange& x, int root) {
   const auto inputs = x.rank() == root ? x.inputs(x.own_blocks()) : Tensors();
   const auto output = x.output(exactly(x.block(root, x.rank())));
-  x.run([&] { x.group().scatter(output, inputs, root).wait(); }, true);
+  x.finish(x.group().scatter(output, inputs, root));
 }
 const auto kScatter = case_with_root<scatter>("collectives.scatter", layouts());
 
@@ -71,15 +73,15 @@ const auto kScatter = case_with_root<scatter>("collectives.scatter", layouts());
 void all_gather(Exchange& x) {
   const auto input = x.input(x.block(x.rank()));
   const auto outputs = x.outputs(from_all(x));
-  x.run([&] { x.group().all_gather(outputs, input).wait(); }, false);
+  x.finish(x.group().all_gather(outputs, input));
 }
-const auto kAllGather = case_among_all<all_gather>("collectives.all_gather");
+const auto kAllGather = case_among_all<all_gather, Need::kRequired>("collectives.all_gather");
 
 // The same, in one tensor.
 void all_gather_tensor(Exchange& x) {
   const auto input = x.input(x.block(x.rank()));
   const auto output = x.output(exactly(concatenated(from_all(x))));
-  x.run([&] { x.group().all_gather_tensor(output, input).wait(); }, true);
+  x.finish(x.group().all_gather_tensor(output, input));
 }
 const auto kAllGatherTensor = case_among_all<all_gather_tensor>("collectives.all_gather_tensor");
 
@@ -87,7 +89,7 @@ const auto kAllGatherTensor = case_among_all<all_gather_tensor>("collectives.all
 void all_gather_coalesced(Exchange& x) {
   const auto inputs = x.inputs({x.block(x.rank(), 0), x.block(x.rank(), 1)});
   const auto outputs = x.outputs({concatenated(from_all(x, 0)), concatenated(from_all(x, 1))});
-  x.run([&] { x.group().all_gather_coalesced(outputs, inputs).wait(); }, true);
+  x.finish(x.group().all_gather_coalesced(outputs, inputs));
 }
 const auto kAllGatherCoalesced =
     case_among_all<all_gather_coalesced>("collectives.all_gather_coalesced");
@@ -96,7 +98,7 @@ const auto kAllGatherCoalesced =
 void all_to_all(Exchange& x) {
   const auto inputs = x.inputs(x.own_blocks());
   const auto outputs = x.outputs(from_all(x, x.rank()));
-  x.run([&] { x.group().all_to_all(outputs, inputs).wait(); }, true);
+  x.finish(x.group().all_to_all(outputs, inputs));
 }
 const auto kAllToAll = case_among_all<all_to_all>("collectives.all_to_all");
 
@@ -115,27 +117,26 @@ void all_to_all_tensor(Exchange& x) {
       x.input(concatenated(x.per_rank([&](int to) { return message(x.rank(), to, sent); })));
   const auto output = x.output(exactly(
       concatenated(x.per_rank([&](int from) { return message(from, x.rank(), received); }))));
-  x.run([&] { x.group().all_to_all_tensor(output, input, received, sent).wait(); }, true);
+  x.finish(x.group().all_to_all_tensor(output, input, received, sent));
 }
 const auto kAllToAllTensor = case_among_all<all_to_all_tensor>("collectives.all_to_all_tensor");
 
 // Two messages go from each rank to the next, and arrive in order. Rank 0 sends first and the
 // others receive first, so the ring needs no buffering.
-void send_receive(Context& ctx, at::ScalarType dtype, const Shape& shape, int /*ranks*/) {
-  Exchange x(ctx, dtype, shape, {});
+void pass_around(Exchange& x) {
   const int previous = (x.rank() + x.size() - 1) % x.size();
   const auto inputs = x.inputs({x.block(x.rank(), 0), x.block(x.rank(), 1)});
   const auto outputs = x.outputs({x.block(previous, 0), x.block(previous, 1)});
   const auto send = [&] {
     for (const auto& input : inputs) x.group().send(input, (x.rank() + 1) % x.size()).wait();
   };
-  x.run(
-      [&] {
-        if (x.rank() == 0) send();
-        for (const auto& output : outputs) x.group().receive(output, previous).wait();
-        if (x.rank() != 0) send();
-      },
-      true);
+  if (x.rank() == 0) send();
+  for (const auto& output : outputs) x.group().receive(output, previous).wait();
+  if (x.rank() != 0) send();
+  x.check();
+}
+void send_receive(Context& ctx, at::ScalarType dtype, const Shape& shape, int /*ranks*/) {
+  exchange(ctx, dtype, shape, {}, {}, Need::kOptional, pass_around);
 }
 ASSAY_CASE(collectives, send_receive)
     .over(element_types(), sizes(), groups())

@@ -150,11 +150,18 @@ void scaled_mm(Context& ctx, const Fp8& first, at::ScalarType dtype, int64_t siz
   }
   const auto scale = [&](double value) { return ctx.input("scale", Array({}, value), at::kFloat); };
 
-  ctx.skip_if_refused({"is only supported on"}, [&] {
-    ctx.expect_close("product",
-                     at::_scaled_mm(first.on_device(ctx, "a", a), kE4m3.on_device(ctx, "b", b).t(),
-                                    scale(0.25), scale(2), {}, {}, dtype),
-                     expected);
+  const auto multiply = [&] {
+    return at::_scaled_mm(first.on_device(ctx, "a", a), kE4m3.on_device(ctx, "b", b).t(),
+                          scale(0.25), scale(2), {}, {}, dtype);
+  };
+  const auto check = [&] {
+    ctx.skip_if_unimplemented([&] { ctx.expect_close("product", multiply(), expected); });
+  };
+
+  // LibTorch's own backends declare where they lack it.
+  if (!ctx.backend_info().external) return check();
+  ctx.skip_if_refused(check, multiply, [&] {
+    at::mm(ctx.input("a", a, at::kFloat), ctx.input("b", b, at::kFloat).t());
   });
 }
 ASSAY_CASE(operators, scaled_mm)

@@ -170,8 +170,7 @@ Problem normalize(std::string operation, const Setup& s, const Shape& shape, con
     if (reference.centred)
       problem.operands.push_back(parameter("bias", channels, Domain::kAny, dtype));
   }
-  if (reference.wide_parameters)
-    problem.refusals = {"expected scalar type", "Expected weight to have type"};
+  problem.mixes_dtypes = reference.wide_parameters;
   return problem;
 }
 

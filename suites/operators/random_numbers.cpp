@@ -14,16 +14,6 @@ namespace {
 
 constexpr int64_t kDraws = (1 << 17) + 5;
 
-void seed_device(at::Device device, uint64_t seed) {
-  for (const auto owner : {at::Device(at::kCPU), device}) {
-    try {
-      auto generator = at::globalContext().defaultGenerator(owner);
-      generator.set_current_seed(seed);
-    } catch (const c10::Error&) {  // NOLINT(bugprone-empty-catch): it draws from the host's
-    }
-  }
-}
-
 /// `hits` of `trials` independent events, each with a probability from `low` to `high`. The bound
 /// is Bernstein's inequality, which holds in the tails too.
 void expect_count(Context& ctx, const std::string& check, int64_t hits, int64_t trials, double low,
@@ -128,10 +118,10 @@ void random(Context& ctx, const Distribution& law, at::ScalarType dtype) {
     return to_array(tensor);
   };
   const uint64_t seed = ctx.random().bits() >> 1U;
-  seed_device(ctx.device(), seed);
+  ctx.backend().seed(ctx.device(), seed);
   const auto first = draw(kDraws);
   const auto second = draw(law.draws);
-  seed_device(ctx.device(), seed);
+  ctx.backend().seed(ctx.device(), seed);
   ctx.expect("the same seed repeats", draw(kDraws).values == first.values);
 
   ctx.expect("range", std::ranges::all_of(second.values, [&](double x) {
@@ -154,17 +144,19 @@ ASSAY_CASE(operators, random).over(distributions(), floating_dtypes());
 
 // Every number comes once, and lands in the first half as often as in the second.
 void randperm(Context& ctx) {
-  seed_device(ctx.device(), ctx.random().bits() >> 1U);
+  ctx.backend().seed(ctx.device(), ctx.random().bits() >> 1U);
+  // XLA's takes a time that grows with the square of the count.
+  const int64_t count = ctx.backend_info().on_processor ? kDraws / 8 : kDraws;
   auto order =
-      to_array(at::randperm(kDraws, at::TensorOptions(ctx.device()).dtype(at::kLong))).values;
-  constexpr int64_t kHalf = kDraws / 2;
-  const double share = static_cast<double>(kHalf) / kDraws;
+      to_array(at::randperm(count, at::TensorOptions(ctx.device()).dtype(at::kLong))).values;
+  const int64_t half = count / 2;
+  const double share = static_cast<double>(half) / static_cast<double>(count);
 
   // Draws without replacement are at least as concentrated as independent ones.
-  expect_count(
-      ctx, "low numbers in the first half",
-      std::count_if(order.begin(), order.begin() + kHalf, [](double x) { return x < kHalf; }),
-      kHalf, share, share);
+  expect_count(ctx, "low numbers in the first half",
+               std::count_if(order.begin(), order.begin() + half,
+                             [&](double x) { return x < static_cast<double>(half); }),
+               half, share, share);
   std::vector<double> all(order.size());
   std::iota(all.begin(), all.end(), 0);
   std::ranges::sort(order);
@@ -179,7 +171,7 @@ void dropout(Context& ctx, at::ScalarType dtype, double probability, Layout layo
   const GuardedTensor input(ctx, "input", ctx.random().away_from_zero(shape, 0.5, 2), dtype,
                             layout);
   const auto incoming = ctx.input("gradient", ctx.random().uniform(shape, -2, 2), dtype);
-  seed_device(ctx.device(), ctx.random().bits() >> 1U);
+  ctx.backend().seed(ctx.device(), ctx.random().bits() >> 1U);
 
   const auto output = at::dropout(input.tensor().requires_grad_(), probability, true);
   output.backward(incoming);

@@ -135,17 +135,18 @@ class GuardedOptimizer {
       Context::skip("this backend has no fused Adagrad");
       return false;
     }
-    try {
-      optimizer_.step(scaling);
+    const auto take_step = [&] { optimizer_.step(scaling); };
+    if (!fused || !irregular_layout) {
+      take_step();
       return true;
-    } catch (const c10::Error& error) {
-      const bool about_layout =
-          error.msg().find("layout") != std::string::npos ||
-          error.msg().find("check_fast_path_restrictions") != std::string::npos;
-      if (!fused || !irregular_layout || !about_layout) throw;
     }
+    ctx_->skip_if_refused(take_step, take_step, [&] {
+      const auto plain = at::ones({2}, optimizer_.parameters().front().options());
+      plain.mutable_grad() = at::ones_like(plain);
+      Optimizer({plain}, options).step();
+    });
+    if (ctx_->outcome().status != Status::kSkip) return true;
     for (const auto& tensor : written_) tensor.expect_unchanged(*ctx_);
-    Context::skip("this backend's fused optimizers refuse tensors of differing layouts");
     return false;
   }
 

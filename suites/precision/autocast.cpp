@@ -6,6 +6,7 @@
 #include "fixtures/axes/dtypes.h"
 #include "fixtures/axes/strategies.h"
 #include "fixtures/checks/step_checks.h"
+#include "harness/torch/dispatch/kernels.h"
 #include "harness/worker/api/case.h"
 
 namespace assay::precision_suite {
@@ -82,9 +83,12 @@ enum class ResultType : uint8_t { kLow, kFloat, kDouble, kLong };
 struct Expression {
   ResultType gives;
   Tensor (*of)(const Tensor& wide, const Tensor& low);
+  /// An operator on which vendors' lists differ. Where it has a rule and CUDA has none, or the
+  /// other way round, it gives the low dtype.
+  const char* disputed = nullptr;
+  bool is_listed_for_cuda = true;
 };
 
-/// Operators that every backend's lists treat alike.
 Axis<Expression> expressions() {
   using enum ResultType;
   using In = const Tensor&;
@@ -99,14 +103,15 @@ Axis<Expression> expressions() {
        {"conv2d",
         {kLow,
          [](In wide, In) { return at::conv2d(wide.view({1, 4, 2, 2}), wide.view({4, 4, 1, 1})); }}},
-       {"mse_loss", {kFloat, [](In, In low) { return at::mse_loss(low, low.t()); }}},
-       {"l1_loss", {kFloat, [](In, In low) { return at::l1_loss(low, low.t()); }}},
-       {"prod", {kFloat, [](In, In low) { return low.prod(1); }}},
+       {"mse_loss",
+        {kFloat, [](In, In low) { return at::mse_loss(low, low.t()); }, "aten::mse_loss"}},
+       {"l1_loss", {kFloat, [](In, In low) { return at::l1_loss(low, low.t()); }, "aten::l1_loss"}},
+       {"prod", {kFloat, [](In, In low) { return low.prod(1); }, "aten::prod.dim_int"}},
        {"cat_widest", {kFloat, [](In wide, In low) { return at::cat({low, wide}); }}},
        {"addcmul_widest", {kFloat, [](In wide, In low) { return at::addcmul(low, wide, low); }}},
        {"addcmul_low", {kLow, [](In, In low) { return at::addcmul(low, low, low); }}},
        {"relu_low", {kLow, [](In, In low) { return low.relu(); }}},
-       {"relu_wide", {kFloat, [](In wide, In) { return wide.relu(); }}},
+       {"relu_wide", {kFloat, [](In wide, In) { return wide.relu(); }, "aten::relu", false}},
        {"mm_fp64",
         {kDouble, [](In wide, In) { return at::mm(wide.to(at::kDouble), wide.to(at::kDouble)); }},
         {.fp64 = true}},
@@ -122,12 +127,25 @@ void autocast_operators(Context& ctx, const Expression& expression, at::ScalarTy
   const auto wide = ctx.input("wide", a, at::kFloat);
   const auto low = ctx.input("low", b, dtype);
 
-  const Autocast autocast(ctx.device().type(), dtype);
+  const auto type = ctx.device().type();
+  const bool has_own_lists = ctx.backend_info().external || ctx.backend_info().simulated;
+  const bool differs =
+      has_own_lists && expression.disputed != nullptr &&
+      has_autocast_kernel(expression.disputed, type) != expression.is_listed_for_cuda;
+  const auto gives = differs ? ResultType::kLow : expression.gives;
+
+  const Autocast autocast(type, dtype);
   const auto result = expression.of(wide, low);
 
-  ctx.expect_equal("dtype", result.scalar_type(),
-                   std::array{dtype, at::kFloat, at::kDouble, at::kLong}.at(
-                       static_cast<size_t>(expression.gives)));
+  ctx.expect_equal(
+      "dtype", result.scalar_type(),
+      std::array{dtype, at::kFloat, at::kDouble, at::kLong}.at(static_cast<size_t>(gives)));
+  // A mean of whole numbers need not be exact in 16 bits.
+  if (differs) {
+    const Autocast off(type, std::nullopt);
+    ctx.expect_same("result", result, expression.of(wide.to(dtype), low));
+    return;
+  }
   ctx.expect_close("result", result, exactly(to_array(expected)));
 }
 ASSAY_CASE(precision, autocast_operators)

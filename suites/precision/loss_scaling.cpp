@@ -85,6 +85,7 @@ void scale_schedule(Context& ctx, double poison, double position) {
 
     scaler.step(optimizer);
     scaler.update();
+    ctx.backend().mark_step();
 
     taken += kSteps[step] == 'g' ? 1 : 0;
     ctx.expect_equal("scale", scaler.current_scale(), scales.at(step));

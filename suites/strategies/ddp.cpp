@@ -115,7 +115,7 @@ void with_spawning_trainer(Context& ctx,
   if (devices.front() == devices.back())
     return Context::skip("Requires: a device for each rank that a trainer spawns");
   const auto spawning = std::make_shared<DdpSpawn>(StrategyParts{.devices = devices});
-  spawning->on_spawn = [&](int device) { ctx.backend().claim(ctx.backend_info().device(device)); };
+  spawning->on_spawn = [&](int device) { ctx.backend().claim(ctx.backend_info(), device); };
   const auto strategy = connect({.strategy = spawning}, accelerators(ctx), {}).strategy;
   const auto mean = [](Stage /*stage*/, const at::Tensor& output, const at::Tensor& /*targets*/) {
     return output.mean();

@@ -40,6 +40,18 @@ def test_a_pass_that_becomes_anything_else_is_a_regression(assay, run, changes, 
         assert (verdict, [change["id"] for change in found["newly_passing"]]) == ("pass", [CASE])
 
 
+def test_it_says_what_a_backend_lacks_and_how_far_off_it_is(assay, run):
+    wrong = edit_cases(copy.deepcopy(run), CASE, status="known", defect="rounds", margin=12.5)
+    on_host = edit_cases(copy.deepcopy(run), CASE, host_fallbacks=["aten::add"])
+    lacking = edit_cases(copy.deepcopy(run), CASE, status="skip", missing_operator="aten::add")
+    reports = enumerate([run, wrong, on_host, lacking])
+    text = assay("compare", *(save(assay.folder / f"{n}.json", r) for n, r in reports)).stdout
+    rows = [" ".join(line.split()) for line in text.splitlines()]
+    assert f"pass known {CASE} 12.5 times the bound" in rows
+    assert "rounds 1 case, 12.5 times the bound" in rows
+    assert "aten::add on the host missing" in rows
+
+
 def test_other_seeds_and_levels_are_compared_as_far_as_is_sound(assay, run):
     other = copy.deepcopy(run)
     other["cases"] = [case for case in other["cases"] if case["id"] != CASE]

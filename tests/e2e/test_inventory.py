@@ -1,6 +1,7 @@
 """Hardware that is there but missing from the run is a finding, never a quiet pass on the CPU."""
 
 import json
+import threading
 
 import pytest
 from machines import Machine
@@ -30,6 +31,14 @@ def test_the_drivers_libraries_alone_are_no_hardware(assay, machine, init):
     machine.add_card(0, "0x10de", "0x22a3", "0x068000", "nvidia-nvswitch")
     machine.add_card(1, "0x1da3", "0x0001", "0x120000", "habanalabs")
     machine.add_card(2, "0x1a03", "0x2000", "0x030000", "ast")
+    # A Ryzen's graphics, an Intel processor's NPU, an FPGA, and the cards of two clouds' hosts.
+    machine.add_card(3, "0x1002", "0x150e", "0x038000", "amdgpu")
+    machine.add_card(4, "0x8086", "0x7d1d", "0x120000", "intel_vpu")
+    machine.add_card(5, "0x10ee", "0x5004", "0x120000", "xclmgmt")
+    machine.add_card(6, "0x1ae0", "0x0042", "0x020000", "gve")
+    machine.add_card(7, "0x1d0f", "0x1111", "0x030000", None)
+    # The compression engine of a Kunpeng processor.
+    machine.add_card(8, "0x19e5", "0xa250", "0x120000", "hisi_zip")
     reports = assay.run(backend="auto", filters=QUICK, env={"STANDIN_INIT": init})
     assert (reports.verdict, reports.json["run"]["backend"]) == ("pass", "cpu")
 
@@ -120,6 +129,10 @@ def test_gaudis_without_the_bridge(assay, machine, count):
     ("second", "env", "devices", "words"),
     [
         ({"status": "Needs Reset"}, {}, 1, 'is "Needs Reset"'),
+        ({"status": "disabled"}, {}, 1, 'is "disabled"'),
+        ({"status": "disabled", "granted": False}, {}, 1, None),
+        ({"granted": "denied"}, {}, 1, None),
+        ({"granted": "denied", "status": "needs reset"}, {}, 1, None),
         ({"in_driver": False}, {}, 1, "has dropped off the driver"),
         ({}, {"STANDIN_GPUS": "gl"}, 2, "Gaudi 1 is lost"),
         ({}, {"STANDIN_INIT": "9"}, 2, "libhlml does not start (error 9)"),
@@ -134,3 +147,39 @@ def test_trouble_with_two_gaudis(assay, machine, second, env, devices, words):
     hpu = probed(assay, "hpu", ASSAY_PYTHON="no-such-python", **env)
     assert len(hpu["devices"]) == devices
     assert [words in finding for finding in hpu["findings"]] == ([True] if words else [])
+
+
+def test_a_gaudi_that_a_process_has_just_left_is_waited_for(assay, machine):
+    machine.add_gaudi(0, status="in reset after device release")
+    reset = threading.Timer(3, machine.set_gaudi_status, [0, "operational"])
+    reset.start()
+    hpu = probed(assay, "hpu", ASSAY_PYTHON="no-such-python", STANDIN_GPUS="g")
+    reset.join()
+    assert (len(hpu["devices"]), hpu["findings"]) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("model", "name"), [("0x1030", "GAUDI 1030"), ("0x1061", "GAUDI3"), ("0x1990", "GAUDI 1990")]
+)
+def test_a_gaudi_of_any_model(assay, machine, model, name):
+    machine.add_gaudi(0, model=model)
+    assay.env |= {"ASSAY_PYTHON": "no-such-python", "STANDIN_GPUS": "g"}
+    assert probed(assay, "hpu")["devices"][0]["name"] == name
+    expect_incomplete(assay, "has hpu devices", STANDIN_GPUS="")
+
+
+@pytest.mark.parametrize(
+    ("card", "words"),
+    [
+        (("0x1002", "0x7fab", "0x038000"), "has rocm devices"),
+        (("0x8086", "0x0bd5", "0x038000"), "8086:0bd5, for xpu"),
+        (("0x19e5", "0xd8ff", "0x120000"), "19e5:d8ff, for npu"),
+        (("0x1ae0", "0x00ff", "0xff0000"), "1ae0:00ff, for xla"),
+        (("0x1d0f", "0x7964", "0x088000"), "1d0f:7964, for neuron"),
+        (("0xac3e", "0x0001", "0x120000"), "0000:10:00.0 (PCI id ac3e:0001)"),
+    ],
+)
+def test_an_accelerator_of_an_unknown_model_or_vendor(assay, machine, card, words):
+    machine.add_card(0, *card, None)
+    expect_incomplete(assay, words)
+    assert assay.run(filters=QUICK).verdict == "pass"

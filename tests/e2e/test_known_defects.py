@@ -1,8 +1,10 @@
 """A listed defect excuses a failure only when nothing points to the hardware."""
 
 import json
+import re
 
 import pytest
+from conftest import ROOT
 
 ENTRY = {
     "id": "example",
@@ -90,3 +92,10 @@ def test_a_bad_list_is_refused(misbehaving, text, words):
     done = misbehaving("run", "--known-defects", "list.json")
     assert done.returncode == 2
     assert words in done.stderr
+
+
+def test_rocm_shares_the_defects_of_cudas_own_kernels_and_of_nccl():
+    defects = json.loads((ROOT / "suites/defects/known-defects.json").read_text())
+    only_cuda = [d for d in defects if "cuda" in d["backends"] and "rocm" not in d["backends"]]
+    # MIOpen and AOTriton take the place of these.
+    assert [d["id"] for d in only_cuda if not re.search("cuDNN|efficient", d["affects"])] == []

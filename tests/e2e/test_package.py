@@ -116,6 +116,17 @@ def test_another_release_is_named(node):
     assert "t is 2.1.0" in done.stderr
 
 
+def test_the_libraries_that_lie_beside_a_wheel_are_found(node):
+    folders = ["nvidia/cublas/lib", "_rocm_sdk_core/lib", "_rocm_sdk_core/lib/rocm_sysdeps/lib"]
+    script = f"""mkdir -p site/torch/lib; cd site; mkdir -p {" ".join(folders)}
+        touch torch/lib/libtorch_cpu.so torch/lib/libtorch_cuda.so
+        printf '#!/bin/sh\\necho "$LD_LIBRARY_PATH" >../seen\\n' >worker; chmod +x worker
+        ASSAY_WORKER=./worker ASSAY_LIBTORCH=torch assay probe"""
+    _, home = as_operator(node, script)
+    seen = (home / "seen").read_text().strip().split(":")
+    assert [folder.partition("/site/")[2] for folder in seen] == ["torch/lib", *folders]
+
+
 @pytest.mark.parametrize("owns_tree", [True, False])
 def test_ctest_works_on_the_node(node, owns_tree):
     """ctest writes its log into the folder that it is given."""

@@ -1,5 +1,7 @@
 """The example plug-in, built against the installed package, and plug-ins that cannot load."""
 
+import re
+import runpy
 import subprocess
 import sys
 
@@ -87,15 +89,51 @@ def test_a_health_reading(assay, toy, speed, status, words):
             "int crash = (__builtin_trap(), 0);",
             "it was built for LibTorch 1.13.0, and assay for 2.",
         ),
+        ("int crash = (__builtin_trap(), 0);", "as it loaded, the process was killed by SIGILL"),
+        ('extern "C" int pause(); int hang = pause();', "as it loaded, the process hung"),
+        ('extern "C" void assay_plugin_1() { throw 1; }', "something other than a std::exception"),
+        (
+            '#include <stdexcept>\nint bad = (throw std::runtime_error("no firmware"), 0);',
+            "no firmware",
+        ),
     ],
 )
 def test_a_library_that_cannot_serve(assay, source, words):
     if source:
         command = ["c++", "-shared", "-fPIC", "-xc++", "-", "-o", assay.folder / "bad.so"]
         subprocess.run(command, input=source, text=True, check=True)
-    done = assay("run", "--plugin", "bad.so")
+    done = assay("run", "--plugin", "bad.so", "--probe-timeout", 1)
     assert (done.returncode, assay.out.exists()) == (2, False)
-    assert words in done.stderr
+    assert re.search(f"--plugin .*bad.so: (?s:.*){re.escape(words)}", done.stderr)
+
+
+def test_a_plug_in_that_fails_to_load_in_one_worker_says_nothing_of_the_hardware(assay):
+    """Like a library that takes a lock as it loads."""
+    source = """
+        #include <fcntl.h>
+        #include <unistd.h>
+        extern "C" void assay_plugin_1() {
+          int loads = open("loads", O_WRONLY | O_CREAT | O_APPEND, 0600);
+          if (write(loads, "x", 1) == 1 && lseek(loads, 0, SEEK_CUR) > LOADS) __builtin_trap();
+        }"""
+    options = ["--plugin", "late.so", "--devices", 2]
+    for allowed in (1000, None):
+        # The second time, only the last of the two devices' processes crashes.
+        allowed = allowed or (assay.folder / "loads").stat().st_size - 1
+        (assay.folder / "loads").unlink(missing_ok=True)
+        command = ["c++", "-shared", "-fPIC", f"-DLOADS={allowed}", "-xc++", "-", "-o", "late.so"]
+        subprocess.run(command, input=source, text=True, check=True, cwd=assay.folder)
+        reports = assay.run(*options, backend="sim", filters=["basics.allocation"])
+    assert (reports.verdict, reports.json["hardware"]) == ("fail", "unknown")
+    assert {case.get("cause") for case in reports.cases} - {None} == {"environment"}
+    assert "late.so did not load in rank 0 on sim:" in reports.text
+
+
+def test_python_has_every_method_of_the_header():
+    header = (ROOT / "harness/include/assay/plugin.h").read_text().partition("class Registry")[2]
+    registry = runpy.run_path(ROOT / "harness/torch/python/bridge.py")["Registry"]
+    methods = [name for name in vars(registry) if not name.startswith("_")]
+    assert methods == re.findall(r"virtual void (\w+)", header)
 
 
 @pytest.mark.parametrize(
@@ -103,6 +141,8 @@ def test_a_library_that_cannot_serve(assay, source, words):
     [
         ("absent", {}, "No module named 'absent'"),
         ("vendor", {"vendor.py": "raise SystemExit('no card')"}, "SystemExit: no card"),
+        ("vendor", {"vendor.py": "import os; os.abort()"}, "was killed by SIGABRT"),
+        ("vendor", {"vendor.py": "def assay_plugin(r): r.set_mark_step(1)"}, "1 is not a function"),
         ("vendor", {"vendor.py": ""}, "adds no device type"),
         ("vendor", {"torch/__init__.py": ""}, "but assay was built for the LibTorch in"),
         ("os'); print('", {}, "No module named"),

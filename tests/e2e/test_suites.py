@@ -32,6 +32,8 @@ def test_smoke_passes_every_lightning_case(assay, backend):
     assert sum(reports.json["summary"]["unimplemented"].values()) < 20
     no_streams = f"Requires: [streams, {backend} has none]"
     one_device = "Requires: [several devices in one process, sim_hpu allows one]"
+    if backend == "sim_hpu":
+        skipped = {message for message in skipped if not message.startswith("Requires: [fp64, ")}
     assert (
         skipped == {"cpu": {no_streams}, "sim": set(), "sim_hpu": {no_streams, one_device}}[backend]
     )

@@ -44,7 +44,9 @@ std::shared_ptr<Strategy> strategy_for(const Settings& settings) {
   }
   BackendInfo gpus{.name = "cuda", .available = settings.has("gpus")};
   for (int index = 0; index < settings.whole("gpus", 0); ++index) gpus.devices.push_back({index});
-  return connect(configuration, {probe_backend("cpu"), gpus}, current_environment()).strategy;
+  return connect(configuration, {probe_backend("cpu", /*passive=*/false), gpus},
+                 current_environment())
+      .strategy;
 }
 
 OptimizerOptions optimizer_for(const Settings& s) {

@@ -17,7 +17,8 @@ def register(device_type, backend):
     def create(options, _extra):
         return dist.ProcessGroupGloo(options.store, options.group_rank, options.group_size)
 
-    dist.Backend.register_backend(backend, create, extended_api=True, devices=[device_type, "cpu"])
+    # No vendor's group serves the CPU (the bridge's distributed/hccl/__init__.py).
+    dist.Backend.register_backend(backend, create, extended_api=True, devices=[device_type])
     dist.Backend.default_device_backend_map[device_type] = backend
 
 

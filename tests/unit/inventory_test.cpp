@@ -2,6 +2,8 @@
 #include <gmock/gmock.h>
 
 #include "harness/torch/backends/cuda/nvidia_inventory.h"
+#include "harness/torch/backends/hpu/gaudi_inventory.h"
+#include "reports/base/files.h"
 
 namespace assay {
 namespace {
@@ -79,6 +81,23 @@ TEST(Inventory, BesideSlicesEveryGrantedGpuMustShow) {
             3);
   EXPECT_FALSE(inventory_of({"GPU-aa"}, nvml, "0,1").misconfigured);
   EXPECT_EQ(inventory_of({"GPU-aa"}, nvml, "0,1").findings.size(), 1);
+}
+
+TEST(Inventory, AGaudiThatStaysInItsResetIsAFinding) {
+  const auto root =
+      std::filesystem::path(testing::TempDir()) / ("gaudi" + std::to_string(getpid()));
+  for (const auto& [file, text] : std::map<std::string, std::string>{
+           {"sys/bus/pci/devices/0000:10:00.0/vendor", "0x1da3"},
+           {"sys/bus/pci/devices/0000:10:00.0/device", "0x1020"},
+           {"sys/class/accel/accel0/device/pci_addr", "0000:10:00.0"},
+           {"sys/class/accel/accel0/device/status", "in reset after device release"},
+           {"dev/accel/accel_controlD0", ""}}) {
+    create_directories((root / file).parent_path());
+    replace_file(root / file, text);
+  }
+  const auto info = take_gaudi_inventory({{"ASSAY_SYSTEM_ROOT", root}}, std::chrono::seconds(0));
+  remove_all(root);
+  EXPECT_THAT(info.findings, testing::ElementsAre(testing::HasSubstr("after device release")));
 }
 
 }  // namespace

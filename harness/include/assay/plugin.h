@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 
 namespace c10d {
@@ -35,7 +36,9 @@ class Case {
   virtual void skip(const std::string& reason) = 0;
 };
 
-/// What LibTorch cannot tell about a device. Devices of one name are compared with each other.
+/// What LibTorch cannot tell about a device. Devices of one name are compared with each other, and
+/// each process checks by the UUID that it has the device that it asked for. A format that the
+/// device only stores in a narrower one is a format that it lacks.
 struct Device {
   std::string name;
   std::string uuid;
@@ -69,6 +72,40 @@ class Registry {
   // For the device type that plug-ins have added to LibTorch.
   virtual void describe_devices(std::function<Device(int index)> describe) = 0;
   virtual void set_process_group_factory(const std::string& name, ProcessGroupFactory factory) = 0;
+
+  // New members go last, so that a plug-in that was built with an earlier header keeps working.
+
+  /// For a device type other than PrivateUse1, by LibTorch's name for it, such as `xla`.
+  virtual void add_device_type(const std::string& type, std::function<int()> count) = 0;
+  /// `wait` starts any work that the device has put off, waits for all of it, and throws its
+  /// errors.
+  virtual void set_synchronize(std::function<void(at::Device)> wait) = 0;
+  /// For a lazy backend. `mark` ends a graph, after a backward pass and after an optimizer's step.
+  virtual void set_mark_step(std::function<void()> mark) = 0;
+  /// For a backend that draws random numbers from no generator of LibTorch's.
+  virtual void set_seeding(std::function<void(at::Device, uint64_t seed)> seed) = 0;
+  /// For a backend whose processes have one device each, which they know by the index 0. `bind` is
+  /// called with the device's index on the host, before the process first uses it. From then on,
+  /// describing device 0 must give that device.
+  virtual void set_process_binding(std::function<void(int index)> bind) = 0;
+  /// `read` gives `InUse`, and any of `Limit`, `MaxInUse`, `MaxAllocSize`, `NumAllocs`, `NumFrees`
+  /// and `ActiveAllocs`.
+  virtual void set_memory_stats(std::function<std::map<std::string, int64_t>(at::Device)> read) = 0;
+  /// Has the devices counted against the PCI bus. `device_files` is a glob for one file of each
+  /// device, such as `/dev/acme[0-9]*`; empty for the cards' render nodes. `visibility_variable`
+  /// holds the list of devices that a process may use.
+  virtual void declare_hardware(unsigned pci_vendor, const std::string& device_files,
+                                const std::string& visibility_variable) = 0;
+  /// The processor stands in for the devices. Reports say so, and the cases take small sizes.
+  virtual void declare_on_processor() = 0;
+  /// Processes cannot form a group. Without this or a group, a run on several devices is
+  /// incomplete.
+  virtual void declare_no_process_group(const std::string& reason) = 0;
+  /// Skips the cases that the filter matches, apart from the basics. Reports list it as not tested.
+  virtual void declare_unsupported(const std::string& cases, const std::string& reason) = 0;
+  /// For the report's description of the backend.
+  virtual void add_version(const std::string& name, const std::string& version) = 0;
+  virtual void add_setting(const std::string& name, const std::string& value) = 0;
 };
 
 }  // namespace assay::plugin

@@ -1,5 +1,6 @@
-// Autocast for simulated devices, from LibTorch's own lists of CUDA's operators and its own cache
-// of cast weights. Boxed kernels spare the compiler a template for each of some 130 operators.
+// Autocast for simulated devices. `sim` has LibTorch's own lists of CUDA's operators and its cache
+// of cast weights, and an HPU has Gaudi's. Boxed kernels spare the compiler a template for each
+// operator.
 #include <ATen/autocast_mode.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
@@ -8,14 +9,18 @@
 #include <span>
 
 #include "harness/selftest/sim/sim.h"
+#include "harness/torch/dispatch/boxed_tensors.h"
+#include "reports/base/text.h"
 
 namespace assay::sim {
 namespace {
 
-enum class Policy : uint8_t { kLowPrecision, kFloat, kWidest };
+enum class Policy : uint8_t { kLowPrecision, kLowInput, kFloat, kWidest };
 
 bool has_float_tensor(const c10::IValue& value) {
-  return value.isTensor() && value.toTensor().scalar_type() == at::kFloat;
+  std::vector<at::Tensor> tensors;
+  collect_tensors(value, tensors);
+  return std::ranges::count(tensors, at::kFloat, &at::Tensor::scalar_type) > 0;
 }
 
 class CastArguments final : public c10::OperatorKernel {
@@ -26,7 +31,10 @@ class CastArguments final : public c10::OperatorKernel {
                   torch::jit::Stack* stack) const {
     const c10::impl::ExcludeDispatchKeyGuard once(
         at::autocast::get_autocast_dispatch_key_from_device_type(type_));
-    const auto arguments = std::span(*stack).last(op.schema().arguments().size());
+    auto arguments = std::span(*stack).last(op.schema().arguments().size());
+    if (policy_ == Policy::kLowInput) arguments = arguments.first(1);
+    // Gaudi's caches no cast (hpu_ops/backend/autocast_helpers.cpp).
+    if (type_ == at::kHPU) at::autocast::clear_cache();
     const bool widen =
         policy_ == Policy::kFloat ||
         (policy_ == Policy::kWidest && std::ranges::any_of(arguments, has_float_tensor));
@@ -53,6 +61,20 @@ std::string operator_name(std::string entry) {
   return entry;
 }
 
+/// The classes of hpu_ops/autocast_helpers.h, as far as the cases call their operators. Unlike
+/// CUDA, it narrows softmax, means and norms, and has no rule for sums and products of elements.
+std::optional<Policy> gaudi_policy(const std::string& name) {
+  const auto is_among = [&](std::string_view names) { return contains(split(names, ' '), name); };
+  if (is_among("batch_norm group_norm instance_norm layer_norm")) return Policy::kLowInput;
+  if (is_among("addmm baddbmm bmm conv1d conv2d conv3d dot dropout leaky_relu linear log_softmax "
+               "matmul mean mm mul mv scaled_dot_product_attention softmax"))
+    return Policy::kLowPrecision;
+  if (is_among("binary_cross_entropy_with_logits cross_entropy_loss div embedding exp l1_loss log "
+               "logsumexp mse_loss nll_loss pow reciprocal rsqrt softplus"))
+    return Policy::kFloat;
+  return is_among("add addcmul cat stack sub") ? std::optional(Policy::kWidest) : std::nullopt;
+}
+
 }  // namespace
 
 void install_autocast(at::DeviceType type) {
@@ -70,6 +92,18 @@ void install_autocast(at::DeviceType type) {
                                                   std::make_unique<CastArguments>(type, policy)));
     }
   };
+  if (type == at::kHPU) {
+    auto& dispatcher = c10::Dispatcher::singleton();
+    for (const auto& name : dispatcher.getAllOpNames()) {
+      const auto policy =
+          name.name.starts_with("aten::") ? gaudi_policy(name.name.substr(6)) : std::nullopt;
+      if (policy && !dispatcher.findSchemaOrThrow(name.name.c_str(), name.overload_name.c_str())
+                         .schema()
+                         .is_mutable())
+        install(*policy, {toString(name).c_str()});
+    }
+    return;
+  }
 #define ASSAY_QUOTE(...) #__VA_ARGS__,
   install(Policy::kLowPrecision, {AT_FORALL_LOWER_PRECISION_FP(ASSAY_QUOTE)});
   install(Policy::kFloat, {AT_FORALL_FP32(ASSAY_QUOTE) AT_FORALL_FP32_SET_OPT_DTYPE(ASSAY_QUOTE)});

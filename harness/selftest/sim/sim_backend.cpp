@@ -31,14 +31,15 @@ class SimulatedBackend final : public Backend {
                               .memory_bytes = kDeviceBytes,
                               .fp16 = Support::kEmulated,
                               .bf16 = Support::kEmulated,
-                              .fp64 = Support::kEmulated,
+                              // A Gaudi stores it as fp32 (backend/helpers/create_tensor.cpp).
+                              .fp64 = is_gaudi() ? Support::kNone : Support::kEmulated,
                               .tf32 = is_gaudi() ? Support::kNone : Support::kEmulated});
     }
     return info;
   }
 
   void prepare() override {
-    install_runtime(type_, is_gaudi());
+    install_runtime(type_);
     install_kernels(type_);
     install_autocast(type_);
   }
@@ -47,8 +48,8 @@ class SimulatedBackend final : public Backend {
     c10::impl::getDeviceGuardImpl(type_)->setDevice(device);
   }
 
-  Communicator connect(const Rendezvous& rendezvous, at::Device /*device*/) override {
-    return connect_gloo(rendezvous, type_);
+  Communicator connect(const Rendezvous& rendezvous, at::Device device) override {
+    return connect_gloo(rendezvous, device);
   }
 
   MemoryStats memory_stats(at::Device device) override { return sim::memory_stats(device); }

@@ -74,7 +74,10 @@ class HostAliases {
       for (const auto& [original, alias] : tensors_) {
         if (alias.is_same(result)) return original;
       }
-      return result.defined() && device_ ? over(device_storage(result.storage()), result) : result;
+      if (!result.defined() || !device_) return result;
+      auto placed = over(device_storage(result.storage()), result);
+      if (!name_.starts_with("aten::empty")) note_use(placed.storage().data());
+      return placed;
     });
   }
 
@@ -106,6 +109,7 @@ class HostAliases {
       return tensor;
     }
     note_device(tensor.device());
+    note_use(tensor.storage().data());
     tensors_.emplace_back(tensor, over(host_storage(tensor.storage()), tensor));
     return tensors_.back().second;
   }
@@ -150,7 +154,15 @@ double thread_seconds() {
   return static_cast<double>(time.tv_sec) + (1e-9 * static_cast<double>(time.tv_nsec));
 }
 
-void run_on_host(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+/// The fallback is not asked for operators that have a generic kernel, although for these that
+/// kernel needs a vendor's help or is not what a device runs.
+constexpr std::array kNotGeneric = {
+    "copy_",  "convolution", "convolution_backward", "native_layer_norm", "native_group_norm",
+    "resize_"};
+
+}  // namespace
+
+void run_on_host(const c10::OperatorHandle& op, std::vector<c10::IValue>* stack) {
   HostAliases aliases(op);
   const auto first = stack->size() - op.schema().arguments().size();
   for (size_t i = first; i < stack->size(); ++i) (*stack)[i] = aliases.to_host((*stack)[i]);
@@ -160,34 +172,6 @@ void run_on_host(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   aliases.update_originals();
   for (size_t i = first; i < stack->size(); ++i) (*stack)[i] = aliases.to_device((*stack)[i]);
 }
-
-/// The fallback is not asked for operators that have a generic kernel, although for these that
-/// kernel needs a vendor's help or is not what a device runs.
-constexpr std::array kNotGeneric = {
-    "copy_",  "convolution", "convolution_backward", "native_layer_norm", "native_group_norm",
-    "resize_"};
-
-/// c10d registers these for PrivateUse1 itself, and would hand Gloo the simulated tensors.
-constexpr std::array kCollectives = {"allreduce_",
-                                     "allreduce_coalesced_",
-                                     "broadcast_",
-                                     "reduce_",
-                                     "allgather_",
-                                     "_allgather_base_",
-                                     "allgather_coalesced_",
-                                     "allgather_into_tensor_coalesced_",
-                                     "gather_",
-                                     "scatter_",
-                                     "reduce_scatter_",
-                                     "_reduce_scatter_base_",
-                                     "reduce_scatter_tensor_coalesced_",
-                                     "alltoall_",
-                                     "alltoall_base_",
-                                     "send",
-                                     "recv_",
-                                     "barrier"};
-
-}  // namespace
 
 void install_kernels(at::DeviceType type) {
   static std::deque<torch::Library> libraries;
@@ -200,8 +184,14 @@ void install_kernels(at::DeviceType type) {
   const QuietWarnings quiet;
 
   library("_").fallback(on_host());
-  auto& collectives = library("c10d");
-  for (const char* name : kCollectives) collectives.impl(name, on_host());
+  // Before 2.10, each vendor must say what autograd does with an operator that it has no rule for.
+  const auto autograd =
+      type == at::kHPU ? c10::DispatchKey::AutogradHPU : c10::DispatchKey::AutogradPrivateUse1;
+  if (!c10::Dispatcher::singleton().hasBackendFallbackForDispatchKey(autograd)) {
+    libraries.emplace_back(torch::Library::IMPL, "_", autograd, __FILE__, __LINE__)
+        .fallback(torch::CppFunction::makeFallthrough());
+  }
+  install_collectives(type);
   auto& aten = library("aten");
   for (const char* name : kNotGeneric) aten.impl(name, on_host());
   // The fallback would serve it, but cases ask whether a backend has this one.

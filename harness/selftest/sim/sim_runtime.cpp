@@ -7,7 +7,9 @@
 
 #include <array>
 #include <atomic>
+#include <map>
 #include <memory>
+#include <mutex>
 
 #include "harness/selftest/sim/device_faults.h"
 #include "harness/selftest/sim/sim.h"
@@ -19,10 +21,14 @@ namespace {
 /// A driver's state is the process's, and LibTorch's deleters are plain functions.
 struct Driver {
   at::DeviceType type = at::kPrivateUse1;
-  bool one_device_per_process = false;
+
   std::atomic<int> acquired = -1;
   std::array<MemoryLedger, kDevices> ledgers;
   MemoryLedger pinned;
+  /// On an HPU, `empty` only makes a handle (backend/synapse_helpers/device_memory.cpp). These are
+  /// the blocks that no kernel has used yet, each with its device and size.
+  std::map<const void*, std::pair<size_t, size_t>> unused;
+  std::mutex mutex;
 };
 
 Driver& driver() {
@@ -38,6 +44,10 @@ at::DeviceIndex& current_index() {
 void release(void* block) {
   bool found = driver().pinned.released(block);
   for (auto& ledger : driver().ledgers) found = found || ledger.released(block);
+  if (!found) {
+    const std::scoped_lock lock(driver().mutex);
+    driver().unused.erase(block);
+  }
   note_release(block);
   c10::free_cpu(block);
 }
@@ -50,8 +60,13 @@ class SimAllocator final : public at::Allocator {
     const auto device = pinned_ ? at::Device(at::kCPU) : at::Device(driver().type, current_index());
     if (!pinned_) admit(device, static_cast<int64_t>(bytes));
     void* block = c10::alloc_cpu(bytes);
-    (pinned_ ? driver().pinned : driver().ledgers.at(static_cast<size_t>(device.index())))
-        .allocated(block, bytes);
+    const size_t index = static_cast<unsigned char>(device.index());
+    if (device.is_hpu()) {
+      const std::scoped_lock lock(driver().mutex);
+      driver().unused[block] = {index, bytes};
+    } else {
+      (pinned_ ? driver().pinned : driver().ledgers.at(index)).allocated(block, bytes);
+    }
     note_allocation(device, block, bytes);
     return {block, block, release, device};
   }
@@ -64,7 +79,7 @@ class SimAllocator final : public at::Allocator {
   static void admit(at::Device device, int64_t bytes) {
     int owned = -1;
     driver().acquired.compare_exchange_strong(owned, device.index());
-    TORCH_CHECK(!driver().one_device_per_process || owned == -1 || owned == device.index(),
+    TORCH_CHECK(!device.is_hpu() || owned == -1 || owned == device.index(),
                 "a process can use one device, and this one has device ", owned, ", not ", device);
     TORCH_CHECK_WITH(OutOfMemoryError, bytes <= kDeviceBytes, device, " is out of memory: ", bytes,
                      " bytes were asked for");
@@ -137,9 +152,20 @@ at::Allocator& allocator() {
   return instance;
 }
 
-void install_runtime(at::DeviceType type, bool one_device_per_process) {
+void note_use(const void* block) {
+  if (driver().type != at::kHPU) return;
+  const std::scoped_lock lock(driver().mutex);
+  const auto entry = driver().unused.extract(block);
+  if (!entry) return;
+  auto& ledger = driver().ledgers.at(entry.mapped().first);
+  // Kernels share a workspace, which is kept (backend/synapse_helpers/device.cpp).
+  constexpr size_t kWorkspaceBytes = size_t{4} << 20U;
+  if (!ledger.holds(&ledger)) ledger.allocated(&ledger, kWorkspaceBytes);
+  ledger.allocated(block, entry.mapped().second);
+}
+
+void install_runtime(at::DeviceType type) {
   driver().type = type;
-  driver().one_device_per_process = one_device_per_process;
   if (type == at::kHPU) {
     // LibTorch serves one built-in accelerator, so a CUDA build must stop claiming to be one.
     // It has chosen its hooks by now, and keeps them, so they are replaced where they lie.

@@ -40,20 +40,30 @@ bool is_stuck_connecting(const std::vector<RankEnd>& ends) {
   return is_stuck_in(kInRendezvous) && !is_stuck_in("");
 }
 
+void note_unloaded_plugin(const std::vector<RankEnd>& ends, Attempt& attempt) {
+  const auto end = std::ranges::find_if(ends, std::not_fn(&std::string::empty), &RankEnd::loading);
+  if (end == ends.end()) return;
+  const auto& output = end->log.output;
+  attempt.signature.emplace_back(kNoPlugin);
+  attempt.message.insert(0, fmt::format("--plugin {} did not load in {}{}{}\n", end->loading,
+                                        who(*end), output.empty() ? "" : ": ", trimmed(output)));
+}
+
 }  // namespace
 
 bool Attempt::shows(std::string_view sign) const { return contains(signature, sign); }
 
 bool Attempt::is_environmental() const {
   // Only another process sends these signals, as the kernel's out-of-memory killer does SIGKILL.
-  constexpr std::array<std::string_view, 9> kSigns = {kShortage,          kOutOfMemory, kNoGroup,
-                                                      kNoTemporaryFolder, kLostTask,    "SIGKILL",
-                                                      "SIGTERM",          "SIGINT",     "SIGHUP"};
+  constexpr std::array<std::string_view, 11> kSigns = {
+      kShortage, kOutOfMemory, kNoGroup, kNoTemporaryFolder, kLostTask, "SIGKILL",
+      "SIGTERM", "SIGINT",     "SIGHUP", kNoPlugin,          kNoDevice};
   return std::ranges::find_first_of(signature, kSigns) != signature.end();
 }
 
 bool Attempt::is_no_result() const {
-  return (shows(kShortage) || shows(kNoGroup)) && only_aborted(signature);
+  return (shows(kShortage) || shows(kNoGroup) || shows(kNoPlugin) || shows(kNoDevice)) &&
+         only_aborted(signature);
 }
 
 Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
@@ -99,6 +109,8 @@ Attempt attempt_of(std::vector<RankEnd> ends, Seconds timeout) {
     attempt.signature.emplace_back(kShortage);
     attempt.message.insert(0, needy->shortage + '\n');
   }
+
+  note_unloaded_plugin(ends, attempt);
   // Ranks that have all reached the end of the case are still in step, whatever they found there.
   const bool peers_may_differ = skips > 0 && skips < ends.size();
   attempt.needs_restart =

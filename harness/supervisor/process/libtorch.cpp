@@ -1,11 +1,9 @@
 #include "harness/supervisor/process/libtorch.h"
 
 #include <fmt/format.h>
-#include <glob.h>
 #include <unistd.h>
 
 #include <array>
-#include <span>
 #include <vector>
 
 #include "reports/base/errors.h"
@@ -18,18 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Paths = std::vector<fs::path>;
-
-/// What `pattern` matches below `folder`, whose own name is no pattern.
-Paths matching(const fs::path& folder, const std::string& pattern) {
-  const auto escaped = backslashed(folder.string(), kWildcards);
-  glob_t found{};
-  Paths paths;
-  if (glob((escaped + "/" + pattern).c_str(), 0, nullptr, &found) == 0) {
-    for (const char* path : std::span(found.gl_pathv, found.gl_pathc)) paths.emplace_back(path);
-  }
-  globfree(&found);
-  return paths;
-}
 
 /// `prefix` may be a LibTorch itself, a Python environment or a folder of packages.
 void add_libtorches(const fs::path& prefix, Paths& roots) {
@@ -165,8 +151,12 @@ Environment with_libtorch(Environment environment, const fs::path& worker) {
   }
   const auto root = choose(roots, named);
   std::vector<std::string> folders = {root / "lib"};
-  // A wheel's CUDA libraries are packages beside it.
-  for (const auto& folder : matching(root.parent_path(), "nvidia/*/lib")) folders.push_back(folder);
+  // A wheel's CUDA and ROCm libraries are packages beside it, and Intel's lie in its environment.
+  for (const char* pattern : {"nvidia/*/lib", "_rocm_sdk_*/lib", "_rocm_sdk_*/lib/*/lib"}) {
+    for (const auto& folder : matching(root.parent_path(), pattern)) folders.push_back(folder);
+  }
+  if (exists(root / "lib/libtorch_xpu.so"))
+    folders.push_back((root / "../../..").lexically_normal());
   if (const auto own = value_of(environment, "LD_LIBRARY_PATH"); !own.empty())
     folders.push_back(own);
   environment["LD_LIBRARY_PATH"] = joined(folders, ":");

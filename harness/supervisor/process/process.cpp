@@ -11,6 +11,7 @@
 #include <cstring>
 #include <memory>
 
+#include "harness/protocol/messages.h"
 #include "harness/supervisor/process/interrupt.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
@@ -103,6 +104,12 @@ void Process::kill(std::span<Process> processes) noexcept {
 void Process::send(const std::string& line) {
   outbox_ += line + '\n';
   flush();
+}
+
+std::optional<std::string> Process::take_message() {
+  auto line = inbox_.take_line();
+  for (; line && line->starts_with(kLoading); line = inbox_.take_line()) loading_ = line->substr(1);
+  return line;
 }
 
 std::string Process::take_output() { return std::exchange(output_, ""); }

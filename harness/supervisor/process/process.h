@@ -42,7 +42,10 @@ class Process {
   static void kill(std::span<Process> processes) noexcept;
 
   void send(const std::string& line);
-  std::optional<std::string> take_message() { return inbox_.take_line(); }
+  std::optional<std::string> take_message();
+
+  /// The plug-in that it had begun to load by the last take_message(); empty for none.
+  [[nodiscard]] const std::string& loading() const { return loading_; }
 
   [[nodiscard]] bool ended() const { return wait_status_.has_value(); }
 
@@ -65,6 +68,7 @@ class Process {
   LineBuffer inbox_;
   std::string output_;
   std::string trace_;
+  std::string loading_;
   std::optional<int> wait_status_;
 };
 

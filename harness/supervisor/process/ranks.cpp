@@ -61,6 +61,7 @@ std::vector<RankEnd> LocalRanks::finish() {
     ends[i].log = {ends[i].log.rank, killing_signal(process.wait_status()), process.take_output(),
                    process.stack()};
     ends[i].shortage = shortage_of(ends[i]);
+    ends[i].loading = process.loading();
   }
   // A library that cannot start a thread may abort or hang without a word.
   const auto is_silent = [](const RankEnd& end) {

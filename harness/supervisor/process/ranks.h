@@ -21,8 +21,9 @@ struct RankEnd {
   bool failed_first = false;
   RankLog log;
   std::string shortage;  ///< What its host had run out of, if it went wrong for that.
+  std::string loading;   ///< The plug-in that it was loading, if it got no further.
 
-  ASSAY_FIELDS(host, device, answer, crash, ending, failed_first, log, shortage)
+  ASSAY_FIELDS(host, device, answer, crash, ending, failed_first, log, shortage, loading)
 
   [[nodiscard]] bool is_stuck() const { return !answer && crash.empty(); }
   [[nodiscard]] bool failed() const {

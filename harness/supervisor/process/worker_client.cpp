@@ -13,39 +13,48 @@ namespace {
 /// Loading several gigabytes of libraries from a cold network file system takes minutes.
 constexpr Seconds kLoadingDeadline{300};
 
+/// By default, as long as LibTorch gets.
+Seconds plugin_deadline(Seconds probe_deadline) { return 5 * probe_deadline; }
+
 class NoAnswer : public Incomplete {
  public:
   NoAnswer(const std::string& message, bool has_hung) : Incomplete(message), hung(has_hung) {}
   bool hung;
 };
 
+/// Each plug-in gets `loading` to load, on top of `timeout`.
 template <class Reply>
-Reply ask(const ForkServerClient& server, const Request& request, Seconds timeout,
+Reply ask(const ForkServerClient& server, const Request& request, Seconds timeout, Seconds loading,
           std::string_view what) {
   Process process(server, memory_file("unused"));
   process.send(encode_message(request));
-  const auto deadline = after(timeout);
-  while (true) {
+  std::string plugin;
+  for (auto deadline = after(timeout);;) {
     const bool in_time = Process::wait({&process, 1}, deadline);
     if (const auto line = process.take_message()) return decode_message<Reply>(*line);
-    if (process.ended()) {
-      const auto output = process.take_output();
-      throw NoAnswer(fmt::format("{} {}{}{}", what, describe_ending(process.wait_status()),
-                                 output.empty() ? "" : ": ", trimmed(output)),
-                     /*has_hung=*/false);
-    }
-    if (!in_time)
-      throw NoAnswer(fmt::format("{} hung: no answer within {:g} s", what, timeout.count()),
-                     /*has_hung=*/true);
+    const bool has_moved_on = std::exchange(plugin, process.loading()) != process.loading();
+    const auto allowed = plugin.empty() ? timeout : loading;
+    if (has_moved_on) deadline = after(allowed);
+    if (!process.ended() && (in_time || has_moved_on)) continue;
+
+    const auto output = process.take_output();
+    const auto fate = process.ended()
+                          ? describe_ending(process.wait_status())
+                          : fmt::format("hung: no answer within {:g} s", allowed.count());
+    const auto words = output.empty() ? "" : fmt::format(": {}", trimmed(output));
+    if (plugin.empty())
+      throw NoAnswer(fmt::format("{} {}{}", what, fate, process.ended() ? words : ""),
+                     !process.ended());
+    throw BadInput(fmt::format("--plugin {}: as it loaded, the process {}{}", plugin, fate, words));
   }
 }
 
 /// A probe that gives no answer can get a node drained, so it has a second try.
-BackendInfo probe_twice(const ForkServerClient& server, const std::string& name,
+BackendInfo probe_twice(const ForkServerClient& server, const Request& request,
                         Seconds timeout) try {
-  return ask<BackendInfo>(server, {.probe = name}, timeout, "its probe");
+  return ask<BackendInfo>(server, request, timeout, plugin_deadline(timeout), "its probe");
 } catch (const NoAnswer&) {
-  return ask<BackendInfo>(server, {.probe = name}, timeout, "its probe");
+  return ask<BackendInfo>(server, request, timeout, plugin_deadline(timeout), "its probe");
 }
 
 /// What a probe could not find for want of the host's resources is not lost.
@@ -64,7 +73,8 @@ void discount_shortage(BackendInfo& backend) {
 WorkerClient::WorkerClient(const ForkServerClient& server, Seconds probe_deadline)
     : server_(server),
       probe_deadline_(probe_deadline),
-      description_(ask<Description>(server, {}, kLoadingDeadline, "loading LibTorch")) {
+      description_(ask<Description>(server, {}, kLoadingDeadline, plugin_deadline(probe_deadline),
+                                    "loading LibTorch")) {
   if (Version(description_.torch.version) != Version(description_.built_for)) {
     throw Incomplete(
         fmt::format("assay was built for LibTorch {}, but {} was loaded from {}; rebuild it",
@@ -86,14 +96,19 @@ void WorkerClient::check_fault_name(const std::string& name) const {
   if (!name.empty() && !contains(names, name)) throw BadInput(unknown_name("fault", name, names));
 }
 
-std::vector<BackendInfo> WorkerClient::probe_backends(const std::string& also) const {
+std::vector<BackendInfo> WorkerClient::probe_backends(const std::string& also, bool passive) const {
   auto names = description_.backends;
   const bool simulated = contains(description_.simulated_backends, also);
   if (simulated) names.push_back(also);
   std::vector<BackendInfo> backends;
   for (const auto& name : names) {
+    // A vendor's package takes seconds to load, and is of no concern to the other backends.
+    const auto& added = description_.plugin_backend;
+    const Request request{.probe = name,
+                          .without_plugins = !added.empty() && name != added && name != also,
+                          .passive = passive};
     try {
-      backends.push_back(probe_twice(server_, name, probe_deadline_));
+      backends.push_back(probe_twice(server_, request, probe_deadline_));
     } catch (const NoAnswer& error) {
       backends.push_back({.name = name,
                           .reason = error.what(),
@@ -107,8 +122,8 @@ std::vector<BackendInfo> WorkerClient::probe_backends(const std::string& also) c
 }
 
 Catalog WorkerClient::select(const Selection& selection) const {
-  auto catalog =
-      ask<Catalog>(server_, {.select = selection}, kLoadingDeadline, "listing the cases");
+  auto catalog = ask<Catalog>(server_, {.select = selection}, kLoadingDeadline,
+                              plugin_deadline(probe_deadline_), "listing the cases");
   if (catalog.only_at_deeper_level) throw OnlyAtDeeperLevel(catalog.error);
   if (!catalog.error.empty()) throw BadInput(catalog.error);
   return catalog;

@@ -30,8 +30,9 @@ class WorkerClient {
   void check_fault_name(const std::string& name) const;
 
   /// Every real backend, and `also` if it is a simulated one. A probe that hangs or crashes twice
-  /// makes its backend unusable, with that as the reason.
-  [[nodiscard]] std::vector<BackendInfo> probe_backends(const std::string& also) const;
+  /// makes its backend unusable, with that as the reason. A `passive` one runs no kernel.
+  [[nodiscard]] std::vector<BackendInfo> probe_backends(const std::string& also,
+                                                        bool passive = false) const;
 
   /// Throws BadInput, or OnlyAtDeeperLevel, if a filter matches nothing.
   [[nodiscard]] Catalog select(const Selection& selection) const;

@@ -58,17 +58,22 @@ bool was_disturbed(const CaseResult& reproduction) {
          reproduction.status == Status::kNotRun;
 }
 
-KnownDefects::KnownDefects(const std::vector<Defect>& listed, const std::string& backend,
-                           bool one_for_all, const std::string& torch_version,
-                           const std::vector<WorkItem>& items)
+KnownDefects::KnownDefects(const std::vector<Defect>& listed, const BackendInfo& backend,
+                           const std::vector<std::string>& plugins, bool one_for_all,
+                           const std::string& torch_version, const std::vector<WorkItem>& items)
     : one_for_all_(one_for_all) {
+  auto names = plugins;
+  names.push_back(backend.name);
+  if (backend.external) names.emplace_back("external");
   for (const auto& defect : listed) {
     const auto concerns = [&](const WorkItem& item) {
       return item.skip_reason.empty() && any_glob_matches(defect.cases, item.spec.id);
     };
-    if (any_glob_matches(defect.backends, backend) &&
+    const bool is_own = std::ranges::any_of(
+        names, [&](const auto& name) { return any_glob_matches(defect.backends, name); });
+    if ((is_own || (backend.external && any_glob_matches(defect.backends, "cpu"))) &&
         lists_release(defect, Version(torch_version)) && std::ranges::any_of(items, concerns)) {
-      entries_.push_back({defect});
+      entries_.push_back({defect, !is_own});
     }
   }
 }
@@ -87,7 +92,7 @@ void KnownDefects::confirm(const std::vector<CaseResult>& reproduced) {
       const auto control = std::ranges::find_if(reproduced, [&](const CaseResult& other) {
         return other.id == entry.defect.control && other.devices == trigger.devices;
       });
-      if (control == reproduced.end()) continue;
+      if (control == reproduced.end() || (entry.only_on_host && !trigger.host_fallbacks)) continue;
       if (was_disturbed(trigger) || (was_disturbed(*control) && is_failure(trigger.status))) {
         entry.disturbed_on.insert(trigger.devices.begin(), trigger.devices.end());
         continue;
@@ -128,6 +133,7 @@ std::optional<std::string> KnownDefects::match(const CaseResult& failure, bool o
       return has_it(entry.confirmed_on) || (or_disturbed && has_it(entry.disturbed_on));
     };
     if (any_glob_matches(entry.defect.cases, failure.id) &&
+        (!entry.only_on_host || failure.host_fallbacks) &&
         std::ranges::all_of(failure.devices, confirmed)) {
       candidates.push_back(&entry.defect);
     }
@@ -146,7 +152,7 @@ std::optional<std::string> KnownDefects::match(const CaseResult& failure, bool o
 
 std::vector<DefectFinding> KnownDefects::findings() const {
   std::vector<DefectFinding> findings;
-  for (const auto& [defect, tried, confirmed_on, disturbed_on] : entries_) {
+  for (const auto& [defect, only_on_host, tried, confirmed_on, disturbed_on] : entries_) {
     if (tried)
       findings.push_back(
           {defect.id, !confirmed_on.empty(), defect.affects, defect.link.value_or("")});

@@ -41,9 +41,12 @@ bool was_disturbed(const CaseResult& reproduction);
 
 class KnownDefects {
  public:
-  /// Keeps the entries that are listed for this backend and release, and concern one of `items`.
-  /// With `one_for_all`, a defect that is confirmed on one device is on all.
-  KnownDefects(const std::vector<Defect>& listed, const std::string& backend, bool one_for_all,
+  /// Keeps the entries that are listed for this release and for this backend or a plug-in, and
+  /// concern one of `items`. On a backend from outside LibTorch, the CPU's entries hold for what
+  /// falls back to the host. With `one_for_all`, a defect that is confirmed on one device is on
+  /// all.
+  KnownDefects(const std::vector<Defect>& listed, const BackendInfo& backend,
+               const std::vector<std::string>& plugins, bool one_for_all,
                const std::string& torch_version, const std::vector<WorkItem>& items);
 
   /// The ids of the triggers and controls to run.
@@ -62,6 +65,7 @@ class KnownDefects {
  private:
   struct Entry {
     Defect defect;
+    bool only_on_host = false;
     bool tried = false;
     std::set<std::string> confirmed_on;
     std::set<std::string> disturbed_on;

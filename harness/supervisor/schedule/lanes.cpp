@@ -26,7 +26,11 @@ std::vector<Lane> lanes_of(const std::vector<const WorkItem*>& items, const Back
   std::map<std::tuple<std::vector<int>, int, std::string>, size_t> lane_of;
   for (const auto* item : items) {
     const auto block = block_of(item->devices);
-    const bool joint = !backend.logical_devices && is_one_process_on_several(*item) && block;
+    // On the processor, one process takes a case on each device in turn, and so compiles it once.
+    const bool takes_turns = backend.on_processor && !backend.one_device_per_process &&
+                             item->ranks == 1 && !item->spec.needs.own_process;
+    const bool joint =
+        !backend.logical_devices && (takes_turns || is_one_process_on_several(*item)) && block;
     const auto& needs = item->spec.needs;
     const auto devices = joint ? std::vector<int>() : item->devices;
     const auto own = needs.own_process ? item->spec.id : "";

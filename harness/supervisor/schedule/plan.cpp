@@ -39,6 +39,19 @@ std::vector<std::vector<int>> device_sets(const CaseSpec& spec, const Target& ta
   return sets;
 }
 
+/// Why a device's vendor declares that it cannot run the case. No device is excused the basics.
+std::string declared_lack(const CaseSpec& spec, const BackendInfo& backend,
+                          const std::vector<int>& devices) {
+  for (const int index : devices) {
+    const auto& unsupported = backend.device(index).unsupported;
+    if (spec.basic || !unsupported) continue;
+    for (const auto& [cases, reason] : *unsupported) {
+      if (id_matches(cases, spec.id)) return "Unsupported: " + reason;
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 std::vector<WorkItem> plan(const std::vector<CaseSpec>& cases, const Target& target,
@@ -49,6 +62,7 @@ std::vector<WorkItem> plan(const std::vector<CaseSpec>& cases, const Target& tar
       auto& item =
           items.emplace_back(WorkItem{spec, devices, spec.needs.ranks,
                                       skip_reason(spec.needs, target, devices, torch_version)});
+      if (item.skip_reason.empty()) item.skip_reason = declared_lack(spec, target.backend, devices);
       const bool is_given_ranks = spec.needs.takes_running_ranks && !target.backend.logical_devices;
       if (is_given_ranks) item.spec.needs.own_process = false;
       if (is_given_ranks || spec.needs.rank_per_device || spec.needs.fewer_ranks_do)

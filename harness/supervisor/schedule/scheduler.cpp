@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <span>
 #include <thread>
 
 namespace assay {
@@ -79,15 +78,17 @@ std::vector<Lane> Scheduler::lanes(const Wanted& wanted) {
 
 void Scheduler::enqueue(const Lane& lane) {
   const auto& items = lane.items;
-  auto size = backend_.logical_devices ? kLargestShare : items.size();
-  if (backend_.logical_devices && settings_.options.parallelism > 1 && !items.front()->spec.basic) {
+  auto size = backend_.is_processor() ? kLargestShare : items.size();
+  if (backend_.is_processor() && settings_.options.parallelism > 1 && !items.front()->spec.basic) {
     // Several shares per thread even out cases of unequal length.
     size = std::clamp(items.size() / (8 * static_cast<size_t>(settings_.options.parallelism)),
                       kSmallestShare, size);
   }
-  for (size_t start = 0; start < items.size(); start += size) {
-    const auto share = std::span(items).subspan(start, std::min(size, items.size() - start));
-    queue_.push_back({lane.shape, {share.begin(), share.end()}});
+  for (auto first = items.begin(), last = first; first != items.end(); first = last) {
+    last = first + std::min<ptrdiff_t>(static_cast<ptrdiff_t>(size), items.end() - first);
+    // The turns of one case stay together.
+    while (last != items.end() && (*last)->spec.id == last[-1]->spec.id) ++last;
+    queue_.push_back({lane.shape, {first, last}});
   }
 }
 
@@ -95,7 +96,9 @@ void Scheduler::work(bool keeps_groups) {
   std::exception_ptr error;
   try {
     while (const auto lane = claim_lane()) {
-      if (auto group = run_lane(*lane); keeps_groups) pool_.keep(std::move(group));
+      // A vendor's package takes seconds to load, so its process serves the next share too.
+      if (auto group = run_lane(*lane); keeps_groups || backend_.on_processor)
+        pool_.keep(std::move(group));
       release(*lane);
     }
   } catch (...) {
@@ -109,9 +112,9 @@ void Scheduler::work(bool keeps_groups) {
 }
 
 std::vector<int> Scheduler::claims(const Lane& lane) const {
-  const bool in_host_memory = backend_.logical_devices || backend_.simulated;
+  const bool in_host_memory = backend_.is_processor() || backend_.simulated;
   if (lane.shape.spec.needs.exclusive && in_host_memory) return {kHostMemory};
-  return backend_.logical_devices ? std::vector<int>() : lane.shape.devices;
+  return backend_.is_processor() ? std::vector<int>() : lane.shape.devices;
 }
 
 std::optional<Lane> Scheduler::claim_lane() {

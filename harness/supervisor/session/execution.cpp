@@ -94,7 +94,7 @@ std::vector<WorkItem> run_suites(const Execution& execution, const std::vector<C
   auto items = plan(cases, execution.target, execution.torch_version());
   auto& results = execution.report.cases =
       initial_results(items, backend, execution.schedule.reproducer);
-  KnownDefects defects(execution.listed, backend.name,
+  KnownDefects defects(execution.listed, backend, execution.report.run.plugins,
                        backend.logical_devices || execution.spans_hosts(),
                        execution.torch_version(), items);
   const auto reproductions = plan_reproductions(execution, defects.reproductions());

@@ -95,7 +95,8 @@ void Session::prepare(const ForkServerClient& server) {
   std::ranges::move(parse_defects(worker.description().known_defects, "the built-in defects"),
                     std::back_inserter(listed_));
 
-  report.machine.backends = worker.probe_backends(options_.hardware.backend);
+  report.machine.backends =
+      worker.probe_backends(options_.hardware.backend, options_.cases.selection.passive);
   auto backend = choose_meant_backend(report.machine.backends, options_.hardware.backend,
                                       options_.hardware.devices, options_.worker.environment);
   for (auto& device : backend.devices) {
@@ -105,7 +106,7 @@ void Session::prepare(const ForkServerClient& server) {
   report.run.backend = backend.name;
   report.run.simulated = backend.simulated;
   report.run.problems = backend.findings;
-  if (options_.hardware.backend == "auto" && backend.logical_devices)
+  if ((options_.hardware.backend == "auto" && backend.logical_devices) || backend.on_processor)
     report.run.processor_only = true;
   auto request = options_.hardware.devices;
   // A burn-in of the processor takes a logical device for each core.
@@ -188,7 +189,7 @@ int Session::parallelism() const {
   const int cores =
       std::clamp(report.machine.cpu.cores / options_.cases.threads, 1, kMostProcessorGroups);
   const auto devices = static_cast<int>(target_.devices.size());
-  if (target_.backend.logical_devices) return options_.parallelism.value_or(cores);
+  if (target_.backend.is_processor()) return options_.parallelism.value_or(cores);
   const bool is_sim = target_.backend.simulated && !target_.backend.rehearsed;
   return options_.parallelism.value_or(is_sim ? std::min(cores, devices) : devices);
 }

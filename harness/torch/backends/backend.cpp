@@ -1,5 +1,6 @@
 #include "harness/torch/backends/backend.h"
 
+#include <ATen/Context.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -23,6 +24,27 @@ std::map<std::string, Entry>& registry() {
 }
 
 }  // namespace
+
+void require_same_device(const DeviceInfo& probed, const DeviceInfo& held) {
+  for (const auto mark : {&DeviceInfo::uuid, &DeviceInfo::bus_id}) {
+    if (probed.*mark != held.*mark) {
+      throw WrongDevice(
+          fmt::format("the process asked for the device {}, and got {}; the devices "
+                      "have changed since the probe, or the backend took another",
+                      probed.*mark, (held.*mark).empty() ? "an unknown one" : held.*mark));
+    }
+  }
+}
+
+void Backend::seed(at::Device device, uint64_t value) {
+  for (const auto owner : {at::Device(at::kCPU), device}) {
+    try {
+      auto generator = at::globalContext().defaultGenerator(owner);
+      generator.set_current_seed(value);
+    } catch (const c10::Error&) {  // NOLINT(bugprone-empty-catch): LibTorch knows of none for it
+    }
+  }
+}
 
 std::optional<Communicator> Backend::connect_subgroup(Rendezvous whole,
                                                       const std::vector<int>& ranks,
@@ -51,12 +73,13 @@ std::vector<std::string> backend_names(bool simulated) {
 
 Backend& find_backend(const std::string& name) { return *registry().at(name).backend; }
 
-BackendInfo probe_backend(const std::string& name) {
+BackendInfo probe_backend(const std::string& name, bool passive) {
   const auto& [backend, simulated] = registry().at(name);
   const auto loaded_before = loaded_libraries();
   BackendInfo info;
   try {
     info = backend->probe();
+    if (!passive && !info.devices.empty()) backend->try_capabilities(info);
   } catch (const std::exception& error) {
     info = {.reason = "its probe threw: " + first_line(error.what()), .probe_failed = true};
   }

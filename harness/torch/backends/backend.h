@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,15 @@ struct MemoryStats {
   std::vector<std::string> unknown;  ///< The fields that this backend cannot know.
 };
 
+/// A process cannot have the device that it asked for. That says nothing about the device's health.
+class WrongDevice : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Throws WrongDevice if the two have different UUIDs or addresses.
+void require_same_device(const DeviceInfo& probed, const DeviceInfo& held);
+
 /// Constructing a backend must touch no driver: that happens in the worker that all others are
 /// forked from.
 class Backend {
@@ -32,9 +42,12 @@ class Backend {
 
   [[nodiscard]] virtual at::DeviceType device_type() const = 0;
 
-  /// Reports what the devices claim, and computes nothing: a device that computes wrongly must
+  /// Reports what the devices claim, and judges no result: a device that computes wrongly must
   /// fail its cases, not skip them. It runs in a process of its own, and may throw or hang.
   [[nodiscard]] virtual BackendInfo probe() = 0;
+
+  /// Adds to the probe what only a kernel can show, unless the run is to leave the devices alone.
+  virtual void try_capabilities(BackendInfo& /*probed*/) {}
 
   /// Called once in a process, before any tensor is made.
   virtual void prepare() {}
@@ -43,8 +56,15 @@ class Backend {
     return {device_type(), static_cast<at::DeviceIndex>(index)};
   }
 
-  /// Tells a process which device is its own, before it uses it.
-  virtual void claim(const DeviceInfo& /*device*/) {}
+  /// Tells a process which of the probed devices is its own, before it uses it.
+  virtual void claim(const BackendInfo& /*probed*/, int /*index*/) {}
+
+  /// Makes sure that `device` is, in this process, the one that was probed. Throws WrongDevice if
+  /// not.
+  virtual void confirm(const DeviceInfo& /*probed*/, at::Device /*device*/) {}
+
+  /// Seeds the device's generator, and the host's, from which some backends draw.
+  virtual void seed(at::Device device, uint64_t value);
 
   /// Ends a step's graph, on a backend that only computes when told to.
   virtual void mark_step() {}
@@ -88,7 +108,7 @@ std::vector<std::string> backend_names(bool simulated);
 Backend& find_backend(const std::string& name);
 
 /// Its probe, with an exception turned into the reason why it is unusable.
-BackendInfo probe_backend(const std::string& name);
+BackendInfo probe_backend(const std::string& name, bool passive);
 
 /// Stands in for a backend whose software is missing. It can only say so.
 class AbsentBackend final : public Backend {

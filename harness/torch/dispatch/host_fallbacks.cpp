@@ -2,9 +2,12 @@
 
 #include <ATen/record_function.h>
 
+#include <array>
 #include <memory>
 #include <mutex>
 #include <set>
+
+#include "reports/base/lists.h"
 
 namespace assay {
 namespace {
@@ -28,8 +31,14 @@ std::vector<const char*>& open_calls() {
 std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& call) {
   // Nothing but the fallback, and backends that are lazy throughout, fetch arguments this way.
   if (std::string_view(call.name()) == "aten::_to_cpu" && !open_calls().empty()) {
+    // These compute nothing: one reads a number, and the other chooses a kernel.
+    constexpr std::array<std::string_view, 2> kQueries = {"aten::_local_scalar_dense",
+                                                          "aten::_fused_sdp_choice"};
+    // A vendor's own autograd node goes by the name of its class.
+    const std::string_view caller = open_calls().back();
     const std::scoped_lock lock(fallbacks().mutex);
-    fallbacks().operators.insert(open_calls().back());
+    if (!contains(kQueries, caller))
+      fallbacks().operators.emplace(caller.substr(caller.rfind(' ') + 1));
   }
   open_calls().push_back(call.name());
   return nullptr;

@@ -14,6 +14,12 @@ bool computes_on_built_in_devices(std::string_view key) {
          key == "Autograd";
 }
 
+/// Python's torch registers some kernels as its own modules load.
+bool is_torchs_own(const std::string& line) {
+  return line.find("-packages/torch/") != std::string::npos ||
+         line.find("/torch/csrc/") != std::string::npos;
+}
+
 }  // namespace
 
 KernelTable read_kernel_table() {
@@ -34,7 +40,7 @@ std::vector<std::string> replaced_since(const KernelTable& before) {
     // A line is `CPU: registered at ...`, `Autograd[alias]: ...` or `CPU (inactive): ...`.
     for (const auto& line : split(state, '\n')) {
       const auto key = line.substr(0, line.find_first_of(":[ "));
-      if (computes_on_built_in_devices(key) && !contains(old_lines, line))
+      if (computes_on_built_in_devices(key) && !contains(old_lines, line) && !is_torchs_own(line))
         add_new(replaced, {fmt::format("{} ({})", name, key)});
     }
   }

@@ -1,5 +1,6 @@
 #include "harness/torch/dispatch/kernels.h"
 
+#include <ATen/autocast_mode.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include "reports/base/text.h"
@@ -11,13 +12,23 @@ bool has_kernel(const char* name, c10::Device device) {
   return c10::Dispatcher::singleton().findSchemaOrThrow(name, "").hasKernelForDispatchKey(key);
 }
 
+bool has_autocast_kernel(const std::string& name, c10::DeviceType type) {
+  const auto parts = split(name + ".", '.');
+  return c10::Dispatcher::singleton()
+      .findSchemaOrThrow(parts[0].c_str(), parts[1].c_str())
+      .hasKernelForDispatchKey(at::autocast::get_autocast_dispatch_key_from_device_type(type));
+}
+
+bool is_breakdown(const std::exception& error) {
+  return dynamic_cast<const c10::AcceleratorError*>(&error) != nullptr ||
+         dynamic_cast<const c10::DistError*>(&error) != nullptr ||
+         dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+         dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+}
+
 std::optional<std::string> unimplemented_operator(const c10::Error& error) {
+  if (dynamic_cast<const c10::NotImplementedError*>(&error) == nullptr) return std::nullopt;
   auto message = first_line(error.what_without_backtrace());
-  // A missing dtype is a plain error in older releases.
-  if (dynamic_cast<const c10::NotImplementedError*>(&error) == nullptr &&
-      message.find("\" not implemented for '") == std::string::npos) {
-    return std::nullopt;
-  }
   // Which collectives a backend may lack is for their cases to say.
   if (message.find("'c10d::") != std::string::npos) return std::nullopt;
   const auto start = message.find("'aten::");

@@ -15,7 +15,14 @@ namespace assay {
 /// A fallback does not count.
 bool has_kernel(const char* name, c10::Device device);
 
-/// What the error says is not implemented, such as `aten::mish`; nothing for any other error.
+/// Whether autocast has a rule for an operator such as `aten::prod.dim_int` on this type of device.
+bool has_autocast_kernel(const std::string& name, c10::DeviceType type);
+
+/// Whether the error is of a type that tells of trouble with a device, the network or memory. Such
+/// an error never means that a backend lacks something.
+bool is_breakdown(const std::exception& error);
+
+/// For a NotImplementedError, what it is about, such as `aten::mish`; nothing for any other error.
 std::optional<std::string> unimplemented_operator(const c10::Error& error);
 
 /// For each operator, the dispatcher's account of the kernels that are registered for it.

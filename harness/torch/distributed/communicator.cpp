@@ -145,7 +145,13 @@ Pending Communicator::receive(const at::Tensor& tensor, int source) const {
   return pending(entering("receive").group->recv(tensors, source, /*tag=*/0));
 }
 
-Pending Communicator::barrier() const { return pending(entering("barrier").group->barrier()); }
+Pending Communicator::barrier() const {
+  // Without a device, LibTorch looks for the group's CPU backend.
+  c10d::BarrierOptions options;
+  options.device = group_->device;
+  if (group_->device.has_index()) options.device_ids = {group_->device.index()};
+  return pending(entering("barrier").group->barrier(options));
+}
 
 at::Tensor Communicator::stack(const at::Tensor& tensor) const {
   const auto input = tensor.detach().contiguous();

@@ -93,8 +93,8 @@ class Communicator {
 
 constexpr const char* kGlooTransport = "TCP";
 
-/// Blocks until every rank has connected. The group also answers for `staged_type`, whose tensors
-/// must reach it as host tensors.
-Communicator connect_gloo(const Rendezvous& rendezvous, at::DeviceType staged_type = at::kCPU);
+/// Blocks until every rank has connected. Tensors of any other device than the CPU must reach
+/// Gloo as host tensors.
+Communicator connect_gloo(const Rendezvous& rendezvous, at::Device device = at::kCPU);
 
 }  // namespace assay

@@ -54,23 +54,22 @@ c10::intrusive_ptr<c10d::Store> open_store(const Rendezvous& rendezvous) {
       rendezvous.prefix, c10::make_intrusive<c10d::TCPStore>(rendezvous.address, options));
 }
 
-Communicator wrap_backend(const c10::intrusive_ptr<c10d::Store>& store,
-                          const std::vector<at::DeviceType>& device_types,
+Communicator wrap_backend(const c10::intrusive_ptr<c10d::Store>& store, at::Device device,
                           c10d::ProcessGroup::BackendType type,
                           const c10::intrusive_ptr<c10d::Backend>& backend) {
   auto group =
       c10::make_intrusive<c10d::ProcessGroup>(store, backend->getRank(), backend->getSize());
-  for (const auto device_type : device_types) group->setBackend(device_type, type, backend);
+  group->setBackend(device.type(), type, backend);
   group->setDefaultBackend(type);
-  return Communicator(std::make_shared<NativeGroup>(NativeGroup{group}));
+  return Communicator(std::make_shared<NativeGroup>(NativeGroup{group, device}));
 }
 
-Communicator connect_gloo(const Rendezvous& rendezvous, at::DeviceType staged_type) {
+Communicator connect_gloo(const Rendezvous& rendezvous, at::Device device) {
   using Gloo = c10d::ProcessGroupGloo;
   auto options = Gloo::Options::create();
   options->devices.push_back(gloo_device(rendezvous));
   const auto store = open_store(rendezvous);
-  return wrap_backend(store, {at::kCPU, staged_type}, c10d::ProcessGroup::GLOO,
+  return wrap_backend(store, device, c10d::ProcessGroup::GLOO,
                       c10::make_intrusive<Gloo>(store, rendezvous.rank, rendezvous.size, options));
 }
 

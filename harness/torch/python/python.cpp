@@ -34,7 +34,7 @@ print(ascii(dict(executable=sys.executable, prefix=sys.prefix, exec_prefix=sys.e
 
 /// Takes on the surveyed Python's virtual environment. No exception may reach the C side.
 constexpr const char* kPrelude = R"(
-import os, site, sys
+import importlib.machinery, os, site, sys
 vars(sys).update({})
 for folder in site.getsitepackages([sys.prefix]):
     if folder in sys.path:
@@ -46,6 +46,15 @@ def _assay_evaluate(code):
         return "-" + ascii("%s: %s" % (type(error).__name__, error))[1:-1]
 def _assay_import(name):
     globals()[name.partition(".")[0]] = __import__(name)
+class _AssayModules:
+    sources = dict()
+    def find_spec(self, name, path=None, target=None):
+        return importlib.machinery.ModuleSpec(name, self) if name in self.sources else None
+    def create_module(self, spec):
+        return None
+    def exec_module(self, module):
+        exec(compile(self.sources[module.__name__], module.__name__, "exec"), vars(module))
+sys.meta_path.insert(0, _AssayModules())
 )";
 
 struct Installation {
@@ -149,6 +158,9 @@ void import_module(const std::string& name) try {
     const auto found = find_installation(program);
     check_torch(program, found.torch);
     interpreter().emplace(found);
+    for (const auto& [module, source] : built_in_modules())
+      evaluate(fmt::format("_AssayModules.sources.update({}={})", module, literal(source)));
+    evaluate("_assay_import('assay_bridge')");
   }
   evaluate(fmt::format("_assay_import({})", literal(name)));
 } catch (const std::exception& error) {

@@ -2,6 +2,7 @@
 // of ASSAY_PYTHON, or else of `python3`, with that Python's packages.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -20,5 +21,8 @@ std::string evaluate(const std::string& expression);
 
 /// A Python expression for any bytes, as a file name or a word.
 std::string literal(std::string_view text);
+
+/// The source of each of assay's own modules. Python can import them, and has `assay_bridge`.
+std::map<std::string, std::string_view> built_in_modules();
 
 }  // namespace assay::python

@@ -9,9 +9,9 @@
 namespace assay {
 namespace {
 
-Communicator group_named(const std::string& name) {
+Communicator group_named(const std::string& name, at::Device device) {
   return Communicator(
-      std::make_shared<NativeGroup>(NativeGroup{c10d::resolve_process_group(name)}));
+      std::make_shared<NativeGroup>(NativeGroup{c10d::resolve_process_group(name), device}));
 }
 
 }  // namespace
@@ -24,8 +24,11 @@ std::string default_python_backend(const std::string& device_type) {
                   python::literal(device_type)));
 }
 
-Communicator connect_through_python(const std::string& backend, const Rendezvous& rendezvous) {
+Communicator connect_through_python(const std::string& backend, const Rendezvous& rendezvous,
+                                    at::Device device) {
   python::import_module("torch.distributed");
+  python::evaluate(
+      fmt::format("assay_bridge.prepare_group({}, '{}')", python::literal(backend), device.str()));
   const auto store =
       rendezvous.file.empty()
           ? fmt::format(
@@ -39,14 +42,15 @@ Communicator connect_through_python(const std::string& backend, const Rendezvous
       fmt::format("torch.distributed.init_process_group({}, rank={}, world_size={}, "
                   "store=torch.distributed.{})",
                   python::literal(backend), rendezvous.rank, rendezvous.size, store));
-  return group_named(python::evaluate("torch.distributed.group.WORLD.group_name"));
+  return group_named(python::evaluate("torch.distributed.group.WORLD.group_name"), device);
 }
 
-std::optional<Communicator> subgroup_through_python(const std::vector<int>& ranks) {
+std::optional<Communicator> subgroup_through_python(const std::vector<int>& ranks,
+                                                    at::Device device) {
   // A rank outside the group gets a number in its place.
   const auto name = python::evaluate(fmt::format(
       "getattr(torch.distributed.new_group([{}]), 'group_name', '')", fmt::join(ranks, ",")));
-  return name.empty() ? std::nullopt : std::optional(group_named(name));
+  return name.empty() ? std::nullopt : std::optional(group_named(name, device));
 }
 
 }  // namespace assay

@@ -12,9 +12,11 @@ namespace assay {
 std::string default_python_backend(const std::string& device_type);
 
 /// At most once per process.
-Communicator connect_through_python(const std::string& backend, const Rendezvous& rendezvous);
+Communicator connect_through_python(const std::string& backend, const Rendezvous& rendezvous,
+                                    at::Device device);
 
 /// As Backend::connect_subgroup(), for the group that Python has made.
-std::optional<Communicator> subgroup_through_python(const std::vector<int>& ranks);
+std::optional<Communicator> subgroup_through_python(const std::vector<int>& ranks,
+                                                    at::Device device);
 
 }  // namespace assay

@@ -33,6 +33,7 @@ bool is_out_of_memory(const std::exception& error) {
 
 const char* signature_of(const std::exception& error) {
   if (is_out_of_memory(error)) return kOutOfMemory;
+  if (dynamic_cast<const WrongDevice*>(&error) != nullptr) return kNoDevice;
   const char* collective = current_collective;
   return collective != nullptr && collective == std::string_view(kInRendezvous) ? kNoGroup
                                                                                 : kException;
@@ -172,13 +173,28 @@ void Context::skip_if_unimplemented(const std::function<void()>& body) try {
   skip("Not implemented: " + *missing);
 }
 
-void Context::skip_if_refused(const std::vector<std::string>& words,
-                              const std::function<void()>& body) try {
-  skip_if_unimplemented(body);
-} catch (const c10::Error& error) {
-  const auto message = first_line(error.what_without_backtrace());
-  const auto said = [&](const auto& word) { return message.find(word) != std::string::npos; };
-  if (std::ranges::none_of(words, said)) throw;
+void Context::skip_if_refused(const std::function<void()>& body, const std::function<void()>& probe,
+                              const std::function<void()>& control) try {
+  body();
+} catch (const std::exception& error) {
+  const auto message = first_line(message_of(error));
+  if (is_breakdown(error) || is_out_of_memory(error)) throw;
+  // If a peer has gone on, the probe may never return, and this is all that tells of the cause.
+  if (world_size() > 1) fmt::print(stderr, "{}\n", message);
+  const auto runs = [&](const std::function<void()>& call) {
+    try {
+      call();
+      synchronize();
+      return true;
+    } catch (const std::exception&) {
+      return false;
+    }
+  };
+  // A call that threw may have queued work on memory that is now free again.
+  synchronize();
+  if (runs(probe)) throw;
+  synchronize();
+  if (!runs(control)) throw;
   skip("Refused: " + message);
 }
 
@@ -205,7 +221,7 @@ void Context::run(const std::function<void(Context&)>& body) {
     if (backend_info().external && suite_of(id_) != "basics") {
       skip_if_unimplemented([&] { body(*this); });
       // Its peers may have got further.
-      if (outcome_.status == Status::kSkip && world_size() > 1) request_restart();
+      if (!outcome_.missing_operator.empty() && world_size() > 1) request_restart();
     } else {
       body(*this);
     }
@@ -233,13 +249,17 @@ void Context::run(const std::function<void(Context&)>& body) {
   if (outcome_.status == Status::kFail && !kept_.empty()) save_tensors();
 }
 
-/// LibTorch's own errors unwind in order. If the device still answers, nothing has been spoilt.
+/// LibTorch's own errors unwind in order, and so do a vendor's, whatever their type. If the device
+/// still answers, nothing has been spoilt.
 bool Context::has_survived(const std::exception& error) const try {
-  if (world_size() > 1 || backend_info().external ||
-      dynamic_cast<const c10::Error*>(&error) == nullptr)
+  const bool is_vendors = backend_info().external;
+  if (world_size() > 1 ||
+      (is_vendors ? is_breakdown(error) : dynamic_cast<const c10::Error*>(&error) == nullptr))
     return false;
   rank_->synchronize();
-  return true;
+  if (!is_vendors) return true;
+  const auto ones = at::ones({1}).to(rank_->devices().front());
+  return to_array(ones + ones)[0] == 2;
 } catch (const std::exception&) {
   return false;
 }

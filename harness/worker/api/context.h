@@ -155,8 +155,11 @@ class Context {
   /// one that it calls.
   void skip_if_unimplemented(const std::function<void()>& body);
 
-  /// The same, and also if the first line of its error has one of `words`.
-  void skip_if_refused(const std::vector<std::string>& words, const std::function<void()>& body);
+  /// Runs `body`, which needs something that a backend need not offer. An error is then a skip if
+  /// `probe`, the plainest call of that kind, throws as well, and `control`, a like call that every
+  /// backend must serve, does not.
+  void skip_if_refused(const std::function<void()>& body, const std::function<void()>& probe,
+                       const std::function<void()>& control);
 
   /// The message of a case that passes.
   void remark(const std::string& text) { outcome_.merge({.message = text}); }

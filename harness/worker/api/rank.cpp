@@ -24,7 +24,12 @@ std::vector<int> Rank::indices() const {
 const std::vector<at::Device>& Rank::devices() {
   if (devices_.empty()) {
     // A spawned rank has another device than the process that it was forked from.
-    backend_->claim(backend_info().device(indices().front()));
+    backend_->claim(backend_info(), indices().front());
+    for (const int index : indices()) {
+      if (!confirmed_.contains(index))
+        backend_->confirm(backend_info().device(index), backend_->device(index));
+      confirmed_.insert(index);
+    }
     for (const int index : indices()) devices_.push_back(backend_->device(index));
   }
   backend_->set_device(devices_.front());

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,7 +26,7 @@ class Rank {
   /// This rank's share of the group's devices, as the backend numbers them.
   [[nodiscard]] std::vector<int> indices() const;
 
-  /// The same devices. The first is made current.
+  /// The same devices. The first is made current. Throws WrongDevice.
   const std::vector<at::Device>& devices();
 
   /// Of a process that has held other devices before, or will.
@@ -50,6 +51,7 @@ class Rank {
   std::string store_path_;
   Backend* backend_;
   std::vector<at::Device> devices_;
+  std::set<int> confirmed_;
   std::optional<Communicator> communicator_;
   std::map<std::vector<int>, std::optional<Communicator>> subgroups_;
 };

@@ -108,7 +108,7 @@ void execute_cases(const GroupConfig& config, const std::string& store_path,
                    const CaseSource& source) {
   at::set_num_threads(config.threads);
   Rank rank(config, store_path);
-  rank.backend().claim(rank.backend_info().device(rank.indices().front()));
+  rank.backend().claim(rank.backend_info(), rank.indices().front());
   rank.backend().prepare();
   if (rank.backend_info().external) track_host_fallbacks();
   if (!config.inject.empty()) inject_fault(config.inject, rank.backend().device_type());

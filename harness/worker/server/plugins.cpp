@@ -10,7 +10,7 @@
 #include "harness/torch/backends/plugin/generic_backend.h"
 #include "harness/torch/compat/torch_info.h"
 #include "harness/torch/dispatch/kernels.h"
-#include "harness/torch/python/python.h"
+#include "harness/torch/python/python_plugin.h"
 #include "harness/worker/api/context.h"
 #include "harness/worker/api/registry.h"
 #include "harness/worker/server/catalog.h"
@@ -60,18 +60,70 @@ class PluginRegistry final : public plugin::Registry {
   }
 
   void describe_devices(std::function<plugin::Device(int)> describe) override {
-    parts.describe = std::move(describe);
+    declare().describe = std::move(describe);
   }
 
   void set_process_group_factory(const std::string& name,
                                  plugin::ProcessGroupFactory factory) override {
-    parts.group_name = name;
-    parts.make_group = std::move(factory);
+    declare().group_name = name;
+    declare().make_group = std::move(factory);
+  }
+
+  void add_device_type(const std::string& type, std::function<int()> count) override {
+    declare().type = at::Device(type).type();
+    declare().count = std::move(count);
+    if (parts.type == at::kCPU || parts.type == at::kCUDA || parts.type == at::kHPU)
+      throw BadInput(fmt::format("the device type {} has a backend of assay's own", type));
+  }
+
+  void set_synchronize(std::function<void(at::Device)> wait) override {
+    declare().synchronize = std::move(wait);
+  }
+
+  void set_mark_step(std::function<void()> mark) override { declare().mark_step = std::move(mark); }
+
+  void set_seeding(std::function<void(at::Device, uint64_t)> seed) override {
+    declare().seed = std::move(seed);
+  }
+
+  void set_process_binding(std::function<void(int)> bind) override {
+    declare().bind = std::move(bind);
+  }
+
+  void set_memory_stats(std::function<std::map<std::string, int64_t>(at::Device)> read) override {
+    declare().memory_stats = std::move(read);
+  }
+
+  void declare_hardware(unsigned pci_vendor, const std::string& device_files,
+                        const std::string& visibility_variable) override {
+    declare().vendor = declared_vendor(pci_vendor, device_files, visibility_variable);
+  }
+
+  void declare_on_processor() override { declare().on_processor = true; }
+
+  void declare_no_process_group(const std::string& reason) override { declare().no_group = reason; }
+
+  void declare_unsupported(const std::string& cases, const std::string& reason) override {
+    declare().unsupported[cases] = reason;
+  }
+
+  void add_version(const std::string& name, const std::string& version) override {
+    parts.versions[name] = version;
+  }
+
+  void add_setting(const std::string& name, const std::string& value) override {
+    parts.settings[name] = value;
   }
 
   VendorParts parts;
+  bool speaks_of_devices = false;
 
  private:
+  VendorParts& declare() {
+    speaks_of_devices = true;
+    return parts;
+  }
+
   static void add(Family family) {
     const auto& id = family.name;
     const bool legal = is_legal_name(id) && id.find('.') > 0 && id.find('.') < id.size() - 1;
@@ -117,44 +169,51 @@ bool load_library(const std::string& path, PluginRegistry& registry) {
 /// Whether it has an entry point.
 bool load_plugin(const std::string& name, PluginRegistry& registry) try {
   if (!name.starts_with(kPythonPlugin)) return load_library(name, registry);
-  python::import_module(name.substr(kPythonPlugin.size()));
-  return false;
+  return load_python_plugin(name.substr(kPythonPlugin.size()), registry);
 } catch (const std::exception& error) {
   throw BadInput(fmt::format("--plugin {}: {}", name, error.what()));
+} catch (...) {
+  throw BadInput(fmt::format("--plugin {}: it threw something other than a std::exception", name));
 }
 
 }  // namespace
 
-void load_plugins(const std::vector<std::string>& plugins) {
+void load_plugins(const std::vector<std::string>& plugins, const OnLoading& on_loading) {
   PluginRegistry registry;
-  for (const auto& name : plugins) load_plugin(name, registry);
+  for (const auto& name : plugins) {
+    on_loading(name);
+    load_plugin(name, registry);
+  }
   register_generic_backend(std::move(registry.parts));
+  if (!plugins.empty()) on_loading("");
 }
 
-std::vector<std::string> inspect_plugins(const std::vector<std::string>& plugins) {
+PluginEffects inspect_plugins(const std::vector<std::string>& plugins,
+                              const OnLoading& on_loading) {
   PluginRegistry registry;
-  std::vector<std::string> replaced;
+  PluginEffects effects;
   std::string idle;
   for (const auto& name : plugins) {
     const auto before = read_kernel_table();
+    on_loading(name);
     const bool has_entry = load_plugin(name, registry);
     const auto own = replaced_since(before);
-    add_new(replaced, own);
+    add_new(effects.replaced_operators, own);
     if (!has_entry && own.empty()) idle = name;
   }
-  const bool speaks_of_devices = registry.parts.describe || registry.parts.make_group;
-  if (register_generic_backend(std::move(registry.parts))) return replaced;
+  effects.backend = register_generic_backend(std::move(registry.parts));
+  if (!effects.backend.empty()) return effects;
   if (!idle.empty()) {
-    throw BadInput(
-        fmt::format("--plugin {}: it adds no device type to LibTorch, replaces no kernel "
-                    "in its dispatcher, and has no symbol assay_plugin_1",
-                    idle));
+    throw BadInput(fmt::format(
+        "--plugin {}: it adds no device type to LibTorch, replaces no kernel "
+        "in its dispatcher, and has no {}",
+        idle, idle.starts_with(kPythonPlugin) ? "function assay_plugin" : "symbol assay_plugin_1"));
   }
-  if (speaks_of_devices)
+  if (registry.speaks_of_devices)
     throw BadInput(
         "--plugin: devices or their process group are described, but no plug-in adds a device type "
         "to LibTorch");
-  return replaced;
+  return effects;
 }
 
 }  // namespace assay

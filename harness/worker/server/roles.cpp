@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <climits>
 #include <cstdio>
 
 #include "harness/protocol/children.h"
@@ -40,10 +41,12 @@ void load_host_kernels() {
                            false, {0, 0}, 1, {true, true, false});
 }
 
-Description describe_worker(const std::vector<std::string>& plugins) {
+Description describe_worker(const std::vector<std::string>& plugins, const OnLoading& on_loading) {
   Description description{loaded_torch(), compiled_torch_version()};
   try {
-    description.replaced_operators = inspect_plugins(plugins);
+    auto [replaced, backend] = inspect_plugins(plugins, on_loading);
+    description.replaced_operators = std::move(replaced);
+    description.plugin_backend = std::move(backend);
   } catch (const BadInput& error) {
     description.plugin_error = error.what();
   }
@@ -73,7 +76,11 @@ void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugin
   };
 
   const auto request = decode_message<Request>(listen());
-  if (request.run || request.probe || request.select) load_plugins(plugins);
+  const auto on_loading = [&](const std::string& plugin) {
+    write_all(fds.control.get(), kLoading + one_line(plugin, PATH_MAX) + '\n');
+  };
+  if ((request.run || request.probe || request.select) && !request.without_plugins)
+    load_plugins(plugins, on_loading);
   if (request.run) {
     execute_cases(*request.run, fds.store.path(),
                   {[&] { return decode_message<Assignment>(listen()); },
@@ -81,11 +88,11 @@ void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugin
   } else if (request.relay) {
     return serve_relay(*request.relay, fds.control.get(), inbox);
   } else if (request.probe) {
-    answer(probe_backend(*request.probe));
+    answer(probe_backend(*request.probe, request.passive));
   } else if (request.select) {
     answer(select_cases(families(), *request.select));
   } else {
-    answer(describe_worker(plugins));
+    answer(describe_worker(plugins, on_loading));
   }
   // Only the supervisor ends a process, so that any other ending is a crash.
   listen();
@@ -100,7 +107,7 @@ int run_in_process(GroupConfig config, const std::vector<std::string>& plugins) 
     if (peers.back() == 0) config.rank = rank;
   }
   load_device_libraries();
-  load_plugins(plugins);
+  load_plugins(plugins, [](const std::string& /*plugin*/) {});
   int code = kExitPass;
   const auto report = [&](const std::string& id, const Outcome& outcome) {
     fmt::print("{} {} (rank {}, {})\n{}", name_of(outcome.status), id, config.rank,

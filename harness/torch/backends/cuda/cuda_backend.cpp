@@ -72,6 +72,9 @@ void add_limits(DeviceInfo& device, BackendInfo& info, const std::string& build)
   const int capability = (10 * attribute(cudaDevAttrComputeCapabilityMajor)) +
                          attribute(cudaDevAttrComputeCapabilityMinor);
   device.attention_kernels = fused_attention_kernels(capability, info.versions.contains("cudnn"));
+  if (capability < 89)
+    device.unsupported.emplace().emplace("operators.scaled_mm",
+                                         "fp8 products need compute capability 8.9");
   if (auto why = missing_kernels(build, capability); !why.empty()) device.unusable = why;
 
   const int mode = attribute(cudaDevAttrComputeMode);
@@ -151,8 +154,16 @@ class CudaBackend final : public Backend {
     return with_nvidia_inventory(info, read_nvml(), current_environment());
   }
 
-  void claim(const DeviceInfo& device) override {
-    is_slice_ = device.details.contains("mig_parent");
+  void claim(const BackendInfo& probed, int index) override {
+    is_slice_ = probed.device(index).details.contains("mig_parent");
+  }
+
+  /// CUDA numbers the GPUs that answer, so the loss of one moves the others up.
+  void confirm(const DeviceInfo& probed, at::Device device) override {
+    auto held = describe_device(device.index());
+    // The inventory gives a slice the prefix that NVML has for it.
+    if (probed.uuid.starts_with("MIG-")) held.uuid.replace(0, 3, "MIG");
+    require_same_device(probed, held);
   }
 
   void set_device(at::Device device) override {
@@ -187,7 +198,7 @@ class CudaBackend final : public Backend {
     }
     const auto store = open_store(rendezvous);
     const auto nccl = c10::make_intrusive<NcclGroup>(store, rendezvous.rank, rendezvous.size);
-    auto group = wrap_backend(store, {at::kCUDA}, c10d::ProcessGroup::NCCL, nccl);
+    auto group = wrap_backend(store, device, c10d::ProcessGroup::NCCL, nccl);
     // Otherwise a barrier guesses the device from the rank.
     nccl->setBoundDeviceId(device);
     // Otherwise each pair of ranks that sends and receives makes a communicator of its own.

@@ -4,43 +4,66 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
+#include <thread>
 #include <utility>
 
 #include "harness/platform/pci.h"
 #include "harness/platform/sysfs.h"
 #include "harness/torch/backends/hpu/hlml.h"
+#include "reports/base/files.h"
 #include "reports/base/text.h"
 
 namespace assay {
 namespace {
 
-constexpr const char* kVisibleModules = "HABANA_VISIBLE_MODULES";
+using Deadline = std::chrono::steady_clock::time_point;
+
 constexpr const char* kGaudiRemedy = "see the kernel's log, drain the node and reset the card";
 
-/// Null for anything else, such as Goya, the vendor's inference card.
-const char* gaudi_generation(const PciDevice& card) {
-  if (card.vendor != 0x1da3) return nullptr;
-  switch (card.device) {
-    case 0x1000:
-    case 0x1001:
-    case 0x1010:
-    case 0x1011:
+/// Goya and Greco, the vendor's inference cards, are the only others (hlml.go of gohlml).
+bool is_gaudi(const PciDevice& card) { return card.vendor == 0x1da3 && card.device >= 0x1000; }
+
+/// The driver knows models that this table does not.
+std::string gaudi_generation(const PciDevice& card, const std::filesystem::path& attributes) {
+  switch (card.device >> 4U) {
+    case 0x100:
+    case 0x101:
       return "GAUDI";
-    case 0x1020:
-    case 0x1021:
+    case 0x102:
       return "GAUDI2";
-    case 0x1060:
-    case 0x1062:
-    case 0x1063:
+    case 0x106:
       return "GAUDI3";
     default:
-      return nullptr;
+      const auto named = read_attribute(attributes / "device_type");
+      return named.starts_with("GAUDI") ? named : fmt::format("GAUDI {:04x}", card.device);
   }
+}
+
+/// From Gaudi2 on, a card is reset whenever a process lets go of it (the kernel's
+/// Documentation/ABI/testing/sysfs-driver-habanalabs).
+std::string settled_status(const std::filesystem::path& attributes, Deadline deadline) {
+  while (true) {
+    auto status = read_attribute(attributes / "status");
+    const bool will_pass = lowercase(status) == "in reset after device release" ||
+                           lowercase(status) == "in device creation";
+    if (!will_pass || std::chrono::steady_clock::now() >= deadline) return status;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+}
+
+/// Empty for a card that is ready.
+std::string trouble_with(const std::string& address, const std::filesystem::path& attributes,
+                         Deadline deadline) {
+  const auto status = settled_status(attributes, deadline);
+  if (status.empty() || lowercase(status) == "operational") return "";
+  return fmt::format("the Gaudi at {} is \"{}\"; {}", address, status, kGaudiRemedy);
 }
 
 struct DriverEntry {
   std::filesystem::path attributes;
   std::filesystem::path control_file;
+  std::filesystem::path compute_file;
 };
 
 /// Where the driver shows the card at `address`. Its control file can be opened while the card is
@@ -57,22 +80,28 @@ std::optional<DriverEntry> find_in_driver(const std::filesystem::path& root,
       if (!name.starts_with(stem) || !parse_int(name.substr(stem.size())) ||
           read_attribute(attributes / "pci_addr") != address)
         continue;
-      return DriverEntry{attributes, root / (current ? "dev/accel" : "dev") /
-                                         (stem + "_controlD" + name.substr(stem.size()))};
+      const auto files = root / (current ? "dev/accel" : "dev");
+      return DriverEntry{attributes, files / (stem + "_controlD" + name.substr(stem.size())),
+                         files / name};
     }
   }
   return std::nullopt;
 }
 
-void add_card(BackendInfo& info, const PciDevice& card, const DriverEntry& entry) {
-  if (!is_granted_file(entry.control_file, O_RDONLY)) return;
-  const auto status = read_attribute(entry.attributes / "status");
-  if (!status.empty() && lowercase(status) != "operational") {
-    info.findings.push_back(
-        fmt::format("the Gaudi at {} is \"{}\"; {}", card.address, status, kGaudiRemedy));
+void add_card(BackendInfo& info, const PciDevice& card, const DriverEntry& entry,
+              Deadline deadline) {
+  std::error_code absent;
+  if (!exists(entry.control_file, absent)) return;
+  auto trouble = trouble_with(card.address, entry.attributes, deadline);
+  // The driver refuses the control file of a disabled card just as a control group refuses that of
+  // another job's (hl_device_open_ctrl in habanalabs_drv.c).
+  const bool is_disabled = lowercase(read_attribute(entry.attributes / "status")) == "disabled";
+  if (!is_disabled && !is_granted_file(entry.control_file, O_RDONLY)) return;
+  if (!trouble.empty()) {
+    info.findings.push_back(std::move(trouble));
     return;
   }
-  const std::string generation = gaudi_generation(card);
+  const auto generation = gaudi_generation(card, entry.attributes);
   info.devices.push_back(
       {.name = generation,
        .bus_id = card.address,
@@ -139,10 +168,11 @@ void keep_visible_modules(BackendInfo& info, const Environment& environment) {
 
 }  // namespace
 
-BackendInfo take_gaudi_inventory(const Environment& environment) {
+BackendInfo take_gaudi_inventory(const Environment& environment, std::chrono::seconds patience) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
   const auto root = system_root(environment);
   auto cards = pci_devices(root);
-  std::erase_if(cards, [](const PciDevice& card) { return gaudi_generation(card) == nullptr; });
+  std::erase_if(cards, std::not_fn(is_gaudi));
   if (cards.empty()) return {.reason = "no Gaudi is on the PCI bus"};
 
   BackendInfo info{.on_bus = static_cast<int>(cards.size()),
@@ -151,7 +181,7 @@ BackendInfo take_gaudi_inventory(const Environment& environment) {
   for (const auto& card : cards) {
     if (const auto entry = find_in_driver(root, card.address)) {
       ++in_driver;
-      add_card(info, card, *entry);
+      add_card(info, card, *entry, deadline);
     } else if (card.driver == "habanalabs" && card.responds) {
       info.findings.push_back(fmt::format("the Gaudi at {} has dropped off the driver; {}",
                                           card.address, kGaudiRemedy));
@@ -168,6 +198,28 @@ BackendInfo take_gaudi_inventory(const Environment& environment) {
   if (info.devices.empty())
     info.reason = "no Gaudi is granted to this process; ask the scheduler or the container for one";
   return info;
+}
+
+void await_gaudi(const DeviceInfo& device, const Environment& environment) {
+  const auto entry = find_in_driver(system_root(environment), device.bus_id);
+  const auto trouble = entry ? trouble_with(device.bus_id, entry->attributes,
+                                            std::chrono::steady_clock::now() + kLongestReset)
+                             : fmt::format("the Gaudi at {} has dropped off the driver; {}",
+                                           device.bus_id, kGaudiRemedy);
+  if (!trouble.empty()) throw std::runtime_error(trouble);
+}
+
+std::string held_gaudi(const Environment& environment) {
+  const auto root = system_root(environment);
+  std::error_code absent;
+  const auto open_files = transformed(matching("/proc/self/fd", "*"),
+                                      [&](const auto& link) { return read_symlink(link, absent); });
+  for (const auto& card : listed_pci_devices(root)) {
+    const auto entry = is_gaudi(card) ? find_in_driver(root, card.address) : std::nullopt;
+    if (entry && contains(open_files, weakly_canonical(entry->compute_file, absent)))
+      return card.address;
+  }
+  return "";
 }
 
 }  // namespace assay

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
-#include <utility>
 
 #include "harness/torch/backends/backend.h"
 #include "harness/torch/backends/hpu/gaudi_inventory.h"
@@ -10,9 +9,17 @@
 #include "harness/torch/python/python.h"
 #include "harness/torch/python/python_group.h"
 #include "reports/base/errors.h"
+#include "reports/base/text.h"
 
 namespace assay {
 namespace {
+
+/// Python keeps a copy of the environment.
+void set_variable(const char* name, const std::string& value) {
+  setenv(name, value.c_str(), 1);
+  if (python::is_running())
+    python::evaluate(fmt::format("os.environ.update({}={})", name, python::literal(value)));
+}
 
 class HpuBackend final : public Backend {
  public:
@@ -35,8 +42,7 @@ class HpuBackend final : public Backend {
     info.amp = true;
     info.collectives = {"hccl"};
     info.settings["mode"] = lazy_ ? "lazy" : "eager";
-    info.versions["bridge"] =
-        python::evaluate("getattr(habana_frameworks.torch, '__version__', 'unknown')");
+    info.versions["bridge"] = python::evaluate("assay_bridge.version_of('habana-torch-plugin')");
     return info;
   }
 
@@ -47,12 +53,33 @@ class HpuBackend final : public Backend {
     python::import_module("habana_frameworks.torch");
   }
 
-  /// The bridge takes its card on first use, by this variable.
-  void claim(const DeviceInfo& device) override {
-    const auto& module = device.details.at("module_id");
-    setenv("HLS_MODULE_ID", module.c_str(), 1);
-    if (python::is_running())
-      python::evaluate(fmt::format("os.environ.update(HLS_MODULE_ID={})", python::literal(module)));
+  /// The bridge takes its card on first use, by HLS_MODULE_ID. If it cannot have that one, it takes
+  /// any other, unless the list of modules is set too (backend/synapse_helpers/device.cpp).
+  void claim(const BackendInfo& probed, int index) override {
+    const auto module_of = [](const DeviceInfo& device) { return device.details.at("module_id"); };
+    set_variable("HLS_MODULE_ID", module_of(probed.device(index)));
+    set_variable(kVisibleModules, joined(transformed(probed.devices, module_of), ","));
+  }
+
+  void confirm(const DeviceInfo& probed, at::Device /*device*/) override {
+    const auto environment = current_environment();
+    await_gaudi(probed, environment);
+    try {
+      python::evaluate("habana_frameworks.torch.hpu.init()");
+    } catch (const std::runtime_error& error) {
+      await_gaudi(probed, environment);
+      throw WrongDevice(
+          fmt::format("the Gaudi at {} is operational, but could not be acquired; does "
+                      "another process hold it? {}",
+                      probed.bus_id, error.what()));
+    }
+    if (const auto held = held_gaudi(environment); !held.empty())
+      require_same_device(probed, {.uuid = probed.uuid, .bus_id = held});
+  }
+
+  void seed(at::Device device, uint64_t value) override {
+    Backend::seed(device, value);
+    python::evaluate(fmt::format("habana_frameworks.torch.hpu.random.manual_seed({})", value));
   }
 
   void mark_step() override {
@@ -60,21 +87,20 @@ class HpuBackend final : public Backend {
   }
 
   void synchronize(at::Device /*device*/) override {
+    mark_step();
     python::evaluate("habana_frameworks.torch.hpu.synchronize()");
   }
 
-  Communicator connect(const Rendezvous& rendezvous, at::Device /*device*/) override {
-    return connect_through_python("hccl", rendezvous);
+  Communicator connect(const Rendezvous& rendezvous, at::Device device) override {
+    return connect_through_python("hccl", rendezvous, device);
   }
 
   std::optional<Communicator> connect_subgroup(Rendezvous /*whole*/, const std::vector<int>& ranks,
-                                               at::Device /*device*/) override {
-    return subgroup_through_python(ranks);
+                                               at::Device device) override {
+    return subgroup_through_python(ranks, device);
   }
 
-  MemoryStats memory_stats(at::Device device) override {
-    // The bridge has no statistics until it has a card.
-    if (!std::exchange(has_card_, true)) at::empty({1}, device);
+  MemoryStats memory_stats(at::Device /*device*/) override {
     MemoryStats stats;
     for (const auto field : kMemoryFields) {
       const auto value = python::evaluate(
@@ -100,7 +126,6 @@ class HpuBackend final : public Backend {
 
  private:
   bool lazy_ = false;
-  bool has_card_ = false;
 };
 
 const BackendRegistration kHpu("hpu", std::make_unique<HpuBackend>());

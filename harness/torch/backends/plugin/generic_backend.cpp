@@ -2,16 +2,21 @@
 
 #include <ATen/Context.h>
 #include <ATen/DeviceAccelerator.h>
-#include <ATen/autocast_mode.h>
-#include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 
+#include "harness/platform/host.h"
 #include "harness/platform/shared_library.h"
 #include "harness/torch/backends/backend.h"
+#include "harness/torch/backends/plugin/capabilities.h"
+#include "harness/torch/backends/rocm/hip_devices.h"
+#include "harness/torch/backends/xpu/level_zero_devices.h"
 #include "harness/torch/compat/torch_info.h"
 #include "harness/torch/distributed/native_group.h"
 #include "harness/torch/python/python_group.h"
+#include "harness/torch/python/python_plugin.h"
 #include "reports/base/text.h"
 
 namespace assay {
@@ -19,87 +24,165 @@ namespace {
 
 class GenericBackend final : public Backend {
  public:
-  GenericBackend(at::DeviceType type, VendorParts parts) : type_(type), parts_(std::move(parts)) {}
+  GenericBackend(std::string name, at::DeviceType type, VendorParts parts)
+      : name_(std::move(name)), type_(type), parts_(std::move(parts)) {}
 
   [[nodiscard]] at::DeviceType device_type() const override { return type_; }
 
+  [[nodiscard]] at::Device device(int index) const override {
+    return Backend::device(parts_.bind ? 0 : index);
+  }
+
   BackendInfo probe() override {
-    BackendInfo info{.requested = true, .external = true};
-    const int count = static_cast<unsigned char>(at::accelerator::deviceCount());
-    for (int index = 0; index < count; ++index) info.devices.push_back(describe(index));
-    if (count == 0) return info;
-    info.amp = has_autocast();
-    info.streams = has_streams();
+    BackendInfo info{.requested = true,
+                     .external = true,
+                     .one_device_per_process = static_cast<bool>(parts_.bind),
+                     .no_collectives = parts_.no_group,
+                     .versions = parts_.versions,
+                     .settings = parts_.settings};
+    for (int index = 0, count = count_devices(); index < count; ++index)
+      info.devices.push_back(describe(index));
+    const auto vendor = parts_.vendor ? parts_.vendor : vendor_of_backend(name_);
+    if (vendor || !parts_.on_processor) count_against_bus(info, vendor, current_environment());
+    if (parts_.on_processor) {
+      info.on_processor = true;
+      info.processes_per_device = probe_cpu().cores + 1;
+      if (info.on_bus > 0)
+        info.add_misconfiguration(
+            fmt::format("{} computes on the processor, although the PCI bus has {} for it; check "
+                        "the vendor's runtime and its settings",
+                        name_, counted(static_cast<size_t>(info.on_bus), "card")));
+    }
+    if (info.devices.empty()) return info;
+    info.amp = has_autocast(type_);
     if (const auto name = group_name(); !name.empty()) info.collectives = {name};
     return info;
   }
 
+  void try_capabilities(BackendInfo& probed) override {
+    // A process that is bound to no device must use none.
+    if (parts_.bind) return;
+    set_device(device(0));
+    probed.streams = has_streams(device(0));
+    drop_refused_formats(*this, probed.devices);
+  }
+
+  void claim(const BackendInfo& /*probed*/, int index) override {
+    if (parts_.bind && std::exchange(bound_, index) != index) parts_.bind(index);
+  }
+
+  void confirm(const DeviceInfo& probed, at::Device device) override {
+    set_device(device);
+    require_same_device(probed, describe(device.index()));
+    if (const auto placed = at::empty({1}, device).device(); placed != device)
+      throw WrongDevice(c10::str("the process asked for ", device, ", and got ", placed));
+  }
+
   void set_device(at::Device device) override {
-    at::globalContext().lazyInitDevice(type_);
-    at::accelerator::setDeviceIndex(device.index());
+    if (at::isAccelerator(type_)) at::globalContext().lazyInitDevice(type_);
+    guard().setDevice(device);
+    if (!waits_for_devices_) waits_for_devices_ = parts_.synchronize || can_wait_for(device);
+  }
+
+  void seed(at::Device device, uint64_t value) override {
+    Backend::seed(device, value);
+    if (parts_.seed) parts_.seed(device, value);
+  }
+
+  void mark_step() override {
+    if (parts_.mark_step) parts_.mark_step();
   }
 
   void synchronize(at::Device device) override {
-    at::accelerator::synchronizeDevice(device.index());
+    if (parts_.synchronize) return parts_.synchronize(device);
+    if (waits_for_devices_ == false) return guard().synchronizeStream(guard().getStream(device));
+    guard().synchronizeDevice(device.index());
   }
 
   Communicator connect(const Rendezvous& rendezvous, at::Device device) override {
-    if (!parts_.make_group) return connect_through_python(group_name(), rendezvous);
+    if (!parts_.make_group) return connect_through_python(group_name(), rendezvous, device);
     const auto store = open_store(rendezvous);
-    return wrap_backend(store, {type_}, c10d::ProcessGroup::CUSTOM,
+    return wrap_backend(store, device, c10d::ProcessGroup::CUSTOM,
                         parts_.make_group(store, rendezvous.rank, rendezvous.size, device));
   }
 
   std::optional<Communicator> connect_subgroup(Rendezvous whole, const std::vector<int>& ranks,
                                                at::Device device) override {
     return parts_.make_group ? Backend::connect_subgroup(whole, ranks, device)
-                             : subgroup_through_python(ranks);
+                             : subgroup_through_python(ranks, device);
   }
 
-  MemoryStats memory_stats(at::Device /*device*/) override {
-    return {{}, {kMemoryFields.begin(), kMemoryFields.end()}};
+  MemoryStats memory_stats(at::Device device) override {
+    const auto given =
+        parts_.memory_stats ? parts_.memory_stats(device) : memory_stats_from_python(device);
+    MemoryStats stats;
+    for (const auto field : kMemoryFields) {
+      const auto found = given.find(std::string(field));
+      found == given.end() ? void(stats.unknown.emplace_back(field))
+                           : void(stats.known.insert(*found));
+    }
+    return stats;
+  }
+
+  std::optional<int64_t> free_memory(at::Device device) override {
+    if (parts_.on_processor) return available_memory();
+    if (name_ == "rocm") return free_hip_memory();
+    if (const auto free = free_memory_from_python(device)) return free;
+    auto known = memory_stats(device).known;
+    const auto limit =
+        known.contains("Limit") ? known["Limit"] : describe(device.index()).memory_bytes;
+    // Neither says what the driver and other processes hold.
+    return limit > 0 ? std::optional((limit / 10 * 9) - known["InUse"]) : std::nullopt;
   }
 
  private:
-  [[nodiscard]] std::string type_name() const {
-    return c10::DeviceTypeName(type_, /*lower_case=*/true);
+  [[nodiscard]] const c10::impl::DeviceGuardImplInterface& guard() const {
+    return *c10::impl::getDeviceGuardImpl(type_);
+  }
+
+  [[nodiscard]] int count_devices() const {
+    return parts_.count ? parts_.count() : static_cast<unsigned char>(guard().deviceCount());
   }
 
   [[nodiscard]] std::string group_name() const {
-    return parts_.make_group ? parts_.group_name : default_python_backend(type_name());
+    if (parts_.no_group) return "";
+    return parts_.group_name.empty()
+               ? default_python_backend(c10::DeviceTypeName(type_, /*lower_case=*/true))
+               : parts_.group_name;
+  }
+
+  /// What the vendor's runtime says of it, if that shows the same devices as LibTorch.
+  [[nodiscard]] std::optional<DeviceInfo> ask_runtime(int index) const {
+    const auto all = name_ == "rocm"  ? hip_devices()
+                     : name_ == "xpu" ? level_zero_devices()
+                                      : std::vector<DeviceInfo>();
+    if (all.empty() || std::ssize(all) != count_devices()) return std::nullopt;
+    return all.at(static_cast<size_t>(index));
   }
 
   [[nodiscard]] DeviceInfo describe(int index) const {
-    const auto said =
-        parts_.describe ? parts_.describe(index) : plugin::Device{type_name() + " device"};
+    const auto known = parts_.describe ? std::nullopt : ask_runtime(index);
+    const auto said = parts_.describe ? parts_.describe(index)
+                      : known ? plugin::Device{known->name, known->uuid, known->memory_bytes}
+                              : describe_from_python(Backend::device(index));
     const auto support = [](bool offered) { return offered ? Support::kUnknown : Support::kNone; };
     return {.index = index,
-            .name = said.name,
+            .name = said.name.empty() ? name_ + " device" : said.name,
             .uuid = said.uuid,
+            .bus_id = known ? known->bus_id : "",
             .memory_bytes = said.memory_bytes,
             .fp16 = support(said.fp16),
             .bf16 = support(said.bf16),
-            .fp64 = support(said.fp64)};
+            .fp64 = support(said.fp64),
+            .unsupported =
+                parts_.unsupported.empty() ? std::nullopt : std::optional(parts_.unsupported)};
   }
 
-  [[nodiscard]] bool has_autocast() const {
-    return at::autocast::is_autocast_available(type_) &&
-           c10::Dispatcher::singleton()
-               .findSchemaOrThrow("aten::mm", "")
-               .hasKernelForDispatchKey(
-                   at::autocast::get_autocast_dispatch_key_from_device_type(type_));
-  }
-
-  [[nodiscard]] bool has_streams() const try {
-    at::globalContext().lazyInitDevice(type_);
-    c10::impl::getDeviceGuardImpl(type_)->getStreamFromGlobalPool(device(0));
-    return true;
-  } catch (const c10::Error&) {
-    return false;
-  }
-
+  std::string name_;
   at::DeviceType type_;
   VendorParts parts_;
+  int bound_ = -1;
+  std::optional<bool> waits_for_devices_;  ///< Otherwise only for streams.
 };
 
 std::vector<std::filesystem::path> device_libraries() {
@@ -121,17 +204,18 @@ void load_device_libraries() {
   }
 }
 
-bool register_generic_backend(VendorParts parts) {
+std::string register_generic_backend(VendorParts parts) {
+  auto type = parts.type;
   // Asking fixes LibTorch's hooks for good, and Gaudi's bridge has yet to register its own.
-  if (!c10::is_privateuse1_backend_registered() && device_libraries().empty()) return false;
-  const auto type = at::getAccelerator(/*checked=*/false);
+  if (!type && (c10::is_privateuse1_backend_registered() || !device_libraries().empty()))
+    type = at::getAccelerator(/*checked=*/false);
   // ROCm poses as CUDA, but its devices are not NVIDIA's.
   const bool rocm = type == at::kCUDA && at::detail::getCUDAHooks().hasROCM();
-  if (!type || type == at::kHPU || (type == at::kCUDA && !rocm)) return false;
-  const auto name = rocm ? "rocm" : lowercase(c10::DeviceTypeName(*type, /*lower_case=*/true));
-  const BackendRegistration registration(name.c_str(),
-                                         std::make_unique<GenericBackend>(*type, std::move(parts)));
-  return true;
+  if (!type || type == at::kHPU || (type == at::kCUDA && !rocm)) return "";
+  auto name = rocm ? "rocm" : lowercase(c10::DeviceTypeName(*type, /*lower_case=*/true));
+  const BackendRegistration registration(
+      name.c_str(), std::make_unique<GenericBackend>(name, *type, std::move(parts)));
+  return name;
 }
 
 }  // namespace assay

@@ -1,0 +1,70 @@
+// The defects of what LibTorch lends to a backend that has no kernel of its own, and those of
+// OpenReg, the example that such backends start from.
+#include "harness/torch/training/autocast.h"
+#include "suites/defects/reproduction.h"
+
+namespace assay::defects_suite {
+namespace {
+
+// --- LibTorch's generic kernels, and its fallback to the host.
+
+void generic_norms_round_to_16_bits(Context& ctx, bool trigger) {
+  const auto options = narrow_if(trigger, ctx);
+  const auto input = at::tensor({-1.0, 1.0, 3.0}).to(options).view({1, 3});
+  const double normalized = std::sqrt(1.5);
+  // The bias cancels all but the last bits of the normalised value.
+  const auto bias = at::full({3}, -1.21875, options);
+  expect_near(ctx, at::layer_norm(input, {3}, at::ones({3}, options), bias, 0)[0][2],
+              normalized - 1.21875);
+}
+ASSAY_REPRODUCTION(generic_norms_round_to_16_bits);
+
+void generic_norms_widen_their_output(Context& ctx, bool trigger) {
+  const auto input = at::ones({2, 4, 2}, narrow_if(true, ctx));
+  const auto weight = at::ones({4}, narrow_if(!trigger, ctx));
+  ctx.expect_equal("result", at::group_norm(input, 2, weight, weight).scalar_type(), at::kBFloat16);
+}
+ASSAY_REPRODUCTION(generic_norms_widen_their_output);
+
+void generic_layer_norm_of_no_rows_is_detached(Context& ctx, bool trigger) {
+  const auto weight = at::ones({2}, floats_on(ctx)).requires_grad_();
+  const auto input = at::ones({trigger ? 0 : 1, 2}, floats_on(ctx)).requires_grad_();
+  ctx.expect("result", at::layer_norm(input, {2}, weight).requires_grad(), "has no gradient");
+}
+ASSAY_REPRODUCTION(generic_layer_norm_of_no_rows_is_detached);
+
+// The operator's schema does not say that it writes to them, so they are not copied back.
+void fallback_loses_running_statistics(Context& ctx, bool trigger) {
+  const auto mean = at::zeros({1}, floats_on(ctx));
+  const auto results = at::native_batch_norm(at::full({2, 1}, 3, floats_on(ctx)), {}, {}, mean,
+                                             at::ones_like(mean), true, /*momentum=*/1, 1e-5);
+  expect_near(ctx, trigger ? mean : std::get<1>(results), 3);
+}
+ASSAY_REPRODUCTION(fallback_loses_running_statistics);
+
+// --- OpenReg.
+
+void openreg_abs_takes_only_fp32(Context& ctx, bool trigger) {
+  expect_near(ctx, at::full({2}, -2, narrow_if(trigger, ctx)).abs(), 2);
+}
+ASSAY_REPRODUCTION(openreg_abs_takes_only_fp32);
+
+void openreg_attention_computes_nothing(Context& ctx, bool trigger) {
+  const auto values = at::full({1, 1, 2, 8}, 3, floats_on(ctx));
+  expect_near(ctx,
+              trigger ? at::scaled_dot_product_attention(values, values, values)
+                      : std::get<0>(at::_scaled_dot_product_attention_math(values, values, values)),
+              3);
+}
+ASSAY_REPRODUCTION(openreg_attention_computes_nothing);
+
+void openreg_autocast_knows_only_mm(Context& ctx, bool trigger) {
+  const auto ones = at::ones({2, 2}, floats_on(ctx));
+  const Autocast autocast(ctx.device().type(), at::kBFloat16);
+  const auto product = trigger ? at::addmm(ones, ones, ones) : at::mm(ones, ones);
+  ctx.expect_equal("result", product.scalar_type(), at::kBFloat16);
+}
+ASSAY_REPRODUCTION(openreg_autocast_knows_only_mm);
+
+}  // namespace
+}  // namespace assay::defects_suite

@@ -1,0 +1,25 @@
+"""PyTorch's lazy TorchScript backend. Every wheel has it, so CI can afford it."""
+
+import pytest
+from foreign import computed_on_the_device, expect_fault_caught, with_plugin
+
+
+@pytest.fixture
+def lazy(assay):
+    return with_plugin(assay, "torch_lazy", "auto")
+
+
+def test_it_computes_and_trains(lazy):
+    trains = "strategies.follows_single_device/single/32_true/1/mlp/2"
+    reports = lazy(
+        "--level", "smoke", filters=["basics.*", "operators.mm", "operators.erf/*y", trains]
+    )
+    assert (reports.verdict, reports.json["run"]["devices"]) == ("pass", ["lazy:0"]), reports.text
+    assert "only the processor was checked" in reports.text
+    assert reports.statuses()[trains] == "pass"
+    assert any(case["id"].startswith("operators.mm/") for case in computed_on_the_device(reports))
+    assert "aten::erf" in reports.json["summary"]["host_fallbacks"]
+
+
+def test_an_injected_fault_is_caught(lazy):
+    expect_fault_caught(lazy)
