@@ -13,26 +13,18 @@
 namespace assay {
 namespace {
 
-constexpr unsigned kDisplay = 0x03;
-constexpr unsigned kSystemPeripheral = 0x08;
-constexpr unsigned kProcessingAccelerator = 0x12;
-constexpr unsigned kUnassigned = 0xff;
 constexpr unsigned kIntel = 0x8086;
 
 /// Instinct cards up to the MI250 are displays without VGA. So are the graphics of some
 /// processors, whose ids lie outside this range.
 bool is_instinct(const PciDevice& card) {
-  return card.base_class == kProcessingAccelerator ||
-         (card.base_class == kDisplay && card.subclass == 0x80 && card.device >= 0x6000 &&
+  return card.base_class == kPciProcessingAccelerator ||
+         (card.base_class == kPciDisplay && card.subclass == 0x80 && card.device >= 0x6000 &&
           card.device < 0x8000);
 }
 
 /// The graphics of an Intel processor always have this address.
 bool is_in_a_slot(const PciDevice& card) { return !card.address.starts_with("0000:00:02."); }
-
-bool computes(const PciDevice& card) {
-  return card.base_class == kDisplay || card.base_class == kProcessingAccelerator;
-}
 
 const std::vector<AcceleratorVendor>& vendors() {
   static const std::vector<AcceleratorVendor> kAll = {
@@ -44,7 +36,7 @@ const std::vector<AcceleratorVendor>& vendors() {
         "GPU_DEVICE_ORDINAL"}},
       {"xpu",
        kIntel,
-       [](const auto& card) { return card.base_class == kDisplay && is_in_a_slot(card); },
+       [](const auto& card) { return card.base_class == kPciDisplay && is_in_a_slot(card); },
        "",
        {"ZE_AFFINITY_MASK", "ONEAPI_DEVICE_SELECTOR"}},
       // Huawei's management controllers are displays, and its processors' ZIP engines have lower
@@ -52,23 +44,23 @@ const std::vector<AcceleratorVendor>& vendors() {
       {"npu",
        0x19e5,
        [](const auto& card) {
-         return card.base_class == kProcessingAccelerator && card.device >= 0xd000;
+         return card.base_class == kPciProcessingAccelerator && card.device >= 0xd000;
        },
        "/dev/davinci[0-9]*",
        {"ASCEND_RT_VISIBLE_DEVICES"}},
-      {"musa", 0x1ed5, computes, "", {"MUSA_VISIBLE_DEVICES"}},
+      {"musa", 0x1ed5, &PciDevice::is_display_or_accelerator, "", {"MUSA_VISIBLE_DEVICES"}},
       // Google's and Amazon's other cards are those of the network, the disks and the display.
       {"xla",
        0x1ae0,
        [](const auto& card) {
-         return card.base_class == kUnassigned || card.base_class == kProcessingAccelerator;
+         return card.base_class == kPciUnassigned || card.base_class == kPciProcessingAccelerator;
        },
        "/dev/accel[0-9]*",
        {"TPU_VISIBLE_CHIPS"}},
       {"neuron",
        0x1d0f,
        [](const auto& card) {
-         return card.base_class == kSystemPeripheral && card.device >> 12U == 7;
+         return card.base_class == kPciSystemPeripheral && card.device >> 12U == 7;
        },
        "/dev/neuron[0-9]*",
        {"NEURON_RT_VISIBLE_CORES"}}};
@@ -84,7 +76,7 @@ bool is_card_of(const AcceleratorVendor& vendor, const PciDevice& card) {
 bool is_processing_accelerator(const PciDevice& card) {
   constexpr std::array<unsigned, 7> kOthers = {kIntel, 0x19e5, 0x1022, 0x10ee,
                                                0x1172, 0x1da3, 0x10de};
-  return card.base_class == kProcessingAccelerator && !contains(kOthers, card.vendor);
+  return card.base_class == kPciProcessingAccelerator && !contains(kOthers, card.vendor);
 }
 
 /// With the cards of any model that the backend shows, such as a Radeon.
@@ -175,7 +167,12 @@ std::optional<AcceleratorVendor> vendor_of_backend(const std::string& backend) {
 
 AcceleratorVendor declared_vendor(unsigned pci_vendor, const std::string& device_files,
                                   const std::string& visibility_variable) {
-  return {"", pci_vendor, computes, device_files, {visibility_variable}};
+  const auto known = std::ranges::find(vendors(), pci_vendor, &AcceleratorVendor::pci_vendor);
+  return {"",
+          pci_vendor,
+          known == vendors().end() ? &PciDevice::is_display_or_accelerator : known->is_accelerator,
+          device_files,
+          {visibility_variable}};
 }
 
 void count_against_bus(BackendInfo& info, const std::optional<AcceleratorVendor>& vendor,
@@ -183,14 +180,24 @@ void count_against_bus(BackendInfo& info, const std::optional<AcceleratorVendor>
   const auto root = system_root(environment);
   const auto cards = cards_of(info, vendor, root);
   info.on_bus = static_cast<int>(cards.size());
-  for (const auto& card : cards) {
+  std::set<std::string> drivers;
+  for (const auto& card : cards) drivers.insert(card.driver);
+  for (const auto& driver : drivers) {
     // vfio-pci hands a card to a virtual machine.
-    if (!card.driver.empty() && card.driver != "vfio-pci")
-      add_new(info.findings, dropped_cards(cards, card.driver));
+    if (!driver.empty() && driver != "vfio-pci")
+      add_new(info.findings, dropped_cards(cards, driver));
   }
   // With no device at all, the software is the likelier cause, and the run cannot pass anyway.
   if (vendor && !info.devices.empty() && !is_chosen_by_variable(info, *vendor, environment))
     find_hidden_devices(info, *vendor, cards, root);
+}
+
+std::vector<std::string> visibility_variables() {
+  // Those of the two vendors that have inventories of their own.
+  std::vector<std::string> names = {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES",
+                                    "HABANA_VISIBLE_DEVICES", "HABANA_VISIBLE_MODULES"};
+  for (const auto& vendor : vendors()) add_new(names, vendor.visibility_variables);
+  return names;
 }
 
 std::string foreign_accelerator(const Environment& environment) {

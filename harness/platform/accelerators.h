@@ -27,7 +27,8 @@ struct AcceleratorVendor {
 /// Nothing for a backend whose vendor is unknown.
 std::optional<AcceleratorVendor> vendor_of_backend(const std::string& backend);
 
-/// A plug-in's word on its hardware. Every display or processing accelerator of the vendor counts.
+/// A plug-in's word on its hardware. If the vendor is not known here, each of its displays and
+/// processing accelerators counts.
 AcceleratorVendor declared_vendor(unsigned pci_vendor, const std::string& device_files,
                                   const std::string& visibility_variable);
 
@@ -35,6 +36,9 @@ AcceleratorVendor declared_vendor(unsigned pci_vendor, const std::string& device
 /// process and not among `info.devices`. Without a vendor, it counts every processing accelerator.
 void count_against_bus(BackendInfo& info, const std::optional<AcceleratorVendor>& vendor,
                        const Environment& environment);
+
+/// The variables that choose among any vendor's devices.
+std::vector<std::string> visibility_variables();
 
 /// Names a card that could train and that only a plug-in or another LibTorch would serve; empty if
 /// there is none. It touches no device.

@@ -41,10 +41,7 @@ std::vector<std::string> devices_named(const std::string& name) {
 std::string visibility_setting(const Environment& environment) {
   // The usual ways to grant none.
   constexpr std::array<std::string_view, 5> kNone = {"", "-1", "none", "void", "nodevfiles"};
-  for (const char* name :
-       {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
-        "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HABANA_VISIBLE_DEVICES",
-        "HABANA_VISIBLE_MODULES", "ZE_AFFINITY_MASK", "ASCEND_RT_VISIBLE_DEVICES"}) {
+  for (const auto& name : visibility_variables()) {
     const auto value = value_of(environment, name);
     if (!contains(kNone, lowercase(trimmed(value))))
       return fmt::format("{}={}", name, one_line(value, 80));
@@ -174,7 +171,17 @@ const BackendInfo& choose_meant_backend(const std::vector<BackendInfo>& backends
         "check only the processor, pass --backend {}",
         card, backend.name));
   }
-  if (!backend.logical_devices) return backend;
+  if (backend.on_processor) {
+    const auto idle = std::ranges::find_if(backends, [](const BackendInfo& other) {
+      return other.is_accelerator() && other.is_present();
+    });
+    if (idle == backends.end()) return backend;
+    throw Incomplete(
+        fmt::format("this machine has {0} devices, but {1} computes on the processor; pass "
+                    "--backend {0}, or to "
+                    "check only the processor, --backend {1}",
+                    idle->name, backend.name));
+  }
   const auto sign = request.list.empty() ? visibility_setting(environment)
                                          : "the choice of device " + some_of(request.list);
   if (sign.empty()) return backend;

@@ -45,7 +45,7 @@ const BackendInfo& choose_backend(const std::vector<BackendInfo>& backends,
 
 /// As choose_backend(), but `auto` does not fall back to the CPU where a GPU was plainly meant: by
 /// an index or a UUID, or by a variable such as CUDA_VISIBLE_DEVICES. Nor does it beside an
-/// accelerator that no backend serves.
+/// accelerator that would then go untested.
 const BackendInfo& choose_meant_backend(const std::vector<BackendInfo>& backends,
                                         const std::string& name, const DeviceRequest& request,
                                         const Environment& environment);

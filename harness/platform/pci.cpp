@@ -65,7 +65,7 @@ std::vector<PciDevice> pci_devices(const std::filesystem::path& root) {
   auto devices = listed_pci_devices(root);
   for (auto& device : devices) {
     // Reading a sleeping device wakes it, so only displays and accelerators are asked.
-    if (device.base_class == 0x03 || device.base_class == 0x12)
+    if (device.is_display_or_accelerator())
       device.responds = responds(root / "sys/bus/pci/devices" / device.address);
   }
   return devices;

@@ -10,6 +10,12 @@
 
 namespace assay {
 
+/// Base classes.
+constexpr unsigned kPciDisplay = 0x03;
+constexpr unsigned kPciSystemPeripheral = 0x08;
+constexpr unsigned kPciProcessingAccelerator = 0x12;
+constexpr unsigned kPciUnassigned = 0xff;
+
 struct PciDevice {
   std::string address;  ///< `0000:3b:00.0`
   unsigned vendor = 0;
@@ -18,6 +24,10 @@ struct PciDevice {
   std::string driver;    ///< Empty if none is bound.
   bool responds = true;  ///< One that has fallen off the bus stays listed, and reads as all ones.
   unsigned subclass = 0;
+
+  [[nodiscard]] bool is_display_or_accelerator() const {
+    return base_class == kPciDisplay || base_class == kPciProcessingAccelerator;
+  }
 };
 
 /// Of the first function, as PciDevice has it.

@@ -140,6 +140,13 @@ std::string lowercase(std::string_view text) {
   return result;
 }
 
+std::string uuid_text(const std::array<uint8_t, 16>& bytes) {
+  const auto hex = [&](size_t first, size_t count) {
+    return fmt::format("{:02x}", fmt::join(std::span(bytes).subspan(first, count), ""));
+  };
+  return fmt::format("{}-{}-{}-{}-{}", hex(0, 4), hex(4, 2), hex(6, 2), hex(8, 2), hex(10, 6));
+}
+
 std::optional<int> parse_int(std::string_view text) {
   int value = 0;
   const char* end = std::to_address(text.end());

@@ -1,6 +1,8 @@
 // Small text helpers for everything that people read.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -43,6 +45,9 @@ std::vector<std::string> split(std::string_view text, char separator);
 std::string_view trimmed(std::string_view text);
 
 std::string lowercase(std::string_view text);
+
+/// In groups of 8, 4, 4, 4 and 12 hexadecimal digits.
+std::string uuid_text(const std::array<uint8_t, 16>& bytes);
 
 /// A whole decimal number and nothing else.
 std::optional<int> parse_int(std::string_view text);

@@ -245,9 +245,8 @@ void exchange(Context& ctx, at::ScalarType dtype, const Shape& shape, const Layo
     ctx.communicator().all_reduce(ones).wait();
     TORCH_CHECK(ones.item<float>() == static_cast<float>(ctx.world_size()));
   };
-  // NCCL has every collective, in every dtype, with every reduction but the bitwise ones.
   const auto& backend = ctx.backend_info();
-  const bool may_lack = contains(backend.collectives, "nccl")
+  const bool may_lack = std::ranges::any_of(backend.collectives, lacks_only_bitwise_reductions)
                             ? reduction >= Reduction::kAnd
                             : need == Need::kOptional || (backend.external && dtype != at::kFloat);
   const bool may_refuse = may_lack || !layout.is_dense();

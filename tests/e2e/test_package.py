@@ -127,6 +127,15 @@ def test_the_libraries_that_lie_beside_a_wheel_are_found(node):
     assert [folder.partition("/site/")[2] for folder in seen] == ["torch/lib", *folders]
 
 
+def test_intels_libraries_are_found_in_the_environment_of_an_xpu_wheel(node):
+    script = """torch=venv/lib/python3.12/site-packages/torch; mkdir -p $torch/lib
+        touch $torch/lib/libtorch_cpu.so $torch/lib/libtorch_xpu.so
+        printf '#!/bin/sh\\necho "$LD_LIBRARY_PATH" >seen\\n' >worker; chmod +x worker
+        ASSAY_WORKER=./worker ASSAY_LIBTORCH=$torch assay probe"""
+    _, home = as_operator(node, script)
+    assert (home / "seen").read_text().strip().rstrip("/").endswith("/venv/lib")
+
+
 @pytest.mark.parametrize("owns_tree", [True, False])
 def test_ctest_works_on_the_node(node, owns_tree):
     """ctest writes its log into the folder that it is given."""

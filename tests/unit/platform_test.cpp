@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "harness/platform/accelerators.h"
 #include "harness/platform/environment.h"
 #include "harness/platform/host.h"
 #include "harness/platform/launcher.h"
@@ -76,6 +77,27 @@ TEST(Devices, AutoPrefersARealAcceleratorAndNeverASimulatedOne) {
   EXPECT_EQ(choose_backend({cpu, sim, two_unlike_gpus().backend}, "auto").name, "cuda");
   EXPECT_EQ(choose_backend({cpu, sim, {.name = "cuda"}}, "auto").name, "cpu");
   EXPECT_THROW(choose_backend({cpu, {.name = "cuda", .on_bus = 1}}, "auto"), Incomplete);
+}
+
+TEST(Devices, AutoDoesNotLetAPlugInOnTheProcessorStandInForAnAccelerator) {
+  const BackendInfo xla{.name = "xla", .available = true, .requested = true, .on_processor = true};
+  const auto chosen = [&](const char* name, const BackendInfo& other) {
+    return choose_meant_backend({other, xla}, name, {}, {{"ASSAY_SYSTEM_ROOT", "/nonexistent"}})
+        .name;
+  };
+  EXPECT_EQ(chosen("auto", {.name = "hpu"}), "xla");
+  EXPECT_THROW(chosen("auto", {.name = "hpu", .on_bus = 8}), Incomplete);
+  EXPECT_THROW(chosen("auto", {.name = "cuda", .available = true, .on_bus = 1}), Incomplete);
+  EXPECT_EQ(chosen("xla", {.name = "hpu", .on_bus = 8}), "xla");
+}
+
+TEST(Devices, ADeclaredVendorThatIsKnownKeepsItsOwnRule) {
+  const auto amazon = declared_vendor(0x1d0f, "", "");
+  const PciDevice trainium{.device = 0x7164, .base_class = kPciSystemPeripheral};
+  const PciDevice display{.device = 0x1111, .base_class = kPciDisplay};
+  EXPECT_TRUE(amazon.is_accelerator(trainium));
+  EXPECT_FALSE(amazon.is_accelerator(display));
+  EXPECT_TRUE(declared_vendor(0xac3e, "", "").is_accelerator(display));
 }
 
 TEST(Devices, TakesLightningsSpellings) {

@@ -96,9 +96,7 @@ void Scheduler::work(bool keeps_groups) {
   std::exception_ptr error;
   try {
     while (const auto lane = claim_lane()) {
-      // A vendor's package takes seconds to load, so its process serves the next share too.
-      if (auto group = run_lane(*lane); keeps_groups || backend_.on_processor)
-        pool_.keep(std::move(group));
+      if (auto group = run_lane(*lane); keeps_groups) pool_.keep(std::move(group));
       release(*lane);
     }
   } catch (...) {

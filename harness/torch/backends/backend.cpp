@@ -25,6 +25,18 @@ std::map<std::string, Entry>& registry() {
 
 }  // namespace
 
+MemoryStats MemoryStats::of(const std::map<std::string, int64_t>& given) {
+  MemoryStats stats;
+  for (const auto field : kMemoryFields) {
+    if (const auto found = given.find(std::string(field)); found != given.end()) {
+      stats.known.insert(*found);
+    } else {
+      stats.unknown.emplace_back(field);
+    }
+  }
+  return stats;
+}
+
 void require_same_device(const DeviceInfo& probed, const DeviceInfo& held) {
   for (const auto mark : {&DeviceInfo::uuid, &DeviceInfo::bus_id}) {
     if (probed.*mark != held.*mark) {

@@ -23,6 +23,9 @@ constexpr std::array<std::string_view, 10> kMemoryFields = {
 struct MemoryStats {
   std::map<std::string, int64_t> known;
   std::vector<std::string> unknown;  ///< The fields that this backend cannot know.
+
+  /// From whichever of kMemoryFields a vendor gives.
+  static MemoryStats of(const std::map<std::string, int64_t>& given);
 };
 
 /// A process cannot have the device that it asked for. That says nothing about the device's health.

@@ -35,6 +35,9 @@ struct Rendezvous {
 
 enum class Reduction : uint8_t { kSum, kProduct, kMin, kMax, kAverage, kAnd, kOr, kXor };
 
+/// Whether a library is known to have every collective, in every dtype, with every other reduction.
+inline bool lacks_only_bitwise_reductions(const std::string& library) { return library == "nccl"; }
+
 /// A collective in flight.
 class [[nodiscard]] Pending {
  public:

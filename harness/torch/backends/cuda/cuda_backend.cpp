@@ -5,12 +5,10 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <span>
 
 #include "harness/platform/pci.h"
 #include "harness/protocol/channel.h"
@@ -32,14 +30,6 @@ std::string cuda_release(int number) {
 }
 
 /// As nvidia-smi prints it.
-std::string uuid_text(const cudaUUID_t& uuid) {
-  const auto bytes = std::bit_cast<std::array<unsigned char, sizeof uuid>>(uuid);
-  const auto hex = [&](size_t first, size_t count) {
-    return fmt::format("{:02x}", fmt::join(std::span(bytes).subspan(first, count), ""));
-  };
-  return fmt::format("GPU-{}-{}-{}-{}-{}", hex(0, 4), hex(4, 2), hex(6, 2), hex(8, 2), hex(10, 6));
-}
-
 DeviceInfo describe_device(int index) {
   cudaDeviceProp properties{};
   C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, index));
@@ -47,7 +37,7 @@ DeviceInfo describe_device(int index) {
   return {
       .index = index,
       .name = std::data(properties.name),
-      .uuid = uuid_text(properties.uuid),
+      .uuid = "GPU-" + uuid_text(std::bit_cast<std::array<uint8_t, 16>>(properties.uuid)),
       .bus_id = pci_address(properties.pciDomainID, properties.pciBusID, properties.pciDeviceID),
       .memory_bytes = static_cast<int64_t>(properties.totalGlobalMem),
       .fp16 = capability >= 53 ? Support::kNative : Support::kEmulated,

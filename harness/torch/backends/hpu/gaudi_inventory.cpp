@@ -92,12 +92,12 @@ void add_card(BackendInfo& info, const PciDevice& card, const DriverEntry& entry
               Deadline deadline) {
   std::error_code absent;
   if (!exists(entry.control_file, absent)) return;
-  auto trouble = trouble_with(card.address, entry.attributes, deadline);
   // The driver refuses the control file of a disabled card just as a control group refuses that of
   // another job's (hl_device_open_ctrl in habanalabs_drv.c).
-  const bool is_disabled = lowercase(read_attribute(entry.attributes / "status")) == "disabled";
-  if (!is_disabled && !is_granted_file(entry.control_file, O_RDONLY)) return;
-  if (!trouble.empty()) {
+  if (!is_granted_file(entry.control_file, O_RDONLY) &&
+      lowercase(read_attribute(entry.attributes / "status")) != "disabled")
+    return;
+  if (auto trouble = trouble_with(card.address, entry.attributes, deadline); !trouble.empty()) {
     info.findings.push_back(std::move(trouble));
     return;
   }

@@ -101,17 +101,13 @@ class HpuBackend final : public Backend {
   }
 
   MemoryStats memory_stats(at::Device /*device*/) override {
-    MemoryStats stats;
+    std::map<std::string, int64_t> given;
     for (const auto field : kMemoryFields) {
       const auto value = python::evaluate(
           fmt::format("habana_frameworks.torch.hpu.memory_stats().get('{}')", field));
-      if (value == "None") {
-        stats.unknown.emplace_back(field);
-      } else {
-        stats.known[std::string(field)] = std::stoll(value);
-      }
+      if (value != "None") given.emplace(field, std::stoll(value));
     }
-    return stats;
+    return MemoryStats::of(given);
   }
 
   std::optional<int64_t> free_memory(at::Device device) override {

@@ -22,10 +22,16 @@
 namespace assay {
 namespace {
 
+/// The library beneath a ROCm or XPU build. Other backends have none that assay knows.
+struct VendorRuntime {
+  std::vector<DeviceInfo> (*devices)() = nullptr;
+  std::optional<int64_t> (*free_memory)() = nullptr;
+};
+
 class GenericBackend final : public Backend {
  public:
-  GenericBackend(std::string name, at::DeviceType type, VendorParts parts)
-      : name_(std::move(name)), type_(type), parts_(std::move(parts)) {}
+  GenericBackend(std::string name, at::DeviceType type, VendorParts parts, VendorRuntime runtime)
+      : name_(std::move(name)), type_(type), parts_(std::move(parts)), runtime_(runtime) {}
 
   [[nodiscard]] at::DeviceType device_type() const override { return type_; }
 
@@ -46,7 +52,6 @@ class GenericBackend final : public Backend {
     if (vendor || !parts_.on_processor) count_against_bus(info, vendor, current_environment());
     if (parts_.on_processor) {
       info.on_processor = true;
-      info.processes_per_device = probe_cpu().cores + 1;
       if (info.on_bus > 0)
         info.add_misconfiguration(
             fmt::format("{} computes on the processor, although the PCI bus has {} for it; check "
@@ -113,20 +118,13 @@ class GenericBackend final : public Backend {
   }
 
   MemoryStats memory_stats(at::Device device) override {
-    const auto given =
-        parts_.memory_stats ? parts_.memory_stats(device) : memory_stats_from_python(device);
-    MemoryStats stats;
-    for (const auto field : kMemoryFields) {
-      const auto found = given.find(std::string(field));
-      found == given.end() ? void(stats.unknown.emplace_back(field))
-                           : void(stats.known.insert(*found));
-    }
-    return stats;
+    return MemoryStats::of(parts_.memory_stats ? parts_.memory_stats(device)
+                                               : memory_stats_from_python(device));
   }
 
   std::optional<int64_t> free_memory(at::Device device) override {
     if (parts_.on_processor) return available_memory();
-    if (name_ == "rocm") return free_hip_memory();
+    if (runtime_.free_memory != nullptr) return runtime_.free_memory();
     if (const auto free = free_memory_from_python(device)) return free;
     auto known = memory_stats(device).known;
     const auto limit =
@@ -153,9 +151,8 @@ class GenericBackend final : public Backend {
 
   /// What the vendor's runtime says of it, if that shows the same devices as LibTorch.
   [[nodiscard]] std::optional<DeviceInfo> ask_runtime(int index) const {
-    const auto all = name_ == "rocm"  ? hip_devices()
-                     : name_ == "xpu" ? level_zero_devices()
-                                      : std::vector<DeviceInfo>();
+    if (runtime_.devices == nullptr) return std::nullopt;
+    const auto all = runtime_.devices();
     if (all.empty() || std::ssize(all) != count_devices()) return std::nullopt;
     return all.at(static_cast<size_t>(index));
   }
@@ -181,6 +178,7 @@ class GenericBackend final : public Backend {
   std::string name_;
   at::DeviceType type_;
   VendorParts parts_;
+  VendorRuntime runtime_;
   int bound_ = -1;
   std::optional<bool> waits_for_devices_;  ///< Otherwise only for streams.
 };
@@ -213,8 +211,11 @@ std::string register_generic_backend(VendorParts parts) {
   const bool rocm = type == at::kCUDA && at::detail::getCUDAHooks().hasROCM();
   if (!type || type == at::kHPU || (type == at::kCUDA && !rocm)) return "";
   auto name = rocm ? "rocm" : lowercase(c10::DeviceTypeName(*type, /*lower_case=*/true));
+  VendorRuntime runtime;
+  if (rocm) runtime = {hip_devices, free_hip_memory};
+  if (type == at::kXPU) runtime = {level_zero_devices};
   const BackendRegistration registration(
-      name.c_str(), std::make_unique<GenericBackend>(name, *type, std::move(parts)));
+      name.c_str(), std::make_unique<GenericBackend>(name, *type, std::move(parts), runtime));
   return name;
 }
 

@@ -10,6 +10,8 @@ import torch_xla
 import torch_xla.core.xla_model as xm
 import torch_xla.runtime as xr
 
+_GRANTED_CHIPS = os.environ.get("TPU_VISIBLE_CHIPS")
+
 
 def _require_true_fp32() -> None:
     # torch_xla/csrc/dtype.cpp
@@ -39,8 +41,8 @@ def _synchronize(device: Any) -> None:
 
 def _bind_to_chip(index: int) -> None:
     """Otherwise the first process takes every chip (torch_xla/_internal/tpu.py)."""
-    granted = os.environ.get("TPU_VISIBLE_CHIPS")
-    os.environ["TPU_VISIBLE_CHIPS"] = granted.split(",")[index] if granted else str(index)
+    chip = _GRANTED_CHIPS.split(",")[index] if _GRANTED_CHIPS else str(index)
+    os.environ["TPU_VISIBLE_CHIPS"] = chip
     os.environ["TPU_CHIPS_PER_PROCESS_BOUNDS"] = os.environ["TPU_PROCESS_BOUNDS"] = "1,1,1"
 
 
@@ -58,6 +60,8 @@ def assay_plugin(registry: Any) -> None:
     registry.add_setting("matmul_precision", "highest")
     if xr.device_type() == "TPU":
         registry.set_process_binding(_bind_to_chip)
+    if xr.device_type() == "NEURON":
+        registry.declare_hardware(0x1D0F, "/dev/neuron[0-9]*", "NEURON_RT_VISIBLE_CORES")
     if xr.device_type() == "CPU":
         registry.declare_on_processor()
         # torch_xla/csrc/runtime/pjrt_registry.cpp gives this client no coordinator.

@@ -1,13 +1,11 @@
 // The layouts and codes are those of ze_api.h.
 #include "harness/torch/backends/xpu/level_zero_devices.h"
 
-#include <fmt/ranges.h>
-
 #include <array>
-#include <span>
 
 #include "harness/platform/pci.h"
 #include "harness/platform/shared_library.h"
+#include "reports/base/text.h"
 
 namespace assay {
 namespace {
@@ -52,12 +50,7 @@ std::vector<Element> enumerate(const SharedLibrary& ze, const char* function, Ow
 
 DeviceInfo describe_gpu(const SharedLibrary& ze, void* handle,
                         const ZeDeviceProperties& properties) {
-  const auto hex = [&](size_t first, size_t count) {
-    return fmt::format("{:02x}", fmt::join(std::span(properties.uuid).subspan(first, count), ""));
-  };
-  DeviceInfo device{.name = properties.name.data(),
-                    .uuid = fmt::format("{}-{}-{}-{}-{}", hex(0, 4), hex(4, 2), hex(6, 2),
-                                        hex(8, 2), hex(10, 6))};
+  DeviceInfo device{.name = properties.name.data(), .uuid = uuid_text(properties.uuid)};
   if (ZePciProperties pci; ze.call("zeDevicePciGetPropertiesExt", handle, &pci) == 0)
     device.bus_id = pci_address(pci.domain, pci.bus, pci.device);
   for (const auto& memory :
