@@ -1,5 +1,6 @@
 // The defects of what LibTorch lends to a backend that has no kernel of its own, and those of
 // OpenReg, the example that such backends start from.
+#include "harness/torch/dispatch/kernels.h"
 #include "harness/torch/training/autocast.h"
 #include "suites/defects/reproduction.h"
 
@@ -8,7 +9,19 @@ namespace {
 
 // --- LibTorch's generic kernels, and its fallback to the host.
 
+/// A vendor's own kernel may fail a trigger in the same way, and must not be excused.
+bool skips_for_own_kernel(Context& ctx, std::initializer_list<const char*> operators) {
+  const auto* own = std::ranges::find_if(
+      operators, [&](const char* name) { return has_kernel(name, ctx.device()); });
+  if (own != operators.end()) Context::skip(std::string("The backend has its own ") + *own);
+  return own != operators.end();
+}
+
+constexpr const char* kLayerNorm = "aten::native_layer_norm";
+constexpr const char* kGroupNorm = "aten::native_group_norm";
+
 void generic_norms_round_to_16_bits(Context& ctx, bool trigger) {
+  if (skips_for_own_kernel(ctx, {kLayerNorm, kGroupNorm})) return;
   const auto options = narrow_if(trigger, ctx);
   const auto input = at::tensor({-1.0, 1.0, 3.0}).to(options).view({1, 3});
   const double normalized = std::sqrt(1.5);
@@ -20,6 +33,7 @@ void generic_norms_round_to_16_bits(Context& ctx, bool trigger) {
 ASSAY_REPRODUCTION(generic_norms_round_to_16_bits);
 
 void generic_norms_widen_their_output(Context& ctx, bool trigger) {
+  if (skips_for_own_kernel(ctx, {kLayerNorm, kGroupNorm})) return;
   const auto input = at::ones({2, 4, 2}, narrow_if(true, ctx));
   const auto weight = at::ones({4}, narrow_if(!trigger, ctx));
   ctx.expect_equal("result", at::group_norm(input, 2, weight, weight).scalar_type(), at::kBFloat16);
@@ -27,14 +41,32 @@ void generic_norms_widen_their_output(Context& ctx, bool trigger) {
 ASSAY_REPRODUCTION(generic_norms_widen_their_output);
 
 void generic_layer_norm_of_no_rows_is_detached(Context& ctx, bool trigger) {
+  if (skips_for_own_kernel(ctx, {kLayerNorm})) return;
   const auto weight = at::ones({2}, floats_on(ctx)).requires_grad_();
   const auto input = at::ones({trigger ? 0 : 1, 2}, floats_on(ctx)).requires_grad_();
   ctx.expect("result", at::layer_norm(input, {2}, weight).requires_grad(), "has no gradient");
 }
 ASSAY_REPRODUCTION(generic_layer_norm_of_no_rows_is_detached);
 
+void generic_group_norm_refuses_channels_last(Context& ctx, bool trigger) {
+  if (skips_for_own_kernel(ctx, {kGroupNorm})) return;
+  const auto format = trigger ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous;
+  const auto input = at::ones({2, 4, 3, 3}, floats_on(ctx)).contiguous(format);
+  const auto ones = at::ones({4}, floats_on(ctx));
+  expect_near(ctx, at::group_norm(input, 2, ones, ones), 1);
+}
+ASSAY_REPRODUCTION(generic_group_norm_refuses_channels_last);
+
+void generic_group_norm_refuses_empty_batches(Context& ctx, bool trigger) {
+  if (skips_for_own_kernel(ctx, {kGroupNorm})) return;
+  const auto input = at::ones({trigger ? 0 : 1, 4, 3}, floats_on(ctx));
+  ctx.expect_equal("result", at::group_norm(input, 2).numel(), input.numel());
+}
+ASSAY_REPRODUCTION(generic_group_norm_refuses_empty_batches);
+
 // The operator's schema does not say that it writes to them, so they are not copied back.
 void fallback_loses_running_statistics(Context& ctx, bool trigger) {
+  if (skips_for_own_kernel(ctx, {"aten::native_batch_norm"})) return;
   const auto mean = at::zeros({1}, floats_on(ctx));
   const auto results = at::native_batch_norm(at::full({2, 1}, 3, floats_on(ctx)), {}, {}, mean,
                                              at::ones_like(mean), true, /*momentum=*/1, 1e-5);

@@ -38,6 +38,15 @@ void xla_sums_in_16_bits(Context& ctx, bool trigger) {
 }
 ASSAY_REPRODUCTION(xla_sums_in_16_bits);
 
+// In fp16, 2048 and 1 add up to 2048.
+void xla_convolutions_sum_in_fp16(Context& ctx, bool trigger) {
+  auto input = at::ones({1, 64, 1, 1});
+  input[0][0] = 2048;
+  const auto dtype = fp16_if(trigger);
+  expect_near(ctx, at::conv2d(sent(ctx, input, dtype), filled(ctx, {1, 64, 1, 1}, 1, dtype)), 2111);
+}
+ASSAY_REPRODUCTION(xla_convolutions_sum_in_fp16);
+
 void xla_sums_broadcast_gradients_in_16_bits(Context& ctx, bool trigger) {
   const auto dtype = trigger ? at::kBFloat16 : at::kFloat;
   const auto bias = filled(ctx, {1}, 0, dtype).requires_grad_();
@@ -67,6 +76,14 @@ void xla_gelu_has_fp32_constants(Context& ctx, bool trigger) {
 }
 ASSAY_REPRODUCTION(xla_gelu_has_fp32_constants);
 
+void xla_norms_have_fp32_epsilon(Context& ctx, bool trigger) {
+  const double epsilon = trigger ? 0.1 : 0.125;
+  const auto signs = sent(ctx, at::tensor({-1.0, 1.0}), at::kDouble);
+  ctx.expect_close("result", at::layer_norm(signs, {2}, {}, {}, epsilon).abs(),
+                   Expected({2}, {1 / std::sqrt(1 + epsilon), 1e-13}));
+}
+ASSAY_REPRODUCTION(xla_norms_have_fp32_epsilon);
+
 // Just above a tie of fp8, and within half a step of it in fp16.
 void xla_rounds_twice_to_fp8(Context& ctx, bool trigger) {
   const auto value = filled(ctx, {1}, 1.0625 + (trigger ? 0x1p-20 : 0x1p-6));
@@ -88,6 +105,15 @@ void xla_variance_cancels(Context& ctx, bool trigger) {
 ASSAY_REPRODUCTION(xla_variance_cancels);
 
 // --- Wrong results.
+
+void xla_batch_norm_widens_its_output(Context& ctx, bool trigger) {
+  const auto weight = filled(ctx, {3}, 1);
+  const auto input = filled(ctx, {12}, 1, at::kBFloat16).as_strided({2, 3}, {trigger ? 6 : 3, 1});
+  const auto output = at::batch_norm(input, weight, weight, {}, {},
+                                     /*training=*/true, 0.1, 1e-5, false);
+  ctx.expect_equal("result", output.scalar_type(), at::kBFloat16);
+}
+ASSAY_REPRODUCTION(xla_batch_norm_widens_its_output);
 
 void xla_misplaces_writes_to_gapped_views(Context& ctx, bool trigger) {
   const auto add_to_a_view = [&](at::Tensor buffer) {
@@ -200,12 +226,14 @@ void xla_refuses_empty_tensors(Context& ctx, bool trigger) {
 ASSAY_REPRODUCTION(xla_refuses_empty_tensors);
 
 void xla_fused_optimizers_assert(Context& ctx, bool trigger) {
-  const auto on = [&](double value) {
-    return at::full({2}, value).to(trigger ? ctx.device() : at::kCPU);
-  };
+  const auto on = [&](double value) { return filled(ctx, {2}, value); };
   const auto parameter = on(2);
-  at::_fused_adam_({parameter}, {on(1)}, {on(0)}, {on(0)}, {}, {on(1)[0]}, /*lr=*/1.0, 0.9, 0.99, 0,
-                   1e-8, false, false);
+  if (trigger) {
+    at::_fused_adam_({parameter}, {on(1)}, {on(0)}, {on(0)}, {}, {on(1)[0]}, /*lr=*/1.0, 0.9, 0.99,
+                     0, 1e-8, false, false);
+  } else {
+    parameter.addcdiv_(on(1), on(1), -1);
+  }
   expect_near(ctx, parameter, 1);
 }
 ASSAY_REPRODUCTION(xla_fused_optimizers_assert);
