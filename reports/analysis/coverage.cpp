@@ -7,6 +7,7 @@
 
 #include "reports/base/text.h"
 #include "reports/model/hosts.h"
+#include "reports/model/signatures.h"
 
 namespace assay {
 namespace {
@@ -37,10 +38,15 @@ bool skipped_all_that_compute(const Report& report) {
 }
 
 /// A backend that cannot take a single training step must not pass on what is left.
-std::vector<std::string> suites_lost_to_missing_operators(const Report& report) {
+std::vector<std::string> suites_lost(const Report& report) {
   std::map<std::string_view, std::string> lost;
   for (const auto& result : report.cases) {
-    if (const auto& name = result.missing_operator) lost.emplace(suite_of(result.id), *name);
+    if (const auto& name = result.missing_operator) {
+      lost.emplace(suite_of(result.id), *name + " is not implemented");
+    } else if (result.status == Status::kSkip && result.kind == CaseKind::kCompute &&
+               result.message.starts_with(kDeclaredUnsupported)) {
+      lost.emplace(suite_of(result.id), "the plug-in declares its cases unsupported");
+    }
   }
   for (const auto& result : report.cases) {
     if (result.status == Status::kPass && result.kind == CaseKind::kCompute)
@@ -48,9 +54,8 @@ std::vector<std::string> suites_lost_to_missing_operators(const Report& report) 
   }
   std::vector<std::string> reasons;
   reasons.reserve(lost.size());
-  for (const auto& [suite, name] : lost)
-    reasons.push_back(
-        fmt::format("no case of the {} suite could run: {} is not implemented", suite, name));
+  for (const auto& [suite, why] : lost)
+    reasons.push_back(fmt::format("no case of the {} suite could run: {}", suite, why));
   return reasons;
 }
 
@@ -155,7 +160,7 @@ std::vector<std::string> gaps_of(const Report& report) {
   if (!reasons.empty() || failures_in(counts) > 0 || !report.hosts.empty()) return reasons;
   if (checked_nothing(counts)) return {"nothing was checked"};
   if (skipped_all_that_compute(report)) return {"every case that runs a kernel was skipped"};
-  for (const auto find : {missing_cases, suites_lost_to_missing_operators, gaps_in_devices}) {
+  for (const auto find : {missing_cases, suites_lost, gaps_in_devices}) {
     if (reasons.empty()) reasons = find(report);
   }
   return reasons;

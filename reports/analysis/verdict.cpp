@@ -65,7 +65,9 @@ std::vector<std::string> limits_of(const BackendInfo& backend) {
       if (support == Support::kNone)
         add_new(lines, {fmt::format("{}: {} has none", name, device.name)});
     }
-
+    if (!backend.on_processor && backend.devices.size() > 1 && device.uuid.empty() &&
+        device.bus_id.empty())
+      add_new(lines, {"whether each process got the device that it asked for: they have no UUID"});
     for (const auto& [cases, reason] : device.unsupported.value_or(Params()))
       add_new(lines, {fmt::format("{}: {}", cases, reason)});
   }

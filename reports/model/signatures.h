@@ -37,6 +37,9 @@ constexpr const char* kLostTask = "lost";
 /// An attempt in which the host ran out of something.
 constexpr const char* kShortage = "the host's limits";
 
+/// Begins the message of a case that is skipped because its vendor declares that it cannot run.
+constexpr const char* kDeclaredUnsupported = "Unsupported: ";
+
 /// Whether a signature names only ways in which a case breaks off, and no check of a value.
 inline bool only_aborted(const std::vector<std::string>& signature) {
   constexpr std::array<std::string_view, 10> kWays = {

@@ -1,11 +1,13 @@
 """The example plug-in, built against the installed package, and plug-ins that cannot load."""
 
+import json
 import re
 import runpy
 import subprocess
 import sys
 
 import pytest
+import test_known_defects as known
 from conftest import BIN, ROOT, backend_of
 
 
@@ -52,6 +54,19 @@ def test_missing_operators_and_host_fallbacks_are_named_and_counted(toy):
         assert ("aten::exp" in case.get("host_fallbacks", [])) == ("exp" in case["id"])
     assert "Ran on the host, not the device" in reports.text
     assert "unless through LibTorch's cpu_fallback" in reports.text
+
+
+@pytest.mark.parametrize(("listed_for", "status"), [("external", "known"), ("cpu", "fail")])
+def test_a_defect_of_the_cpu_excuses_only_what_ran_on_the_host(
+    misbehaving, installed, listed_for, status
+):
+    entry = known.ENTRY | {"backends": [listed_for]}
+    (misbehaving.folder / "list.json").write_text(json.dumps([entry]))
+    options = ["--plugin", installed / "toy/libtoy.so", "--known-defects", "list.json"]
+    reports = misbehaving.run(
+        *options, backend="toy", filters=["devices.one_is_bad"], env=known.PRESENT
+    )
+    assert [case["status"] for case in reports.cases] == [status] * 2
 
 
 def test_a_suite_that_is_lost_to_a_missing_operator_is_no_pass(toy):
@@ -144,6 +159,11 @@ def test_python_has_every_method_of_the_header():
         ("vendor", {"vendor.py": "import os; os.abort()"}, "was killed by SIGABRT"),
         ("vendor", {"vendor.py": "def assay_plugin(r): r.set_mark_step(1)"}, "1 is not a function"),
         ("vendor", {"vendor.py": ""}, "adds no device type"),
+        (
+            "vendor",
+            {"vendor.py": "def assay_plugin(r): r.add_version('a', '1')"},
+            "no plug-in adds",
+        ),
         ("vendor", {"torch/__init__.py": ""}, "but assay was built for the LibTorch in"),
         ("os'); print('", {}, "No module named"),
     ],

@@ -79,6 +79,12 @@ def test_a_busy_gaudi_does_not_pass_on_its_neighbours_results(assay, gaudis, env
     assert {case.get("cause") for case in reports.cases} - {None} == {"environment"}
 
 
+def test_a_process_waits_for_the_reset_that_follows_the_one_before(assay, gaudis):
+    env = {"STANDIN_RESET_SECONDS": "1"}
+    reports = assay.run("--devices", 1, backend="hpu", filters=["basics.allocation"], env=env)
+    assert reports.verdict == "pass", reports.text
+
+
 def test_eager_mode_marks_no_steps_and_a_lost_card_is_no_pass(assay, gaudis, log):
     options = ["--devices", 1]
     env = {"STANDIN_GPUS": "gggggggl"}
@@ -106,6 +112,8 @@ def test_what_an_npu_does_otherwise_is_no_failure(assay, log):
     expected = {
         "basics.cast/fp64": "skip",
         "accelerator.memory_stats": "pass",
+        # Its norms are its own, so nothing that is listed for LibTorch's generic ones holds.
+        "defects.generic_norms_round_to_16_bits/trigger": "skip",
         "collectives.barrier/2/first": "pass",
         "collectives.all_reduce/sum/int32/small/contiguous/2": "pass",
         "collectives.all_reduce/sum/uint8/small/contiguous/2": "skip",
@@ -160,6 +168,26 @@ def test_what_a_module_declares_can_fail(assay, log):
     assert "expected 8, actual 12, bound 0.5" in messages["acme.doubles", "npu:0"]
     assert "InUse: 0 before, 0 with" in messages["accelerator.memory_stats", "npu:0"]
     assert "asked for the device ACME-1, and got ACME-0" in messages["acme.doubles", "npu:1"]
+
+
+def test_the_type_of_a_python_error_counts_as_in_cpp(assay, log):
+    filters = ["acme.lacks", "acme.fails_then_lacks", "acme.exhausts"]
+    reports = assay.run(*DECLARED, "--devices", 1, backend="npu", filters=filters)
+    assert reports.statuses() == dict(zip(filters, ["skip", "fail", "fail"], strict=True))
+    assert reports.case("acme.exhausts")["cause"] == "environment"
+
+
+def test_a_suite_that_is_declared_away_is_no_pass(assay, log):
+    filters = ["operators.exp/fp32/plain/contiguous/tail/ordinary", "acme.doubles"]
+    reports = assay.run(*DECLARED, "--devices", 1, backend="npu", filters=filters)
+    assert reports.verdict == "incomplete"
+    assert "no case of the operators suite could run: the plug-in declares" in reports.text
+
+
+def test_devices_that_cannot_be_told_apart_are_pointed_out(assay, log):
+    env = {"STANDIN_NO_UUID": "1"}
+    reports = assay.run(*DECLARED, "--devices", 1, backend="npu", filters=["acme.doubles"], env=env)
+    assert any("they have no UUID" in line for line in reports.json["summary"]["not_tested"])
 
 
 def test_python_makes_the_subgroups_of_its_own_group(misbehaving, log):

@@ -12,7 +12,8 @@ bound = []
 
 def describe(index):
     index = bound[0] if bound else index
-    return {"name": "Acme", "uuid": f"ACME-{index}", "memory_bytes": 1 << 30, "fp16": False}
+    uuid = "" if "STANDIN_NO_UUID" in os.environ else f"ACME-{index}"
+    return {"name": "Acme", "uuid": uuid, "memory_bytes": 1 << 30, "fp16": False}
 
 
 def bind(index):
@@ -33,12 +34,24 @@ def doubles(case):
     case.expect("seed", case.seed > 0)
 
 
+def raises(error, holds=True):
+    def body(case):
+        case.expect("before the error", holds)
+        raise error
+
+    return body
+
+
 def assay_plugin(registry):
+    registry.add_case("acme.lacks", raises(NotImplementedError("no scan")))
+    registry.add_case("acme.fails_then_lacks", raises(NotImplementedError("no scan"), holds=False))
+    registry.add_case("acme.exhausts", raises(torch.OutOfMemoryError("Acme is full")))
     registry.add_case("acme.doubles", doubles)
     registry.add_case("acme.skips", lambda case: case.skip("not today"))
     registry.add_health_reading("acme_fan", lambda index: ("warning", f"fan {index} is slow"))
     registry.add_device_type("npu", lambda: 2)
     registry.describe_devices(describe)
+    registry.declare_no_process_group("the next call overrules this")
     registry.set_process_group_factory("acmeccl", make_group)
     registry.set_process_binding(bind)
     registry.set_synchronize(lambda device: log(f"waits for {device}"))

@@ -92,11 +92,12 @@ void KnownDefects::confirm(const std::vector<CaseResult>& reproduced) {
       const auto control = std::ranges::find_if(reproduced, [&](const CaseResult& other) {
         return other.id == entry.defect.control && other.devices == trigger.devices;
       });
-      if (control == reproduced.end() || (entry.only_on_host && !trigger.host_fallbacks)) continue;
+      if (control == reproduced.end()) continue;
       if (was_disturbed(trigger) || (was_disturbed(*control) && is_failure(trigger.status))) {
         entry.disturbed_on.insert(trigger.devices.begin(), trigger.devices.end());
         continue;
       }
+      if (entry.only_on_host && !trigger.host_fallbacks) continue;
       const bool controlled = control->status == Status::kPass;
       // A refusal does not show a wrong result.
       const bool refused = trigger.signature == std::vector<std::string>{kException} &&

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "reports/model/signatures.h"
+
 namespace assay {
 namespace {
 
@@ -46,7 +48,7 @@ std::string declared_lack(const CaseSpec& spec, const BackendInfo& backend,
     const auto& unsupported = backend.device(index).unsupported;
     if (spec.basic || !unsupported) continue;
     for (const auto& [cases, reason] : *unsupported) {
-      if (id_matches(cases, spec.id)) return "Unsupported: " + reason;
+      if (id_matches(cases, spec.id)) return kDeclaredUnsupported + reason;
     }
   }
   return "";

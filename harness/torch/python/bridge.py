@@ -18,6 +18,7 @@ HEALTH = ["unknown", "good", "warning", "fault"]
 _factories: dict[str, Callable[[Any, int, int, Any], Any]] = {}
 _functions: list[Callable[..., Any]] = []
 _compared: list[Any] = []
+_said: list[list[Any]] = []
 
 
 def _torch() -> Any:
@@ -43,18 +44,17 @@ class Case:
     def __init__(self, device: str, seed: int) -> None:
         self.device = _torch().device(device)
         self.seed = seed
-        self.said: list[list[Any]] = []
 
     def expect(self, check: str, holds: bool, otherwise: str = "does not hold") -> None:
-        self.said.append(["expect", str(check), bool(holds), str(otherwise)])
+        _said.append(["expect", str(check), bool(holds), str(otherwise)])
 
     def expect_close(self, check: str, actual: Any, expected: Any, bound: float = 0) -> None:
         copies = [tensor.detach().to("cpu", copy=True) for tensor in (actual, expected)]
         _compared.extend(copies)
-        self.said.append(["expect_close", str(check), *(c._cdata for c in copies), float(bound)])
+        _said.append(["expect_close", str(check), *(c._cdata for c in copies), float(bound)])
 
     def skip(self, reason: str) -> None:
-        self.said.append(["skip", str(reason)])
+        _said.append(["skip", str(reason)])
 
 
 class Registry:
@@ -162,11 +162,14 @@ def prepare_group(name: str, device: str) -> None:
     )
 
 
-def run_case(body: int, device: str, seed: int) -> list[list[Any]]:
+def run_case(body: int, device: str, seed: int) -> None:
     _compared.clear()
-    case = Case(device, seed)
-    _functions[body](case)
-    return case.said
+    _said.clear()
+    _functions[body](Case(device, seed))
+
+
+def said_by_case() -> list[list[Any]]:
+    return _said
 
 
 def take_reading(read: int, index: int) -> tuple[int, str]:

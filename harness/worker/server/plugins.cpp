@@ -67,6 +67,7 @@ class PluginRegistry final : public plugin::Registry {
                                  plugin::ProcessGroupFactory factory) override {
     declare().group_name = name;
     declare().make_group = std::move(factory);
+    declare().no_group.reset();
   }
 
   void add_device_type(const std::string& type, std::function<int()> count) override {
@@ -108,11 +109,11 @@ class PluginRegistry final : public plugin::Registry {
   }
 
   void add_version(const std::string& name, const std::string& version) override {
-    parts.versions[name] = version;
+    declare().versions[name] = version;
   }
 
   void add_setting(const std::string& name, const std::string& value) override {
-    parts.settings[name] = value;
+    declare().settings[name] = value;
   }
 
   VendorParts parts;

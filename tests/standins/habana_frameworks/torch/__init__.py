@@ -7,6 +7,7 @@ this one has no __version__; python_packages/setup.py names the distribution tha
 import fcntl
 import functools
 import os
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,6 +22,22 @@ FIELDS = (
 ROOT = Path(os.environ["ASSAY_SYSTEM_ROOT"])
 
 standin_support.register("hpu", "hccl")
+
+
+def start_reset(seconds):
+    """As if another process had just left each card (hl_device_release in common/device.c)."""
+
+    def set_status(status):
+        for file in ROOT.glob("sys/class/accel/accel[0-9]*/device/status"):
+            file.with_suffix(".new").write_text(status)
+            file.with_suffix(".new").replace(file)
+
+    set_status("In reset after device release")
+    threading.Timer(seconds, set_status, ["Operational"]).start()
+
+
+if "STANDIN_RESET_SECONDS" in os.environ:
+    start_reset(float(os.environ["STANDIN_RESET_SECONDS"]))
 
 
 def acquire(card):
