@@ -33,6 +33,11 @@ struct Target {
   /// Logical devices with no count given: a case gets as many as it needs.
   bool elastic = false;
   bool shared = false;  ///< Ranks may share a device when there are too few.
+  /// Every process imports a Python plug-in, which takes seconds.
+  bool imports_python = false;
+
+  /// Whether a fresh process costs next to nothing: it needs no context, and compiles nothing.
+  [[nodiscard]] bool starts_cheaply() const { return backend.logical_devices && !imports_python; }
 };
 
 std::vector<std::string> device_labels(const BackendInfo& backend, const std::vector<int>& devices);

@@ -65,7 +65,7 @@ std::vector<WorkItem> plan(const std::vector<CaseSpec>& cases, const Target& tar
           items.emplace_back(WorkItem{spec, devices, spec.needs.ranks,
                                       skip_reason(spec.needs, target, devices, torch_version)});
       if (item.skip_reason.empty()) item.skip_reason = declared_lack(spec, target.backend, devices);
-      const bool is_given_ranks = spec.needs.takes_running_ranks && !target.backend.logical_devices;
+      const bool is_given_ranks = spec.needs.takes_running_ranks && !target.starts_cheaply();
       if (is_given_ranks) item.spec.needs.own_process = false;
       if (is_given_ranks || spec.needs.rank_per_device || spec.needs.fewer_ranks_do)
         item.ranks = static_cast<int>(devices.size());

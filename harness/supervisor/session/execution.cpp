@@ -12,13 +12,10 @@ namespace {
 /// How much longer a case may take that covers most of the memory.
 constexpr double kExclusiveTimeoutFactor = 30;
 
-/// On the processor a lane is cut into many shares. Where a process takes seconds to load a
-/// vendor's package, it serves one share after another.
-bool reuses_processes(const Execution& execution) {
-  const auto& backend = execution.target.backend;
-  const auto is_python = [](const std::string& name) { return name.starts_with(kPythonPlugin); };
-  return backend.on_processor ||
-         (backend.logical_devices && std::ranges::any_of(execution.report.run.plugins, is_python));
+/// On the processor a lane is cut into many shares. Where a fresh process is dear, one serves share
+/// after share.
+bool reuses_processes(const Target& target) {
+  return target.backend.is_processor() && !target.starts_cheaply();
 }
 
 int processes_per_device(const Execution& execution) {
@@ -26,11 +23,10 @@ int processes_per_device(const Execution& execution) {
   constexpr int64_t kHostBytesPerProcess = int64_t{1} << 30U;
   const auto& backend = execution.target.backend;
   // A task of a job lends its ranks to one group at a time.
-  if (execution.spans_hosts()) return 0;
-  if (backend.logical_devices && !reuses_processes(execution)) return 0;
+  if (execution.target.starts_cheaply() || execution.spans_hosts()) return 0;
   // A benchmark must not have others starting beside it.
   if (execution.options.selection.command == Program::kBench) return 1;
-  if (reuses_processes(execution)) return execution.schedule.parallelism + 1;
+  if (reuses_processes(execution.target)) return execution.schedule.parallelism + 1;
   const int offered = backend.processes_per_device.value_or(1);
   if (!backend.is_accelerator()) return offered;
   const auto fitting =
@@ -143,7 +139,7 @@ std::vector<WorkItem> run_suites(const Execution& execution, const std::vector<C
     defects.confirm(reproduce(execution, reproductions, pool));
     execution.report.defects = defects.findings();
   }
-  run(reuses_processes(execution), is_ordinary);
+  run(reuses_processes(execution.target), is_ordinary);
 
   pool.clear();
   repeat_unshared_defects(execution, items, pool);

@@ -115,6 +115,8 @@ void Session::prepare(const ForkServerClient& server) {
     request.count =
         std::clamp(report.machine.cpu.cores / options_.cases.threads, 2, kMostProcessorGroups);
   target_ = choose_devices(backend, request);
+  target_.imports_python = std::ranges::any_of(
+      report.run.plugins, [](const std::string& name) { return name.starts_with(kPythonPlugin); });
   narrow(target_.devices);
 }
 
