@@ -8,6 +8,7 @@
 #include "harness/platform/host.h"
 #include "harness/platform/launcher.h"
 #include "harness/protocol/requirements.h"
+#include "harness/supervisor/schedule/reproduction.h"
 #include "harness/supervisor/schedule/run_if.h"
 #include "harness/torch/backends/cuda/architectures.h"
 #include "harness/torch/backends/cuda/nccl_log.h"
@@ -98,6 +99,12 @@ TEST(Devices, ADeclaredVendorThatIsKnownKeepsItsOwnRule) {
   EXPECT_TRUE(amazon.is_accelerator(trainium));
   EXPECT_FALSE(amazon.is_accelerator(display));
   EXPECT_TRUE(declared_vendor(0xac3e, "", "").is_accelerator(display));
+}
+
+TEST(Deadline, IsLongerWhereTheProcessorStandsInUnlessOneIsGiven) {
+  EXPECT_EQ(CaseOptions().timeout_on({.name = "cuda"}), 120);
+  EXPECT_EQ(CaseOptions().timeout_on({.on_processor = true}), 600);
+  EXPECT_EQ(CaseOptions{.timeout = 120}.timeout_on({.on_processor = true}), 120);
 }
 
 TEST(Devices, TakesLightningsSpellings) {

@@ -32,7 +32,7 @@ Params shared_settings(const RunOptions& options, const Report& report) {
       {"--exclude", fmt::format("[{}]", fmt::join(selection.excludes, " "))},
       {"--plugin", counted(options.worker.plugins.size(), "plug-in")},
       {"--threads", std::to_string(options.cases.threads)},
-      {"--timeout", fmt::format("{:g}", options.cases.timeout)},
+      {"--timeout", fmt::format("{:g}", options.cases.timeout_on({}))},
       {"--duration", fmt::format("{:g}", options.cases.duration)},
       {"--passive", selection.passive ? "on" : "off"},
       {"--baseline", options.baseline.empty() ? "off" : "on"},

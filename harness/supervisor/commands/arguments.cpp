@@ -127,7 +127,7 @@ void add_running_options(CLI::App& app, RunOptions& options) {
   add_number(app, "--threads", options.cases.threads, 1, kMostThreads,
              "LibTorch's threads per rank (default 1)");
   add_number(app, "--timeout", options.cases.timeout, kShortestTimeout, kLongestTimeout,
-             "Deadline of each case (default 120)");
+             "Deadline of each case (default 120; 600 where the processor stands in for devices)");
   // A printed reproduction has one, to which a user may add another.
   add_path(app, "--out", options.out, "DIR", "Folder of the reports (default assay-report)")
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);

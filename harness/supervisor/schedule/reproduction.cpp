@@ -30,7 +30,7 @@ std::string Reproducer::command(const std::vector<const WorkItem*>& items,
   if (items.front()->shares_a_device()) command += " --share-devices";
   command += fmt::format(" --seed {} --out {}", seed, out_);
   if (threads != 1) command += fmt::format(" --threads {}", threads);
-  if (timeout != CaseOptions().timeout) command += fmt::format(" --timeout {:g}", timeout);
+  if (timeout) command += fmt::format(" --timeout {:g}", *timeout);
   if (!data.empty()) command += " --data " + shell_quoted(absolute(data).string());
   if (!inject.empty()) command += " --inject " + inject;
   if (strict) command += " --strict";

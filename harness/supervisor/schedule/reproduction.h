@@ -2,8 +2,10 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "harness/supervisor/process/work_item.h"
+#include "reports/model/machine.h"
 
 namespace assay {
 
@@ -12,11 +14,17 @@ struct CaseOptions {
   Selection selection;
   uint64_t seed = 0;
   int threads = 1;
-  double timeout = 120;
+  std::optional<double> timeout;
   double duration = 600;
   std::filesystem::path data;
   std::string inject;
   bool strict = false;
+
+  /// The processor takes minutes to compile a whole training step for a device that it stands in
+  /// for.
+  [[nodiscard]] double timeout_on(const BackendInfo& backend) const {
+    return timeout.value_or(backend.on_processor ? 600 : 120);
+  }
 };
 
 class Reproducer {

@@ -182,7 +182,7 @@ GroupFactory Session::factory() const {
        .inject = options_.cases.inject,
        .shares_references = !target_.backend.logical_devices && target_.devices.size() > 1,
        .notes_transport = options_.cases.selection.command == Program::kBench},
-      Seconds(options_.cases.timeout),
+      Seconds(options_.cases.timeout_on(target_.backend)),
       starts_};
 }
 
