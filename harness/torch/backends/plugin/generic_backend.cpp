@@ -212,8 +212,8 @@ std::string register_generic_backend(VendorParts parts) {
   if (!type || type == at::kHPU || (type == at::kCUDA && !rocm)) return "";
   auto name = rocm ? "rocm" : lowercase(c10::DeviceTypeName(*type, /*lower_case=*/true));
   VendorRuntime runtime;
-  if (rocm) runtime = {hip_devices, free_hip_memory};
-  if (type == at::kXPU) runtime = {level_zero_devices};
+  if (name == "rocm") runtime = {hip_devices, free_hip_memory};
+  if (name == "xpu") runtime = {level_zero_devices};
   const BackendRegistration registration(
       name.c_str(), std::make_unique<GenericBackend>(name, *type, std::move(parts), runtime));
   return name;
