@@ -129,7 +129,7 @@ def test_the_libraries_that_lie_beside_a_wheel_are_found(node):
 
 def test_intels_libraries_are_found_in_the_environment_of_an_xpu_wheel(node):
     script = """torch=venv/lib/python3.12/site-packages/torch; mkdir -p $torch/lib
-        touch $torch/lib/libtorch_cpu.so $torch/lib/libtorch_xpu.so
+        touch $torch/lib/libtorch_cpu.so $torch/lib/libtorch_cuda.so $torch/lib/libtorch_xpu.so
         printf '#!/bin/sh\\necho "$LD_LIBRARY_PATH" >seen\\n' >worker; chmod +x worker
         ASSAY_WORKER=./worker ASSAY_LIBTORCH=$torch assay probe"""
     _, home = as_operator(node, script)
