@@ -177,9 +177,8 @@ const BackendInfo& choose_meant_backend(const std::vector<BackendInfo>& backends
     });
     if (idle == backends.end()) return backend;
     throw Incomplete(
-        fmt::format("this machine has {0} devices, but {1} computes on the processor; pass "
-                    "--backend {0}, or to "
-                    "check only the processor, --backend {1}",
+        fmt::format("this machine has {0} devices, but {1} computes on the processor; "
+                    "pass --backend {0}, or to check only the processor, --backend {1}",
                     idle->name, backend.name));
   }
   const auto sign = request.list.empty() ? visibility_setting(environment)

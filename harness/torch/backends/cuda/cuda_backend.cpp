@@ -29,7 +29,7 @@ std::string cuda_release(int number) {
   return fmt::format("{}.{}", number / 1000, number % 1000 / 10);
 }
 
-/// As nvidia-smi prints it.
+/// Its UUID is as nvidia-smi prints it.
 DeviceInfo describe_device(int index) {
   cudaDeviceProp properties{};
   C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, index));

@@ -22,7 +22,7 @@ constexpr const char* kVisible = "CUDA_VISIBLE_DEVICES";
 std::vector<PciDevice> nvidia_cards(const std::filesystem::path& root) {
   auto cards = pci_devices(root);
   std::erase_if(cards, [](const PciDevice& found) {
-    return found.vendor != 0x10de || found.base_class != 0x03;
+    return found.vendor != 0x10de || found.base_class != kPciDisplay;
   });
   return cards;
 }

@@ -60,6 +60,10 @@ std::string trouble_with(const std::string& address, const std::filesystem::path
   return fmt::format("the Gaudi at {} is \"{}\"; {}", address, status, kGaudiRemedy);
 }
 
+std::string dropped_off_driver(const std::string& address) {
+  return fmt::format("the Gaudi at {} has dropped off the driver; {}", address, kGaudiRemedy);
+}
+
 struct DriverEntry {
   std::filesystem::path attributes;
   std::filesystem::path control_file;
@@ -183,8 +187,7 @@ BackendInfo take_gaudi_inventory(const Environment& environment, std::chrono::se
       ++in_driver;
       add_card(info, card, *entry, deadline);
     } else if (card.driver == "habanalabs" && card.responds) {
-      info.findings.push_back(fmt::format("the Gaudi at {} has dropped off the driver; {}",
-                                          card.address, kGaudiRemedy));
+      info.findings.push_back(dropped_off_driver(card.address));
     }
   }
   info.in_driver = in_driver;
@@ -204,8 +207,7 @@ void await_gaudi(const DeviceInfo& device, const Environment& environment) {
   const auto entry = find_in_driver(system_root(environment), device.bus_id);
   const auto trouble = entry ? trouble_with(device.bus_id, entry->attributes,
                                             std::chrono::steady_clock::now() + kLongestReset)
-                             : fmt::format("the Gaudi at {} has dropped off the driver; {}",
-                                           device.bus_id, kGaudiRemedy);
+                             : dropped_off_driver(device.bus_id);
   if (!trouble.empty()) throw std::runtime_error(trouble);
 }
 
