@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace assay {
 namespace {
@@ -19,6 +20,8 @@ double margin_of(double actual, const Approx& expected, NonFinite non_finite) {
   return error == 0 ? 0 : std::min(error / expected.error, kInfiniteMargin);
 }
 
+}  // namespace
+
 Shape position_of(int64_t index, const Shape& shape) {
   Shape position(shape.size());
   for (size_t dim = shape.size(); dim-- > 0;) {
@@ -28,7 +31,22 @@ Shape position_of(int64_t index, const Shape& shape) {
   return position;
 }
 
-}  // namespace
+int64_t index_of(const Shape& position, const Shape& shape) {
+  int64_t index = 0;
+  for (size_t dim = 0; dim < shape.size(); ++dim) index = (index * shape[dim]) + position[dim];
+  return index;
+}
+
+Shape worst_elements(const Array& actual, const Expected& expected, NonFinite non_finite,
+                     size_t most) {
+  Shape order(actual.values.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto end = order.begin() + static_cast<ptrdiff_t>(std::min(most, order.size()));
+  std::ranges::partial_sort(order, end, std::greater(), [&](int64_t i) {
+    return margin_of(actual[i], expected[i], non_finite);
+  });
+  return {order.begin(), end};
+}
 
 Comparison compare(const Array& actual, const Expected& expected, NonFinite non_finite) {
   if (actual.shape != expected.shape) {

@@ -23,4 +23,12 @@ struct Comparison {
 Comparison compare(const Array& actual, const Expected& expected,
                    NonFinite non_finite = NonFinite::kRefused);
 
+/// Of element number `index` in row-major order.
+Shape position_of(int64_t index, const Shape& shape);
+int64_t index_of(const Shape& position, const Shape& shape);
+
+/// The numbers of the elements with the greatest margins. The shapes must be the same.
+Shape worst_elements(const Array& actual, const Expected& expected, NonFinite non_finite,
+                     size_t most);
+
 }  // namespace assay

@@ -1,6 +1,7 @@
 #include "harness/oracle/grid.h"
 
 #include <ATen/Dispatch.h>
+#include <ATen/record_function.h>
 
 namespace assay {
 namespace {
@@ -28,8 +29,17 @@ double* gather(const Element* source, at::IntArrayRef sizes, at::IntArrayRef str
 
 }  // namespace
 
+at::Tensor on_host(const at::Tensor& tensor) {
+  if (tensor.is_cpu() && !tensor._is_zerotensor() && !tensor.is_neg()) return tensor;
+  // Such a copy is no part of what a case does.
+  const at::DisableRecordFunctionGuard unobserved;
+  // Autograd makes zeros that have no memory.
+  if (tensor._is_zerotensor()) return at::zeros(tensor.sizes(), tensor.scalar_type());
+  return tensor.detach().cpu().resolve_neg();
+}
+
 Array to_array(const at::Tensor& tensor) {
-  const auto host = tensor.is_cpu() ? tensor : tensor.detach().cpu();
+  const auto host = on_host(tensor);
   Array array(host.sizes().vec());
   if (array.size() == 0) return array;
   AT_DISPATCH_ALL_TYPES_AND3(
@@ -42,6 +52,7 @@ Array to_array(const at::Tensor& tensor) {
 }
 
 at::Tensor to_tensor(const Array& array, at::ScalarType dtype) {
+  const at::DisableRecordFunctionGuard unobserved;
   auto tensor = at::empty(array.shape, dtype);
   const Format* format = at::isFloatingType(dtype) ? &format_of(dtype) : nullptr;
   AT_DISPATCH_ALL_TYPES_AND3(at::kHalf, at::kBFloat16, at::kBool, dtype, "to_tensor", [&] {

@@ -39,6 +39,9 @@ using Array = Grid<double>;
 /// Right values, each with the error that a correct computation may have.
 using Expected = Grid<Approx>;
 
+/// The tensor itself, or a copy of it on the host.
+at::Tensor on_host(const at::Tensor& tensor);
+
 /// The values of a tensor of any device, layout and real type.
 Array to_array(const at::Tensor& tensor);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/protocol/script_line.h"
 #include "reports/base/json_reader.h"
 
 namespace assay {
@@ -43,6 +44,7 @@ void Outcome::merge(const Outcome& other) {
   }
   if (other.status == status && other.message != message) add_text(message, other.message);
   if (other.warning != warning) add_text(warning, other.warning);
+  if (hazard.empty()) hazard = other.hazard;
   if (missing_operator.empty()) missing_operator = other.missing_operator;
   if (!measured) measured = other.measured;
   checks += other.checks;
@@ -53,6 +55,7 @@ void Outcome::merge(const Outcome& other) {
   add_sorted(signature, other.signature);
   add_sorted(host_fallbacks, other.host_fallbacks);
   add_sorted(attention_kernels, other.attention_kernels);
+  add_sorted(operators, other.operators);
   tensors.insert(tensors.end(), other.tensors.begin(), other.tensors.end());
 }
 
@@ -72,6 +75,10 @@ template std::string encode_message(const BackendInfo&);
 template std::string encode_message(const Catalog&);
 template std::string encode_message(const Outcome&);
 template std::string encode_message(const Assignment&);
+template std::string encode_message(const ScriptLine&);
+template std::string encode_message(const std::vector<OperatorInfo>&);
+template ScriptLine decode_message(const std::string&);
+template std::vector<OperatorInfo> decode_message(const std::string&);
 template Assignment decode_message(const std::string&);
 template Request decode_message(const std::string&);
 template Description decode_message(const std::string&);

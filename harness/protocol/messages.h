@@ -69,6 +69,8 @@ struct GroupConfig {
   uint64_t seed = 0;
   int threads = 1;
   std::string tensor_folder;  ///< Where failures save their tensors; empty for nowhere.
+  std::string script_folder;  ///< Where each rank records its case; empty for nowhere.
+  bool traces_operators = false;
   std::string data_folder;
   std::string inject;
   std::vector<int> devices;  ///< Of the whole group.
@@ -81,8 +83,9 @@ struct GroupConfig {
   std::optional<double> slice;           ///< For a burn-in: how long each load lasts.
   std::optional<StoreLocation> meeting;  ///< For a group across tasks. Others meet in a file.
 
-  ASSAY_FIELDS(backend, backends, seed, threads, tensor_folder, data_folder, inject, devices, rank,
-               ranks, ids, shares_devices, shares_references, notes_transport, slice, meeting)
+  ASSAY_FIELDS(backend, backends, seed, threads, tensor_folder, script_folder, traces_operators,
+               data_folder, inject, devices, rank, ranks, ids, shares_devices, shares_references,
+               notes_transport, slice, meeting)
 };
 
 /// A process serves one request. With no member set, it asks for the Description.
@@ -91,10 +94,18 @@ struct Request {
   std::optional<Selection> select;   ///< Asks for a Catalog.
   std::optional<GroupConfig> run;
   std::optional<Relay> relay;
+  bool operators = false;  ///< Asks for a list of OperatorInfo.
   bool without_plugins = false;
   bool passive = false;  ///< The probe is to run no kernel.
 
-  ASSAY_FIELDS(probe, select, run, relay, without_plugins, passive)
+  ASSAY_FIELDS(probe, select, run, relay, operators, without_plugins, passive)
+};
+
+struct OperatorInfo {
+  std::string name;  ///< Such as `aten::add.Tensor`.
+  bool core = false;
+
+  ASSAY_FIELDS(name, core)
 };
 
 struct FaultInfo {
@@ -166,13 +177,15 @@ struct Outcome {
   std::vector<std::string> host_fallbacks;
   std::optional<Measured> measured;
   std::vector<std::string> attention_kernels;
+  std::vector<std::string> operators;  ///< Those that it called, if they are traced.
   std::string warning;
+  std::string hazard;
   std::string missing_operator;
   bool out_of_address_space = false;  ///< When it threw.
 
   ASSAY_FIELDS(status, checks, margin, message, signature, needs_restart, tensors, injected,
-               host_fallbacks, measured, attention_kernels, warning, missing_operator,
-               out_of_address_space)
+               host_fallbacks, measured, attention_kernels, operators, warning, hazard,
+               missing_operator, out_of_address_space)
 
   /// Notes that a reading deserves a look, although it passes.
   void warn(const std::string& text);

@@ -31,6 +31,7 @@ void abridge(Report& host, const Abridgement& terms) {
     }
     for (const auto& kernel : result.attention_kernels.value_or(std::vector<std::string>()))
       kept = is_first_of(kernel + place_of({}, result.devices)) || kept;
+    if (result.hazard) kept = is_first_of(*result.hazard) || kept;
     for (const auto& pattern : terms.required)
       kept = (id_matches(pattern, result.id) && is_first_of("required " + pattern)) || kept;
     if (result.kind == CaseKind::kReading)

@@ -40,10 +40,12 @@ bool skipped_all_that_compute(const Report& report) {
 /// A backend that cannot take a single training step must not pass on what is left.
 std::vector<std::string> suites_lost(const Report& report) {
   std::map<std::string_view, std::string> lost;
+  // LibTorch's own backends declare only what a model of device cannot do.
+  const bool is_plugin = backend_under_test(report).external;
   for (const auto& result : report.cases) {
     if (const auto& name = result.missing_operator) {
       lost.emplace(suite_of(result.id), *name + " is not implemented");
-    } else if (result.status == Status::kSkip && result.kind == CaseKind::kCompute &&
+    } else if (is_plugin && result.status == Status::kSkip && result.kind == CaseKind::kCompute &&
                result.message.starts_with(kDeclaredUnsupported)) {
       lost.emplace(suite_of(result.id), "the plug-in declares its cases unsupported");
     }

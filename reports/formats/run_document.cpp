@@ -64,6 +64,14 @@ std::vector<std::string> warning_lines(const Report& report) {
   return lines;
 }
 
+std::vector<std::string> hazard_lines(const Report& report) {
+  std::vector<std::string> lines;
+  for (const auto& result : report.cases) {
+    if (result.hazard) add_new(lines, {*result.hazard});
+  }
+  return lines;
+}
+
 std::vector<std::string> defect_lines(const Report& report) {
   std::map<std::string, size_t> cases;
   for (const auto& result : report.cases) {
@@ -228,6 +236,7 @@ Document document_of(const Report& report, const Summary& summary) {
            host_section(report, summary),
            {"failures", "Failures", failure_lines(report), {}, {}, kFailuresShown},
            {"defects", "Known LibTorch defects", defect_lines(report)},
+           {"hazards", "Hazards (intended by PyTorch; they fail nothing)", hazard_lines(report)},
            {"baseline", "Baseline", baseline_lines(report)},
            {"policy", "Policy", policy_lines(report)},
            {"warnings", "Warnings", warning_lines(report)},

@@ -94,6 +94,7 @@ struct CaseResult {
   std::string message;
   std::string reproduce;
   Boxed<std::string> warning;             ///< For `pass`: why the reading deserves a look.
+  Boxed<std::string> hazard;              ///< For `pass`: an intended behaviour that may surprise.
   Boxed<std::string> missing_operator;    ///< For `skip`: the one that the backend lacks.
   std::optional<bool> unmet_requirement;  ///< For `skip`: it was never started.
   std::optional<Cause> cause;
@@ -112,7 +113,7 @@ struct CaseResult {
 
   static void fields(auto& self, auto&& field) {
     ASSAY_OWN_NAMES(id, host, params, devices, status, kind, seconds, checks, margin, message,
-                    reproduce, warning, missing_operator, unmet_requirement, cause, defect,
+                    reproduce, warning, hazard, missing_operator, unmet_requirement, cause, defect,
                     signature, repeatable, recurred, ranks, tensors, injected, host_fallbacks,
                     attention_kernels, shared_device);
     field("excuse", self.waiver);

@@ -1,8 +1,10 @@
 // Clipping on given gradients: norms, thresholds, non-finite values and sizes.
 #include <cmath>
+#include <numbers>
 
 #include "fixtures/axes/dtypes.h"
 #include "fixtures/axes/strategies.h"
+#include "fixtures/checks/hazard.h"
 #include "fixtures/checks/optimizer_reference.h"
 #include "harness/worker/api/case.h"
 
@@ -101,6 +103,22 @@ void sizes(Context& ctx, const std::vector<int64_t>& list, double type, bool for
   expect_clipped_by_norm(ctx, gradients_sized(ctx, list, at::kFloat), type, 0.25, foreach);
 }
 ASSAY_CASE(clipping, sizes).over(size_lists(), norm_types(), forms());
+
+// The norm of 3e19 and 4e19 is within fp32's range, though their squares are not.
+void overflowing_squares(Context& ctx, bool foreach) {
+  const Tensors gradients = {ctx.input("first", Array({2}, 3e19), at::kFloat),
+                             ctx.input("second", Array({2}, 4e19), at::kFloat)};
+
+  clip(gradients,
+       {.max_norm = std::numbers::sqrt2, .foreach = foreach, .error_if_nonfinite = false});
+
+  const auto* const hazard =
+      "Clipping by norm sets every gradient to 0 if their squares overflow, which in fp32 they do "
+      "from 2e19 on.";
+  expect_right_or_hazard(ctx, gradients[0], 0.6, 0, hazard);
+  expect_right_or_hazard(ctx, gradients[1], 0.8, 0, hazard);
+}
+ASSAY_CASE(clipping, overflowing_squares).over(forms()).from(Level::kStandard);
 
 // With no elements at all, the norm is 0.
 void nothing_to_clip(Context& ctx, double type, bool foreach) {

@@ -43,9 +43,18 @@ class Exchange {
   Exchange(Context& ctx, at::ScalarType dtype, Shape shape, const Layouts& layout,
            std::optional<Reduction> reduction = std::nullopt);
 
-  [[nodiscard]] const Communicator& group() const { return ctx_->communicator(); }
-  [[nodiscard]] int rank() const { return ctx_->rank(); }
-  [[nodiscard]] int size() const { return ctx_->world_size(); }
+  /// Makes it an exchange within a subgroup. Groups with different names get different data.
+  Exchange& within(const Communicator& subgroup, const std::string& name) {
+    subgroup_ = subgroup;
+    seed_ = Random(seed_, name).bits();
+    return *this;
+  }
+
+  [[nodiscard]] const Communicator& group() const {
+    return subgroup_ ? *subgroup_ : ctx_->communicator();
+  }
+  [[nodiscard]] int rank() const { return subgroup_ ? subgroup_->rank() : ctx_->rank(); }
+  [[nodiscard]] int size() const { return subgroup_ ? subgroup_->size() : ctx_->world_size(); }
   [[nodiscard]] int rank_at(double share) const {
     return static_cast<int>(std::lround(share * (size() - 1)));
   }
@@ -81,6 +90,7 @@ class Exchange {
   void finish(const Pending& collective);
   void check();
 
+  [[nodiscard]] bool is_probe() const { return is_probe_; }
   /// Turns the checks off, for a call that is only to show whether the backend takes it.
   Exchange& as_probe() {
     is_probe_ = true;
@@ -101,6 +111,7 @@ class Exchange {
   std::optional<Reduction> reduction_;
   uint64_t seed_;
   bool is_probe_ = false;
+  std::optional<Communicator> subgroup_;
   std::deque<Operand> operands_;
 };
 

@@ -101,7 +101,15 @@ const OperatorRegistration kActivations({
             return Slope{x * gate, {gate + (x * sigmoid(x) * (1 - (gate * gate)))}};
           }),
     unary("hardtanh", Domain::kAny, kTensorForms, [](auto& x) { return limited(x, -1, 1); }),
-    unary("hardsigmoid", Domain::kAny, kTensorForms, hard_sigmoid),
+    {"hardsigmoid",
+     {"plain"},
+     brief_sizes(),
+     pointwise_values(),
+     [](const Setup& s) {
+       return unary("hardsigmoid", Domain::kAny, kTensorForms, hard_sigmoid)
+           .pose(s)
+           .once_differentiable();
+     }},
     unary("hardswish", Domain::kAny, kTensorForms,
           [](auto& x) {
             const auto gate = hard_sigmoid(x);

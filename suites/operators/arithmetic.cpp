@@ -9,24 +9,14 @@ namespace {
 const std::vector kEveryForm = {Form::kInPlace, Form::kOut, Form::kForeach, Form::kForeachInPlace};
 constexpr double kScalar = 0.3;
 
-/// The second operand is a tensor of the same shape, a row, a column or a number.
-Operator binary(const std::string& name, Domain domain,
-                Slope (*formula)(const Approx&, const Approx&)) {
+Operator binary(const std::string& name, Domain domain, BinaryFormula formula) {
   const auto pose = [=](const Setup& s) {
-    const auto shape = matrix(s);
-    if (s.is("scalar")) {
-      return pointwise(name + ".Scalar", {{"self", shape}}, {{"other", kScalar}},
-                       [=](const Point& p) { return formula(p[0], kScalar); })
-          .with(kEveryForm);
-    }
-    const auto other = s.is("row") ? Shape{s.c} : s.is("column") ? Shape{shape[0], 1} : shape;
-    return pointwise(name + ".Tensor", {{"self", shape}, {"other", other, domain}}, {},
-                     [=](const Point& p) { return formula(p[0], p[1]); })
-        .with(s.is("plain") ? kEveryForm : kTensorForms);
+    return with_second_operand(name, s, domain, kScalar, formula)
+        .with(s.is("plain") || s.is("scalar") ? kEveryForm : kTensorForms);
   };
   Sizes sizes = brief_sizes();
   if (name == "add" || name == "mul") sizes = {{"", "rows", ""}, 1, true};
-  return {name, {"row", "plain", "column", "scalar"}, sizes, pointwise_values(), pose};
+  return {name, second_operands(), sizes, pointwise_values(), pose};
 }
 
 Problem add_scaled(const Setup& s) {

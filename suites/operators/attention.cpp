@@ -3,16 +3,14 @@
 
 #include "fixtures/operators/aten_call.h"
 #include "fixtures/operators/attention_kernels.h"
-#include "fixtures/operators/exponentials.h"
+#include "fixtures/operators/attention_reference.h"
 #include "fixtures/operators/table.h"
 #include "harness/torch/compat/quiet_warnings.h"
+#include "harness/torch/dispatch/recording.h"
 
 namespace assay::ops {
 namespace {
 
-// Fused kernels split fp32 factors into three TF32 products, and use an exponential of 20 ulps.
-constexpr double kProductRoundings = 8;
-constexpr double kExponentialRoundings = 40;
 /// What models add to hide a position, and fp16 still holds.
 constexpr double kHidden = -32768;
 
@@ -55,116 +53,30 @@ void each_kernel(const std::vector<c10::IValue>& arguments, const at::Tensor& in
       continue;
     if (kernel.number == at::SDPBackend::cudnn_attention)
       build_cudnn_backward_graph(arguments, incoming);
+    if (auto* recording = Recording::active()) {
+      recording->add_setting(
+          fmt::format("only = torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend({})); "
+                      "only.__enter__()  # {}",
+                      static_cast<int>(kernel.number), kernel.name));
+    }
     call(kernel.name);
   }
 }
 
-/// Operands 0 to 2 are the queries, keys and values, and 3 is any mask, which repeats.
-struct Attention {
-  int64_t heads;  ///< Of the whole batch.
-  int64_t queries;
-  int64_t keys;
-  int64_t width;
-  int64_t heads_per_key = 1;
-  double scale = 0;
-  bool causal = false;
-  bool additive = false;
-
-  [[nodiscard]] double bias(const Reference& r, int64_t query, int64_t key) const {
-    if (causal && key > query) return -HUGE_VAL;
-    if (r.inputs.size() < 4) return 0;
-    const double mask = r.inputs[3][((query * keys) + key) % r.inputs[3].size()];
-    if (additive) return mask;
-    return mask == 1 ? 0 : -HUGE_VAL;
-  }
-
-  static Approx product(const Reference& r, const Approx& a, double b) {
-    const double value = a.value * b;
-    return {value,
-            (a.error * std::abs(b)) +
-                (((kProductRoundings * r.accumulator.roundoff) + r.tf32_loss()) * std::abs(value))};
-  }
-
-  [[nodiscard]] Approx dot(const Reference& r, const Array& a, int64_t row, const Array& b,
-                           int64_t other) const {
-    Sum sum(r.accumulator);
-    for (int64_t d = 0; d < width; ++d)
-      sum += product(r, a[(row * width) + d], b[(other * width) + d]);
-    return sum.total();
-  }
-
-  /// Fused kernels round the probabilities for the next product. A row that sees no key has none.
-  [[nodiscard]] std::vector<Approx> probabilities(const Reference& r, int64_t row,
-                                                  int64_t first_key) const {
-    std::vector<Approx> scores;
-    bool sees_a_key = false;
-    bool finite = true;
-    for (int64_t k = 0; k < keys; ++k) {
-      const auto score = dot(r, r.inputs[0], row, r.inputs[1], first_key + k) * scale;
-      const double added = bias(r, row % queries, k);
-      scores.push_back(added == -HUGE_VAL ? held(added, r.accumulator) : score + added);
-      sees_a_key = sees_a_key || scores.back().value != -HUGE_VAL;
-      finite = finite && std::isfinite(score.value);
-    }
-    // Kernels hide a non-finite score by adding to it or by replacing it.
-    if (!sees_a_key && !finite)
-      return std::vector(scores.size(), undecided().widened(r.accumulator));
-    const Exponentials all(scores);
-    for (auto& p : scores) {
-      // The backward pass makes them again, from the logarithm of the sum.
-      p = sees_a_key ? exp(all.log_probability(p)) : held(0, r.accumulator);
-      p.error += 2 * kExponentialRoundings * r.accumulator.roundoff * p.value;
-      p = p.rounded(r.format).widened(r.accumulator);
-    }
-    return scores;
-  }
-
-  void attend(Reference& r, int64_t row, std::array<std::vector<Sum>, 3>& gradients) const {
-    const int64_t first_key = row / queries / heads_per_key * keys;
-    const auto weights = probabilities(r, row, first_key);
-    std::vector<Sum> outputs(static_cast<size_t>(width), Sum(r.accumulator));
-    const auto add_row = [&](Sum* sums, const Approx& factor, const Array& rows, int64_t which) {
-      for (int64_t d = 0; d < width; ++d) sums[d] += product(r, factor, rows[(which * width) + d]);
-    };
-    std::vector<Approx> by_weight;
-    Sum from_weights(r.accumulator);
-    for (int64_t key = first_key; const auto& p : weights) {
-      add_row(outputs.data(), p, r.inputs[2], key);
-      if (!r.backward) {
-        ++key;
-        continue;
-      }
-      add_row(&gradients[2][static_cast<size_t>(key * width)], p, r.incoming, row);
-      from_weights += p * by_weight.emplace_back(dot(r, r.incoming, row, r.inputs[2], key++));
-    }
-    Sum from_output(r.accumulator);
-    for (int64_t i = row * width; const auto& sum : outputs) {
-      r.output[i] = sum.total().rounded(r.format);
-      from_output += product(r, r.output[i], r.incoming[i]);
-      ++i;
-    }
-    if (!r.backward) return;
-    const auto shift = either(from_weights.total(), from_output.total());
-    for (size_t k = 0; k < weights.size(); ++k) {
-      const auto by_score = (weights[k] * (by_weight[k] - shift)).rounded(r.format) * scale;
-      const int64_t key = first_key + static_cast<int64_t>(k);
-      add_row(&gradients[0][static_cast<size_t>(row * width)], by_score, r.inputs[1], key);
-      add_row(&gradients[1][static_cast<size_t>(key * width)], by_score, r.inputs[0], row);
-    }
-  }
-
-  void operator()(Reference& r) const {
-    std::array<std::vector<Sum>, 3> gradients;
-    for (size_t i = 0; i < 3; ++i)
-      gradients.at(i).resize(r.inputs[i].values.size(), Sum(r.accumulator));
-    for (int64_t row = 0; row < heads * queries; ++row) attend(r, row, gradients);
-    for (size_t i = 0; i < 3; ++i) {
-      // Heads that share a key may each round their part of its gradient.
-      for (int64_t j = 0; const auto& sum : gradients.at(i))
-        r.gradients[i][j++] = sum.total(r.format, heads_per_key > 1 ? heads_per_key : 0);
-    }
-  }
-};
+/// Without a mask.
+Problem attention_problem(const Attention& attention, int64_t batch, int64_t heads,
+                          void (Attention::*reference)(Reference&) const) {
+  const Shape queries = {batch, heads, attention.queries, attention.width};
+  const Shape keys = {batch, heads / attention.heads_per_key, attention.keys, attention.width};
+  Problem problem{"scaled_dot_product_attention",
+                  {{"query", queries}, {"key", keys}, {"value", keys}},
+                  {{"is_causal", attention.causal}, {"enable_gqa", attention.heads_per_key > 1}},
+                  queries,
+                  [=](Reference& r) { (attention.*reference)(r); }};
+  problem.kernels = each_kernel;
+  problem.scratch = attention.heads * attention.queries * attention.keys;
+  return problem;
+}
 
 Problem attend(const Setup& s) {
   const int64_t heads = s.is("shared_keys") ? 4 : s.b * s.c > 2000 ? 1 : 2;
@@ -177,13 +89,7 @@ Problem attend(const Setup& s) {
                       s.is("scale") ? 0.75 : 1 / std::sqrt(static_cast<double>(width)),
                       s.is("causal"),
                       s.is("additive_mask") || s.is("padding_mask")};
-  const Shape queries = {s.a, heads, s.b, width};
-  const Shape keys = {s.a, heads / attention.heads_per_key, s.c, width};
-  Problem problem{"scaled_dot_product_attention",
-                  {{"query", queries}, {"key", keys}, {"value", keys}},
-                  {{"is_causal", attention.causal}, {"enable_gqa", attention.heads_per_key > 1}},
-                  queries,
-                  attention};
+  auto problem = attention_problem(attention, s.a, heads, &Attention::by_terms);
   if (s.is("scale")) problem.options["scale"] = attention.scale;
   if (s.is("additive_mask"))
     problem.operands.push_back(Operand{"attn_mask", {s.b, s.c}}.constant());
@@ -195,9 +101,79 @@ Problem attend(const Setup& s) {
   // Some rows of this one see no key at all, and give zeros.
   if (s.is("boolean_mask"))
     problem.operands.push_back(indices("attn_mask", {s.b, s.c}, 2, at::kBool));
-  problem.kernels = each_kernel;
-  problem.scratch = attention.heads * s.b * s.c;
   return problem;
+}
+
+/// The mask of a variant, for a batch of 2 if the samples differ in it.
+std::optional<Operand> model_mask(const Setup& s, int64_t heads) {
+  constexpr double kLowestBf16 = -0x1.fep127;
+  const int64_t length = s.c;
+  const auto mask = [&](const Shape& shape, bool boolean,
+                        const std::function<double(int64_t, int64_t, int64_t)>& value) {
+    return listed(
+        "attn_mask", shape, boolean ? std::optional(at::kBool) : std::nullopt,
+        [=](int64_t i) { return value(i / length / shape[2], i / length % shape[2], i % length); });
+  };
+  const Shape square = {1, 1, length, length};
+  if (s.is("window"))
+    return mask(square, true, [](auto, auto q, auto k) { return k <= q && q - k < 33; });
+  if (s.is("documents"))
+    return mask(square, true,
+                [](auto, auto q, auto k) { return k <= q && (q + 27) / 45 == (k + 27) / 45; });
+  if (s.is("right_padding"))
+    return mask({2, 1, 1, length}, true,
+                [=](auto sample, auto, auto k) { return sample == 0 || 5 * k < 2 * length; });
+  if (s.is("left_padding")) {
+    return mask({2, 1, length, length}, false, [=](auto sample, auto q, auto k) {
+      return k == q || (k < q && 5 * k >= 3 * sample * length) ? 0 : kLowestBf16;
+    });
+  }
+  if (!s.is("alibi")) return std::nullopt;
+  return mask({1, heads, length, length}, false, [](auto head, auto q, auto k) {
+    return k > q ? -HUGE_VAL : static_cast<double>((k - q) * (head + 1)) / 64;
+  });
+}
+
+/// The extents are the width of a head, the heads that share a key, and the length.
+Problem attend_as_models_do(const Setup& s) {
+  const auto width = static_cast<double>(s.a);
+  const std::map<std::string, double> scales = {
+      {"unit_scale", 1}, {"small_scale", 1 / width}, {"zero_scale", 0}, {"negative_scale", -0.125}};
+  const bool scaled = scales.contains(s.variant);
+  const int64_t batch = s.variant.ends_with("padding") ? 2 : 1;
+  const int64_t heads = 2 * s.b / batch;
+  const auto mask = model_mask(s, heads);
+  const int64_t queries = s.is("one_query") ? 1 : s.is("fewer_queries") ? (s.c / 2) + 3 : s.c;
+  const int64_t keys = s.is("fewer_keys") ? (s.c / 2) + 3 : s.c;
+  const Attention attention{batch * heads,
+                            queries,
+                            keys,
+                            s.a,
+                            s.b,
+                            scaled ? scales.at(s.variant) : 1 / std::sqrt(width),
+                            !mask && !s.is("full") && queries > 1,
+                            mask && !mask->dtype};
+  auto problem = attention_problem(attention, batch, heads, &Attention::by_matrices);
+  if (scaled) problem.options["scale"] = attention.scale;
+  if (mask) problem.operands.push_back(*mask);
+  return problem;
+}
+
+Sizes model_heads() {
+  Sizes sizes{.costly = true};
+  for (const auto& size : std::vector<Extents>{{64, 1, 129},
+                                               {64, 1, 513},
+                                               {64, 4, 128},
+                                               {80, 1, 191},
+                                               {128, 1, 257},
+                                               {128, 4, 127},
+                                               {128, 7, 65},
+                                               {128, 8, 63},
+                                               {256, 1, 64},
+                                               {256, 2, 97}}) {
+    sizes.own.emplace_back(fmt::format("head{}_gqa{}_length{}", size[0], size[1], size[2]), size);
+  }
+  return sizes;
 }
 
 const OperatorRegistration kAttention(
@@ -209,6 +185,16 @@ const OperatorRegistration kAttention(
                 {{"", "queries", "keys"}, 1, false, {1, 512, 512}, 128},
                 {Values::kOrdinary, Values::kSameSign, Values::kWide, Values::kNonFinite},
                 attend},
+               {.name = "model_attention",
+                .variants = {"causal", "full", "window", "documents", "right_padding",
+                             "left_padding", "alibi", "one_query", "fewer_queries", "fewer_keys",
+                             "unit_scale", "small_scale", "zero_scale", "negative_scale"},
+                .sizes = model_heads(),
+                .values = {Values::kOrdinary},
+                .pose = attend_as_models_do,
+                .light = true,
+                .dtypes = {at::kFloat, at::kBFloat16, at::kHalf},
+                .layouts = {"contiguous", "all_heads_inner"}},
            }));
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "fixtures/axes/dtypes.h"
+#include "fixtures/axes/fp8.h"
 #include "fixtures/axes/layouts.h"
 #include "fixtures/operators/values.h"
 #include "harness/worker/api/case.h"
@@ -96,29 +97,6 @@ void cast_integers(Context& ctx, at::ScalarType floating, at::ScalarType integer
 ASSAY_CASE(operators, cast_integers)
     .over(floating_dtypes(), dtypes({at::kLong, at::kInt, at::kByte}, "integer"));
 
-struct Fp8 {
-  at::ScalarType dtype;
-  Format format;
-
-  /// The byte of a finite value that the format holds.
-  [[nodiscard]] double encode(double value) const {
-    const double magnitude = std::abs(value);
-    const int exponent = std::max(std::ilogb(std::max(magnitude, 1e-30)), format.min_exponent);
-    return (std::signbit(value) ? 128 : 0) +
-           ((exponent - format.min_exponent) << (format.precision - 1)) +
-           std::ldexp(magnitude, format.precision - 1 - exponent);
-  }
-
-  at::Tensor on_device(Context& ctx, const char* name, const Array& values) const {
-    return ctx.input(name, values.map([&](double x) { return encode(x); }), at::kByte).view(dtype);
-  }
-};
-
-const Fp8 kE4m3{at::kFloat8_e4m3fn, {4, -6, 448, 0x1p-4, 0x1p-10}};
-const Fp8 kE5m2{at::kFloat8_e5m2, {3, -14, 57344, 0x1p-3, 0x1p-17}};
-
-Axis<Fp8> fp8_formats() { return {"fp8", {{"e4m3", kE4m3}, {"e5m2", kE5m2}}}; }
-
 // The same for fp8, within its range: releases differ on what lies beyond.
 void cast_fp8(Context& ctx, const Fp8& fp8, at::ScalarType dtype, Cast kind) {
   const auto wide = ctx.input("values", hard_values(ctx.random(), kind, fp8.format), dtype);
@@ -133,39 +111,6 @@ void cast_fp8(Context& ctx, const Fp8& fp8, at::ScalarType dtype, Cast kind) {
 ASSAY_CASE(operators, cast_fp8)
     .over(fp8_formats(), training_dtypes(),
           named_values<Cast>("values", {Cast::kOrdinary, Cast::kTies, Cast::kSubnormal}))
-    .from(Level::kStandard);
-
-// The product of fp8 matrices, times both scales. The sums are small enough to be exact in the
-// short accumulators of fp8 tensor cores.
-void scaled_mm(Context& ctx, const Fp8& first, at::ScalarType dtype, int64_t size) {
-  constexpr int64_t kColumns = 48;
-  const auto a = ctx.random().integers({size, 2 * size}, -2, 2);
-  const auto b = ctx.random().integers({kColumns, 2 * size}, -2, 2);
-  Expected expected({size, kColumns});
-  for (int64_t out = 0; out < expected.size(); ++out) {
-    double sum = 0;
-    for (int64_t k = 0; k < 2 * size; ++k)
-      sum += a[(out / kColumns * 2 * size) + k] * b[(out % kColumns * 2 * size) + k];
-    expected[out] = format_of(dtype).round(sum * 0.25 * 2);
-  }
-  const auto scale = [&](double value) { return ctx.input("scale", Array({}, value), at::kFloat); };
-
-  const auto multiply = [&] {
-    return at::_scaled_mm(first.on_device(ctx, "a", a), kE4m3.on_device(ctx, "b", b).t(),
-                          scale(0.25), scale(2), {}, {}, dtype);
-  };
-  const auto check = [&] {
-    ctx.skip_if_unimplemented([&] { ctx.expect_close("product", multiply(), expected); });
-  };
-
-  // LibTorch's own backends declare where they lack it.
-  if (!ctx.backend_info().external) return check();
-  ctx.skip_if_refused(check, multiply, [&] {
-    at::mm(ctx.input("a", a, at::kFloat), ctx.input("b", b, at::kFloat).t());
-  });
-}
-ASSAY_CASE(operators, scaled_mm)
-    .over(fp8_formats(), training_dtypes(), numbers<int64_t>("size", {16, 144}))
     .from(Level::kStandard);
 
 }  // namespace

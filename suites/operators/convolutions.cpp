@@ -60,11 +60,8 @@ struct Convolution {
     const int64_t taps = c10::multiply_integers(each(dimensions, &Sliding::kernel));
     sum_of([&](Terms& terms) { list(terms); },
            {1 + (transposed ? taps : 0), {transposed ? 0 : taps}})(r);
-    for (auto* result : {&r.output, &r.gradients.at(0), &r.gradients.at(1)}) {
-      double worst = 0;
-      for (const auto& x : result->values) worst = std::fmax(worst, x.error);
-      for (auto& x : result->values) x.error = std::isfinite(x.value) ? worst : 0;
-    }
+    for (auto* result : {&r.output, &r.gradients.at(0), &r.gradients.at(1)})
+      share_worst_bound(*result);
   }
 };
 

@@ -28,12 +28,15 @@ Problem embedding(const Setup& s) {
                  : sum.total();
     }
   };
-  return {"embedding",
-          {parameter("weight", {rows, s.c}),
-           indices("indices", {s.a, s.b}, rows, s.is("int32") ? at::kInt : at::kLong)},
-          {{"padding_idx", padding}, {"scale_grad_by_freq", by_frequency}},
-          {s.a, s.b, s.c},
-          reference};
+  Problem problem{"embedding",
+                  {parameter("weight", {rows, s.c}),
+                   indices("indices", {s.a, s.b}, rows, s.is("int32") ? at::kInt : at::kLong)},
+                  {{"padding_idx", padding}, {"scale_grad_by_freq", by_frequency}},
+                  {s.a, s.b, s.c},
+                  reference};
+  // These two give something other than the output's derivative.
+  problem.twice = padding < 0 && !by_frequency;
+  return problem;
 }
 
 void list_bags(Terms& terms, const Setup& s) {
@@ -70,7 +73,7 @@ Problem embedding_bag(const Setup& s) {
       sum_of([=](Terms& terms) { list_bags(terms, s); },
              {s.is("mean") ? 1 : 0, {s.is("max") ? PartialRoundings::kEveryTerm : 0}, true})};
   if (s.is("weighted")) problem.operands.push_back({"per_sample_weights", {s.a * s.b}});
-  return problem;
+  return std::move(problem).once_differentiable();
 }
 
 /// A table, and a tensor whose lanes are longer or shorter, linked element by element.
@@ -142,7 +145,26 @@ Problem write_by_index(const std::string& operation, const Setup& s, const char*
 
 Setup along_first(const Setup& s) { return {"first", s.a, s.b, s.c}; }
 
-const OperatorRegistration kIndexing({
+/// The first and the last rows of the table are read, and some between them.
+Problem large_embedding(const Setup& s) {
+  const Shape tokens = {s.a, 37};
+  auto chosen = indices("indices", tokens, s.b, s.is("int32") ? at::kInt : at::kLong);
+  chosen.given = [=, draw = chosen.given](Random& random) {
+    auto all = draw(random);
+    all[0] = 0;
+    all[1] = static_cast<double>(s.b - 1);
+    return all;
+  };
+  return {"embedding",
+          {parameter("weight", {s.b, s.c}), chosen},
+          {},
+          {s.a, tokens[1], s.c},
+          by_position([=](Terms& terms, int64_t out, const Shape& at) {
+            terms.add(out, {0, (terms.reference().index(1, out / s.c) * s.c) + at[2]});
+          })};
+}
+
+const OperatorRegistration kEmbeddings({
     {"embedding",
      {"plain", "padding_index", "by_frequency", "int32"},
      {{"", "repeats", ""}, 1, false, {1, 7, 4096}, 1024},
@@ -153,6 +175,16 @@ const OperatorRegistration kIndexing({
      {{"", "bag", ""}, 2},
      linear_values(),
      embedding_bag},
+    {.name = "large_embedding",
+     .variants = {"plain", "int32"},
+     .sizes = {.own = {{"vocabulary", {2, 128256, 2}}}, .costly = true},
+     .values = {Values::kOrdinary},
+     .pose = large_embedding,
+     .light = true,
+     .layouts = {"contiguous"}},
+});
+
+const OperatorRegistration kIndexing(in_int64_too({
     {"index_select", dimensions(), brief_sizes(), selection_values(),
      [](const Setup& s) { return read_by_index("index_select", s, false); }},
     {"gather", dimensions(), brief_sizes(), selection_values(),
@@ -175,7 +207,7 @@ const OperatorRegistration kIndexing({
      [](const Setup& s) {
        return write_by_index("index_put", along_first(s), "values", false, s.is("accumulate"));
      }},
-});
+}));
 
 }  // namespace
 }  // namespace assay::ops

@@ -154,7 +154,7 @@ Problem overwritten(const Setup& s) {
 
 const std::vector kMovedValues = {Values::kOrdinary, Values::kExtremes, Values::kNonFinite};
 
-const OperatorRegistration kMovement({
+const OperatorRegistration kMovement(in_any_dtype({
     {"view",
      {"reshape", "unsqueeze", "unflatten", "transpose", "permute", "slice", "select", "unbind",
       "split", "expand"},
@@ -163,9 +163,13 @@ const OperatorRegistration kMovement({
      view},
     {"rearrange", {"clone", "flip", "roll", "repeat"}, brief_sizes(), kMovedValues, rearranged},
     {"triangle", {"lower", "upper"}, brief_sizes(), kMovedValues, triangle},
-    {"pad", {"constant", "reflect", "replicate"}, brief_sizes(), kMovedValues, padded},
+
     {"cat", dimensions(), brief_sizes(), kMovedValues, concatenated},
     {"stack", {"plain"}, brief_sizes(), kMovedValues, stacked},
+}));
+
+const OperatorRegistration kPaddingAndFilling({
+    {"pad", {"constant", "reflect", "replicate"}, brief_sizes(), kMovedValues, padded},
     {"overwrite",
      {"copy", "fill", "zero"},
      brief_sizes(),

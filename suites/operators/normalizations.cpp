@@ -1,8 +1,11 @@
 // Layer, RMS, group, instance and batch normalisation.
 #include <algorithm>
 
+#include "fixtures/axes/dtypes.h"
 #include "fixtures/operators/table.h"
 #include "fixtures/operators/windows.h"
+#include "harness/torch/dispatch/gradients.h"
+#include "harness/worker/api/case.h"
 
 namespace assay::ops {
 namespace {
@@ -234,7 +237,20 @@ Problem over_batch(const Setup& s) {
   return problem;
 }
 
-const Sizes kHiddenStates = {{"", "rows", "features"}, 2, false, {1, 3, 4096}, 2048, true};
+/// The forms that exported and compiled graphs have.
+Problem over_batch_as_exported(const Setup& s) {
+  auto problem = over_batch(s);
+  if (problem.operation.empty()) return {};
+  problem.operation = s.is("eval")        ? "_native_batch_norm_legit_no_training"
+                      : s.is("untracked") ? "_native_batch_norm_legit.no_stats"
+                                          : "_native_batch_norm_legit";
+  problem.options.erase("cudnn_enabled");
+  if (s.is("eval")) problem.options.erase("training");
+  return problem;
+}
+
+const Sizes kHiddenStates = {
+    {"", "rows", "features"}, 2, false, {1, 3, 4096}, 2048, true, {1, 5, 4096}};
 
 const OperatorRegistration kNormalizations({
     {"layer_norm",
@@ -244,7 +260,8 @@ const OperatorRegistration kNormalizations({
      [](const Setup& s) { return over_features(s, true); }},
     {"rms_norm",
      {"plain", "no_parameters", "large_eps", "two_dimensions"},
-     {kHiddenStates.summed, 1, false, kHiddenStates.production, kHiddenStates.repeats},
+     {kHiddenStates.summed, 1, false, kHiddenStates.production, kHiddenStates.repeats, false,
+      kHiddenStates.model},
      statistics_values(),
      [](const Setup& s) { return over_features(s, false); }},
     {"group_norm",
@@ -263,7 +280,33 @@ const OperatorRegistration kNormalizations({
      {{"batch", "", "positions"}, 2, false, {1, 64, 3136}, 64},
      statistics_values(),
      over_batch},
+    {.name = "batch_norm_legit",
+     .variants = {"plain", "untracked", "eval"},
+     .values = statistics_values(),
+     .pose = over_batch_as_exported,
+     .light = true,
+     .layouts = {"contiguous", "all_channels_last"}},
 });
+
+// A row of equal elements, whose sum is exact, is normalised to exact zeros however large they are.
+void layer_norm_of_constant_rows(Context& ctx, at::ScalarType dtype, int64_t width) {
+  const auto& format = format_of(dtype);
+  const double level = std::min(format.round(1e6), 1000 * std::floor(format.largest / 1000));
+  const Shape shape = {3, width};
+  const auto input = ctx.input("input", Array(shape, level), dtype);
+  const auto weight =
+      ctx.input("weight", ctx.random().uniform({width}, 1, 2), dtype).requires_grad_();
+  const auto incoming = ctx.input("gradient", ctx.random().uniform(shape, 1, 2), dtype);
+
+  const auto output = at::layer_norm(input, {width}, weight);
+
+  ctx.expect_close("output", output, Expected(shape));
+  ctx.expect_close("gradient of weight", gradients_of({output}, {weight}, {incoming}).front(),
+                   Expected({width}));
+}
+ASSAY_CASE(operators, layer_norm_of_constant_rows)
+    .over(floating_dtypes(), numbers<int64_t>("width", {1, 2, 64}))
+    .from(Level::kStandard);
 
 }  // namespace
 }  // namespace assay::ops

@@ -1,54 +1,12 @@
-// Pooling and resizing.
+// Pooling.
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "fixtures/operators/table.h"
-#include "fixtures/operators/terms.h"
-#include "fixtures/operators/windows.h"
+#include "fixtures/operators/windowed.h"
 
 namespace assay::ops {
 namespace {
-
-void list_weighted(Terms& terms, const Windows& windows, int64_t planes) {
-  for (int64_t plane = 0; plane < planes; ++plane) {
-    for (const auto& tap : windows.taps)
-      terms.add((plane * windows.outputs) + tap.out, {0, (plane * windows.inputs) + tap.in},
-                tap.weight);
-  }
-}
-
-/// The first of equal maxima gets the gradient, and a NaN beats everything.
-void list_maxima(Terms& terms, const Windows& windows, int64_t planes) {
-  for (int64_t plane = 0; plane < planes; ++plane) {
-    std::vector<int64_t> best(static_cast<size_t>(windows.outputs), -1);
-    for (const auto& tap : windows.taps) {
-      auto& winner = best[static_cast<size_t>(tap.out)];
-      const int64_t in = (plane * windows.inputs) + tap.in;
-      const double value = terms.value({0, in});
-      if (winner < 0 || value > terms.value({0, winner}) || std::isnan(value)) winner = in;
-    }
-    for (int64_t out = 0; const int64_t winner : best)
-      terms.add((plane * windows.outputs) + out++, {0, winner});
-  }
-}
-
-/// `along` gives the windows of one dimension from its number and length. Each window's share of
-/// the gradient is rounded, and added in on its own.
-Problem windowed(std::string operation, const Setup& s, const Shape& image, Options options,
-                 const std::function<Windows(size_t, int64_t)>& along,
-                 const PartialRoundings& roundings = {0, {PartialRoundings::kEveryTermTwice}}) {
-  std::vector<Windows> dimensions;
-  Shape output;
-  for (size_t i = 0; i < image.size(); ++i)
-    output.push_back(dimensions.emplace_back(along(i, image[i])).outputs);
-  const auto list = operation.find("max") == std::string::npos ? list_weighted : list_maxima;
-  return {std::move(operation),
-          {{"self", with_leading(s.a, s.b, image)}},
-          std::move(options),
-          with_leading(s.a, s.b, output),
-          sum_of([=](Terms& terms) { list(terms, combined(dimensions), s.a * s.b); }, roundings)};
-}
 
 /// Weighs each tap by 1 over `count(out, taps of that output)`.
 Windows averaged(Windows windows, const std::function<int64_t(int64_t, int64_t)>& count) {
@@ -81,10 +39,12 @@ Problem pool(const Setup& s, const std::string& kind, size_t rank) {
                   });
 }
 
-Problem adaptive_pool(const Setup& s, const std::string& kind) {
-  const auto outputs = s.is("global") ? Shape{1, 1} : Shape{2, 3};
+Problem adaptive_pool(const Setup& s, const std::string& kind, size_t rank = 2) {
+  auto outputs = s.is("global") ? Shape{1, 1, 1} : Shape{2, 3, 2};
+  outputs.resize(rank);
   return windowed(
-      fmt::format("adaptive_{}_pool2d", kind), s, image_of(s.c, 2), {{"output_size", outputs}},
+      fmt::format("adaptive_{}_pool{}d", kind, rank), s, image_of(s.c, rank),
+      {{"output_size", outputs}},
       [&](size_t dimension, int64_t length) {
         const int64_t count = outputs[dimension];
         Windows windows{{}, count, length};
@@ -96,33 +56,9 @@ Problem adaptive_pool(const Setup& s, const std::string& kind) {
       },
       // The sum may be divided by the height and by the width in turn. For channels-last gradients,
       // CUDA multiplies by the product of their reciprocals, all in the tensor's dtype.
-      kind == "avg" ? PartialRoundings{2, {PartialRoundings::kEveryTermFourTimes}}
-                    : PartialRoundings{0, {PartialRoundings::kEveryTermTwice}});
-}
-
-/// Doubling puts every source position on a quarter, which any format holds.
-Problem upsample(const Setup& s, bool linear) {
-  const bool corners = s.is("align_corners");
-  const auto image = image_of(s.c, 2);
-  const auto doubled = [=](int64_t length) { return (2 * length) - (corners ? 1 : 0); };
-  Options options = {{"output_size", Shape{doubled(image[0]), doubled(image[1])}}};
-  if (linear) options["align_corners"] = corners;
-  const auto along = [=](size_t /*dimension*/, int64_t length) {
-    Windows windows{{}, doubled(length), length};
-    for (int64_t out = 0; out < windows.outputs; ++out) {
-      const double source = std::max((static_cast<double>(out) / 2) - (corners ? 0 : 0.25), 0.0);
-      const double beyond = linear ? source - std::floor(source) : 0;
-      const int64_t in = linear ? static_cast<int64_t>(source) : out / 2;
-      windows.taps.push_back({out, in, 0, 1 - beyond});
-      if (beyond > 0) windows.taps.push_back({out, std::min(in + 1, length - 1), 0, beyond});
-    }
-    return windows;
-  };
-  auto problem =
-      windowed(linear ? "upsample_bilinear2d" : "upsample_nearest2d", s, image, options, along);
-  // A weight of 0 meets an infinity.
-  problem.spreads = linear;
-  return problem;
+      kind == "avg"
+          ? PartialRoundings{static_cast<int64_t>(rank), {PartialRoundings::kEveryTermFourTimes}}
+          : PartialRoundings{0, {PartialRoundings::kEveryTermTwice}});
 }
 
 const std::vector<std::string> kAverages = {"plain", "overlapping", "padding_not_counted",
@@ -156,17 +92,22 @@ const OperatorRegistration kPooling({
      {},
      selection_values(),
      [](const Setup& s) { return adaptive_pool(s, "max"); }},
-    {"upsample_nearest2d",
-     {"plain"},
-     {},
-     selection_values(),
-     [](const Setup& s) { return upsample(s, false); }},
-    {"upsample_bilinear2d",
-     {"plain", "align_corners"},
-     {},
-     linear_values(),
-     [](const Setup& s) { return upsample(s, true); }},
 });
+
+const OperatorRegistration kFurtherPooling(light({
+    {"avg_pool1d", kAverages, brief_sizes(), linear_values(),
+     [](const Setup& s) { return pool(s, "avg", 1); }},
+    {"adaptive_avg_pool1d",
+     {"global", "uneven"},
+     brief_sizes(),
+     linear_values(),
+     [](const Setup& s) { return adaptive_pool(s, "avg", 1); }},
+    {"adaptive_avg_pool3d",
+     {"global", "uneven"},
+     brief_sizes(),
+     linear_values(),
+     [](const Setup& s) { return adaptive_pool(s, "avg", 3); }},
+}));
 
 }  // namespace
 }  // namespace assay::ops

@@ -142,6 +142,53 @@ void random(Context& ctx, const Distribution& law, at::ScalarType dtype) {
 }
 ASSAY_CASE(operators, random).over(distributions(), floating_dtypes());
 
+/// Four classes whose weights are 1, 0, 2 and 5.
+at::Tensor class_weights(const at::Tensor& like, int64_t rows) {
+  Array weights({1, 4});
+  weights.values = {1, 0, 2, 5};
+  return to_tensor(weights, like.scalar_type()).to(like.device()).repeat({rows, 1});
+}
+
+Axis<Distribution> samplers() {
+  const auto uniform = [](double x) { return x; };
+  const auto normal = [](double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; };
+  const auto tenths = [](double x) { return (std::floor(x) + 1) / 10; };
+  const auto classes = [](double x) { return x < 2 ? 0.125 : 0.375; };
+  const std::vector<double> shares = {0.5, 0.03125, 0.25, 0.875};
+  const std::vector<double> deviations = {0, -2, -1, 0.5, 2};
+  const std::vector<double> digits = {4.5, 0.5, 8.5};
+  const std::vector<double> between_classes = {2.5, 0.5, 1.5};
+  return {
+      "sampler",
+      {{"rand",
+        {[](auto& t) { t.copy_(at::rand(t.sizes(), t.options())); }, uniform, shares, 0, 1, 1}},
+       {"rand_like", {[](auto& t) { t.copy_(at::rand_like(t)); }, uniform, shares, 0, 1, 1}},
+       {"randn",
+        {[](auto& t) { t.copy_(at::randn(t.sizes(), t.options())); }, normal, deviations, -HUGE_VAL,
+         HUGE_VAL, 1}},
+       {"randn_like",
+        {[](auto& t) { t.copy_(at::randn_like(t)); }, normal, deviations, -HUGE_VAL, HUGE_VAL, 1}},
+       {"randint",
+        {[](auto& t) { t.copy_(at::randint(10, t.sizes(), t.options())); }, tenths, digits, 0, 9}},
+       {"randint_from",
+        {[](auto& t) { t.copy_(at::randint(-4, 6, t.sizes(), t.options()) + 4); }, tenths, digits,
+         0, 9}},
+       {"multinomial",
+        {[](auto& t) { t.copy_(class_weights(t, 1).multinomial(t.numel(), true)[0]); }, classes,
+         between_classes, 0, 3}},
+       {"multinomial_once",
+        {[](auto& t) { t.copy_(class_weights(t, t.numel()).multinomial(1).flatten()); }, classes,
+         between_classes, 0, 3}}}};
+}
+
+// The same for the operators that return a new tensor.
+void sampling(Context& ctx, const Distribution& law, at::ScalarType dtype) {
+  random(ctx, law, dtype);
+}
+ASSAY_CASE(operators, sampling)
+    .over(samplers(), dtypes({at::kFloat, at::kBFloat16}))
+    .from(Level::kStandard);
+
 // Every number comes once, and lands in the first half as often as in the second.
 void randperm(Context& ctx) {
   ctx.backend().seed(ctx.device(), ctx.random().bits() >> 1U);
@@ -163,6 +210,20 @@ void randperm(Context& ctx) {
   ctx.expect("every number comes once", order == all);
 }
 ASSAY_CASE(operators, randperm);
+
+// The mask that the fused kernel returns is the one that it applied.
+void native_dropout(Context& ctx, at::ScalarType dtype) {
+  const auto values = ctx.random().integers({41, 331}, 1, 100);
+  ctx.backend().seed(ctx.device(), ctx.random().bits() >> 1U);
+
+  const auto [output, mask] = at::native_dropout(ctx.input("input", values, dtype), 0.75, true);
+
+  auto expected = to_array(mask);
+  expect_count(ctx, "zeroed", std::ranges::count(expected.values, 0), values.size(), 0.75, 0.75);
+  for (int64_t i = 0; i < values.size(); ++i) expected[i] *= 4 * values[i];
+  ctx.expect_close("output", output, exactly(expected));
+}
+ASSAY_CASE(operators, native_dropout).over(training_dtypes()).from(Level::kStandard);
 
 // An element is zeroed with the given probability or else scaled up, and its gradient with it.
 void dropout(Context& ctx, at::ScalarType dtype, double probability, Layout layout) {

@@ -130,7 +130,7 @@ Operator reducing(const std::string& name, const std::string& operation, const O
           {{"", "", sums ? "lane" : ""}, 3, !sums},
           std::move(values),
           [=](const Setup& s) {
-            if (name == "var" && Lanes(s).length < 2) return Problem();
+            if (name.starts_with("var") && Lanes(s).length < 2) return Problem();
             return reduction(operation, s, options, formula);
           }};
 }
@@ -152,40 +152,44 @@ Problem running_sum(const Setup& s) {
       .with({Form::kInPlace, Form::kOut});
 }
 
-/// The positions of a lane from the largest value down. NaN is largest, and ties keep their order.
-Shape descending(const Array& values, const Lanes& lanes, int64_t lane) {
+/// The positions of a lane from the largest `sign * value` down. NaN is first, and ties keep their
+/// order.
+Shape descending(const Array& values, const Lanes& lanes, int64_t lane, double sign) {
   Shape order(static_cast<size_t>(lanes.length));
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](int64_t i) {
     const double value = values[lanes.at(lane, i)];
-    return std::pair(std::isnan(value), std::isnan(value) ? 0 : value);
+    return std::pair(std::isnan(value), std::isnan(value) ? 0 : sign * value);
   });
   return order;
 }
 
-/// The `kept` largest of each lane, and where they were.
+/// The `kept` largest or smallest of each lane, and where they were.
 Problem ranked(const std::string& operation, const Setup& s, int64_t kept, Options options) {
   const Lanes lanes(s);
   const Lanes results({s.variant, s.a, s.b, kept});
   options["dim"] = lanes.dim;
+  const bool only_places = operation.starts_with("arg");
+  // These leave it open which of equal values they take.
+  const bool only_values = operation == "topk" || operation == "sort";
+  const double sign = operation.find("min") == std::string::npos ? 1 : -1;
   const auto reference = [=](Reference& r) {
     Expected places(results.shape);
     Shape sources(places.values.size());
     for (int64_t n = 0; n < lanes.count; ++n) {
-      const auto order = descending(r.inputs[0], lanes, n);
+      const auto order = descending(r.inputs[0], lanes, n, sign);
       for (int64_t i = 0; i < kept; ++i) {
         places[results.at(n, i)] = static_cast<double>(order[static_cast<size_t>(i)]);
         sources[static_cast<size_t>(results.at(n, i))] = lanes.at(n, order[static_cast<size_t>(i)]);
       }
     }
     copy_of([&](int64_t out) { return sources[static_cast<size_t>(out)]; })(r);
-    if (operation == "argmax") r.output = places;
-    if (operation != "argmax" && operation != "topk") r.further = {{"indices", places}};
+    if (only_places) r.output = places;
+    if (!only_places && !only_values) r.further = {{"indices", places}};
   };
   Problem problem{operation, {{"self", lanes.shape}}, options, results.shape, reference};
-  // Which of equal values `topk` takes is left open.
-  problem.operands[0].differentiated = operation != "argmax" && operation != "topk";
-  if (operation == "argmax") problem.output_dtype = at::kLong;
+  problem.operands[0].differentiated = !only_places && !only_values;
+  if (only_places) problem.output_dtype = at::kLong;
   return problem;
 }
 
@@ -193,9 +197,13 @@ const std::vector kSummedValues = {Values::kOrdinary, Values::kWhole, Values::kS
                                    Values::kNonFinite};
 const Sizes kLongLanes = {{"", "", "lane"}, 3, false, {1, 3, 4096}, 2048, true};
 
-const OperatorRegistration kReductions({
+const OperatorRegistration kTotals(in_int64_too({
     {"sum", dimensions_and_all(), kLongLanes, linear_values(),
      [](const Setup& s) { return total(s, false); }},
+    {"cumsum", dimensions(), {kLongLanes.summed, 2}, kSummedValues, running_sum},
+}));
+
+const OperatorRegistration kReductions({
     {"mean",
      dimensions_and_all(),
      {kLongLanes.summed, 3},
@@ -209,18 +217,36 @@ const OperatorRegistration kReductions({
              largest_magnitude, false),
     reducing("var", "var.correction", {}, statistics_values(), variance),
     reducing("logsumexp", "logsumexp", {}, statistics_values(), log_sum_exp),
-    {"cumsum", dimensions(), {kLongLanes.summed, 2}, kSummedValues, running_sum},
-    {"max", dimensions(), brief_sizes(), selection_values(),
+});
+
+const Sizes kRanked = {.brief = true, .model = {1, 2, 128256}};
+
+const OperatorRegistration kRanking(in_int64_too({
+    {"max", dimensions(), kRanked, selection_values(),
      [](const Setup& s) { return ranked("max.dim", s, 1, {{"keepdim", true}}); }},
-    {"argmax", dimensions(), brief_sizes(), selection_values(),
+    {"argmax", dimensions(), kRanked, selection_values(),
      [](const Setup& s) { return ranked("argmax", s, 1, {{"keepdim", true}}); }},
-    {"topk", dimensions(), brief_sizes(), selection_values(),
+    {"topk", dimensions(), kRanked, selection_values(),
      [](const Setup& s) { return ranked("topk", s, (s.c + 3) / 4, {{"k", (s.c + 3) / 4}}); }},
     {"sort", dimensions(), brief_sizes(), selection_values(),
      [](const Setup& s) {
        return ranked("sort.stable", s, s.c, {{"stable", true}, {"descending", true}});
      }},
-});
+}));
+
+const OperatorRegistration kFurtherRanking(light(in_int64_too({
+    {"min", dimensions(), brief_sizes(), selection_values(),
+     [](const Setup& s) { return ranked("min.dim", s, 1, {{"keepdim", true}}); }},
+    {"argmin", dimensions(), kRanked, selection_values(),
+     [](const Setup& s) { return ranked("argmin", s, 1, {{"keepdim", true}}); }},
+    {"unstable_sort", dimensions(), brief_sizes(), selection_values(),
+     [](const Setup& s) { return ranked("sort", s, s.c, {{"descending", true}}); }},
+})));
+
+const OperatorRegistration kOlderOverloads(light({
+    reducing("var_dim", "var.dim", {}, statistics_values(), variance, false),
+    reducing("norm_dim", "norm.ScalarOpt_dim", {{"p", 2}}, kSummedValues, two_norm, false),
+}));
 
 }  // namespace
 }  // namespace assay::ops

@@ -148,7 +148,8 @@ Problem class_loss(const Setup& s, bool from_logits) {
   return problem;
 }
 
-const Sizes kVocabulary = {{"", "", "lane"}, 3, false, {1, 3, 50257}, 1024, true};
+constexpr Extents kTokens = {1, 2, 128256};
+const Sizes kVocabulary = {{"", "", "lane"}, 3, false, {1, 3, 50257}, 1024, true, kTokens};
 
 const OperatorRegistration kSoftmax({
     {"softmax", dimensions(), kVocabulary, statistics_values(),
@@ -162,7 +163,7 @@ const OperatorRegistration kSoftmax({
      [](const Setup& s) { return class_loss(s, false); }},
     {"cross_entropy",
      {"mean", "sum", "none", "weighted", "ignored", "spatial", "smoothed"},
-     {{"", "samples", "classes"}},
+     {.summed = {"", "samples", "classes"}, .model = kTokens},
      statistics_values(),
      [](const Setup& s) { return class_loss(s, true); }},
 });

@@ -80,7 +80,8 @@ class BoxedCall final : public Call {
 
 class Interceptor final : public c10::OperatorKernel {
  public:
-  Interceptor(const Fault& fault, at::DeviceType type) : action_(fault.action), type_(type) {
+  Interceptor(const Fault& fault, at::DeviceType type)
+      : action_(fault.action), type_(type), in_fp64_(fault.in_fp64) {
     if (fault.bad_device != nullptr) index_ = parse_int(split(fault.bad_device, ':').back());
   }
 
@@ -104,12 +105,13 @@ class Interceptor final : public c10::OperatorKernel {
   [[nodiscard]] bool strikes(const std::vector<at::Tensor>& tensors) const {
     if (tensors.empty()) return false;
     const auto& first = tensors.front();
-    return first.numel() > 0 && first.scalar_type() != at::kDouble &&
+    return first.numel() > 0 && (first.scalar_type() == at::kDouble) == in_fp64_ &&
            first.device().type() == type_ && (!index_ || index_ == first.device().index());
   }
 
   FaultAction action_;
   at::DeviceType type_;
+  bool in_fp64_;
   std::optional<int> index_;
 };
 

@@ -43,6 +43,7 @@ struct Fault {
   const char* cases = nullptr;       ///< A glob that is narrower than the suite, to save time.
   const char* bad_device = nullptr;  ///< The one simulated device that has the fault.
   int min_ranks = 1;                 ///< With fewer, it changes no result.
+  bool in_fp64 = false;              ///< It strikes float64 tensors, and no others.
 };
 
 inline Fault among(int ranks, Fault fault) {
@@ -50,8 +51,13 @@ inline Fault among(int ranks, Fault fault) {
   return fault;
 }
 
-/// A static object of this type adds faults to the worker. They spare float64 tensors, which the
-/// references of whole models are made of.
+inline Fault in_fp64(Fault fault) {
+  fault.in_fp64 = true;
+  return fault;
+}
+
+/// A static object of this type adds faults to the worker. As a rule they spare float64 tensors,
+/// which the references of whole models are made of.
 struct FaultRegistration {
   explicit FaultRegistration(const std::vector<Fault>& faults);
 };

@@ -28,6 +28,8 @@ at::Tensor over(const c10::Storage& storage, const at::Tensor& like) {
       c10::Storage(storage), c10::DispatchKeySet(backend_key(storage.device_type())), like.dtype());
   tensor.unsafeGetTensorImpl()->set_sizes_and_strides(like.sizes(), like.strides(),
                                                       like.storage_offset());
+  tensor._set_conj(like.is_conj());
+  tensor._set_neg(like.is_neg());
   return tensor;
 }
 

@@ -108,6 +108,18 @@ void add_hardware_options(CLI::App& app, RunOptions& options) {
   app.final_callback([&] { settle_backend(options.hardware); });
 }
 
+void add_seed(CLI::App& app, RunOptions& options) {
+  add_number<uint64_t>(app, "--seed", options.cases.seed, 0, std::numeric_limits<uint64_t>::max(),
+                       "Seed of all inputs (default 0)");
+}
+
+void add_rank_options(CLI::App& app, RunOptions& options) {
+  add_number(app, "--threads", options.cases.threads, 1, kMostThreads,
+             "LibTorch's threads per rank (default 1)");
+  add_number(app, "--timeout", options.cases.timeout, kShortestTimeout, kLongestTimeout,
+             "Deadline of each case (default 120; 600 where the processor stands in for devices)");
+}
+
 void add_selection_options(CLI::App& app, RunOptions& options) {
   add_hardware_options(app, options);
   add_choice(app, "level", options.cases.selection.level, "smoke, standard (default) or deep");
@@ -116,18 +128,14 @@ void add_selection_options(CLI::App& app, RunOptions& options) {
   app.add_option("--exclude", options.cases.selection.excludes,
                  "Not the ids that match; repeatable")
       ->type_name("GLOB");
-  add_number<uint64_t>(app, "--seed", options.cases.seed, 0, std::numeric_limits<uint64_t>::max(),
-                       "Seed of all inputs (default 0)");
+  add_seed(app, options);
 }
 
 void add_running_options(CLI::App& app, RunOptions& options) {
   add_selection_options(app, options);
   add_number(app, "--jobs", options.parallelism, 1, kMostGroups,
              "Groups that run at once (default: one per device or core; for bench, 1)");
-  add_number(app, "--threads", options.cases.threads, 1, kMostThreads,
-             "LibTorch's threads per rank (default 1)");
-  add_number(app, "--timeout", options.cases.timeout, kShortestTimeout, kLongestTimeout,
-             "Deadline of each case (default 120; 600 where the processor stands in for devices)");
+  add_rank_options(app, options);
   // A printed reproduction has one, to which a user may add another.
   add_path(app, "--out", options.out, "DIR", "Folder of the reports (default assay-report)")
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);

@@ -12,10 +12,11 @@ struct Command {
   const char* help;
 };
 
-constexpr std::array<Command, 12> kCommands = {{
+constexpr std::array<Command, 13> kCommands = {{
     {"probe", declare_probe, true, "Show what this machine and LibTorch build can do"},
     {"list", declare_list, true, "Show the cases, what each requires, and whether it would run"},
     {"run", declare_run, true, "Run the suites and write the reports"},
+    {"repro", declare_repro, true, "Print a plain PyTorch script that does what one case does"},
     {"bench", declare_bench, true, "Measure the hardware's speed, and verify each result"},
     {"burn", declare_burn, true, "Load all devices, and check every result bit for bit"},
     {"gate", declare_gate, false, "Judge saved reports by a policy"},

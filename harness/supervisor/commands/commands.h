@@ -11,6 +11,7 @@ using Action = std::function<int()>;
 Action declare_probe(CLI::App& app, const Environment& environment);
 Action declare_list(CLI::App& app, const Environment& environment);
 Action declare_run(CLI::App& app, const Environment& environment);
+Action declare_repro(CLI::App& app, const Environment& environment);
 Action declare_bench(CLI::App& app, const Environment& environment);
 Action declare_burn(CLI::App& app, const Environment& environment);
 Action declare_gate(CLI::App& app, const Environment& environment);

@@ -5,6 +5,7 @@
 #include "harness/supervisor/commands/ctest.h"
 #include "harness/supervisor/commands/hardware.h"
 #include "harness/supervisor/schedule/plan.h"
+#include "harness/supervisor/session/observation.h"
 #include "reports/base/json.h"
 #include "reports/base/text.h"
 
@@ -49,6 +50,29 @@ std::string table(const std::vector<ListedCase>& cases) {
   return printable(text);
 }
 
+std::string coverage_table(const std::vector<OperatorCoverage>& operators) {
+  std::string text;
+  // All of them, and those of Core ATen.
+  std::array<size_t, 2> covered{};
+  size_t in_core = 0;
+  for (const auto& [name, core, cases] : operators) {
+    text += fmt::format("{:<56} {:<4}  {}\n", name, core ? "core" : "",
+                        cases.empty() ? "not covered" : some_of(cases, 3));
+    in_core += core ? 1 : 0;
+    covered[0] += cases.empty() ? 0 : 1;
+    covered[1] += core && !cases.empty() ? 1 : 0;
+  }
+  return text + fmt::format("\nCovered: {} of the {} overloads of Core ATen, and {} of all {}\n",
+                            covered[1], in_core, covered[0], operators.size());
+}
+
+int list_coverage(const QueryArguments& given) {
+  const auto operators = cover_operators(given.options);
+  print(given.format == OutputFormat::kJson ? json::dump(json::encode(operators), 2) + "\n"
+                                            : coverage_table(operators));
+  return kExitPass;
+}
+
 int list(const QueryArguments& given) {
   const StartedWorker worker(given.options);
   const auto specs = worker.client.select(given.options.cases.selection).cases;
@@ -73,11 +97,15 @@ Action declare_list(CLI::App& app, const Environment& environment) {
   const auto given = std::make_shared<QueryArguments>(QueryArguments{{{environment}}});
   add_selection_options(app, given->options);
   auto* json = add_json(app, given->format);
-  add_choice(app, "command", given->options.cases.selection.command,
-             "Whose cases: run (default), bench or burn");
-  add_path(app, "--ctest", given->ctest_path, "DIR", "Print ctest's tests, which report to DIR")
-      ->excludes(json);
-  return [given] { return list(*given); };
+  auto* command = add_choice(app, "command", given->options.cases.selection.command,
+                             "Whose cases: run (default), bench or burn");
+  auto* ctest =
+      add_path(app, "--ctest", given->ctest_path, "DIR", "Print ctest's tests, which report to DIR")
+          ->excludes(json);
+  const auto* coverage =
+      app.add_flag("--coverage", "List LibTorch's operators, and the cases that reach each")
+          ->excludes(ctest, command);
+  return [=] { return coverage->as<bool>() ? list_coverage(*given) : list(*given); };
 }
 
 }  // namespace assay

@@ -129,4 +129,9 @@ Catalog WorkerClient::select(const Selection& selection) const {
   return catalog;
 }
 
+std::vector<OperatorInfo> WorkerClient::operators() const {
+  return ask<std::vector<OperatorInfo>>(server_, {.operators = true}, kLoadingDeadline,
+                                        plugin_deadline(probe_deadline_), "listing the operators");
+}
+
 }  // namespace assay

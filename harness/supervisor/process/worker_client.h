@@ -37,6 +37,8 @@ class WorkerClient {
   /// Throws BadInput, or OnlyAtDeeperLevel, if a filter matches nothing.
   [[nodiscard]] Catalog select(const Selection& selection) const;
 
+  [[nodiscard]] std::vector<OperatorInfo> operators() const;
+
  private:
   const ForkServerClient& server_;
   Seconds probe_deadline_;

@@ -91,7 +91,9 @@ void record(const Attempt& attempt, CaseResult& result) {
   result.margin = attempt.margin;
   result.message = attempt.message;
   result.warning.reset();
+  result.hazard.reset();
   result.missing_operator.reset();
+  if (attempt.status == Status::kPass && !attempt.hazard.empty()) result.hazard = attempt.hazard;
   if (attempt.status == Status::kPass && !attempt.warning.empty()) result.warning = attempt.warning;
   if (attempt.status == Status::kSkip && !attempt.missing_operator.empty())
     result.missing_operator = attempt.missing_operator;

@@ -151,9 +151,13 @@ void Session::conclude() {
   assign_causes(report);
 }
 
-Execution Session::execution(Report& into) const {
+const WorkerClient& Session::worker() const {
   if (!worker_) throw std::logic_error("the session is not prepared");
-  Execution own{*worker_,
+  return *worker_;
+}
+
+Execution Session::execution(Report& into) const {
+  Execution own{worker(),
                 listed_,
                 factory(),
                 target_,

@@ -39,6 +39,7 @@ class Session {
   [[nodiscard]] bool has_cases() const { return !cases_.empty(); }
   /// This machine's execution, with its results going to `into`.
   [[nodiscard]] Execution execution(Report& into) const;
+  [[nodiscard]] const WorkerClient& worker() const;
   [[nodiscard]] const Target& target() const { return target_; }
   /// The selected cases, apart from the readings.
   [[nodiscard]] const std::vector<CaseSpec>& cases() const { return cases_; }

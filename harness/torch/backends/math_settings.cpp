@@ -3,6 +3,7 @@
 #include <ATen/Context.h>
 
 #include "harness/torch/compat/quiet_warnings.h"
+#include "harness/torch/dispatch/recording.h"
 
 namespace assay {
 namespace {
@@ -42,6 +43,29 @@ constexpr std::array<MathSwitch, 12> kMathSwitches = {{
      [](at::Context& c, bool on) { c.setDeterministicAlgorithms(on, false); }},
 }};
 
+/// Those that differ from PyTorch's defaults, or from what was recorded before.
+void record_math_settings(Recording& recording, const MathSettings& settings) {
+  using Switch = std::pair<const char*, bool MathSettings::*>;
+  constexpr std::array<Switch, 6> kInPython = {{
+      {"cuda.matmul.allow_tf32", &MathSettings::tf32_products},
+      {"cudnn.allow_tf32", &MathSettings::tf32_convolutions},
+      {"cuda.matmul.allow_fp16_reduced_precision_reduction",
+       &MathSettings::reduced_precision_reductions},
+      {"cuda.matmul.allow_bf16_reduced_precision_reduction",
+       &MathSettings::reduced_precision_reductions},
+      {"cudnn.benchmark", &MathSettings::autotuning},
+      {"cudnn.deterministic", &MathSettings::deterministic_convolutions},
+  }};
+  // A process records one case.
+  static auto recorded = MathSettings::of(Settings::kDefaults);
+  for (const auto& [name, member] : kInPython) {
+    if (settings.*member != recorded.*member)
+      recording.add_setting(
+          fmt::format("torch.backends.{} = {}", name, settings.*member ? "True" : "False"));
+  }
+  recorded = settings;
+}
+
 }  // namespace
 
 MathSettings MathSettings::of(Settings settings) {
@@ -59,6 +83,7 @@ void set_math_settings(const MathSettings& settings) {
   const QuietWarnings quiet;
   for (const auto& [name, value, set, member] : kMathSwitches)
     set(at::globalContext(), member == nullptr ? value : settings.*member);
+  if (auto* recording = Recording::active()) record_math_settings(*recording, settings);
 }
 
 std::map<std::string, std::string> math_settings() {

@@ -63,6 +63,10 @@ class Communicator {
   /// Defined in native_group.h.
   [[nodiscard]] NativeGroup& native() const { return *group_; }
 
+  /// What a recording calls the group.
+  [[nodiscard]] const std::string& name_in_python() const { return name_in_python_; }
+  void name_in_python(std::string name) { name_in_python_ = std::move(name); }
+
   Pending all_reduce(const at::Tensor& tensor, Reduction reduction = Reduction::kSum) const;
   Pending all_reduce_coalesced(Tensors tensors, Reduction reduction) const;
   Pending reduce(const at::Tensor& tensor, Reduction reduction, int root) const;
@@ -88,10 +92,8 @@ class Communicator {
   [[nodiscard]] at::Tensor stack(const at::Tensor& tensor) const;
 
  private:
-  /// The group, for a collective that is about to begin.
-  [[nodiscard]] NativeGroup& entering(const char* collective) const;
-
   std::shared_ptr<NativeGroup> group_;
+  std::string name_in_python_ = "dist.group.WORLD";
 };
 
 constexpr const char* kGlooTransport = "TCP";

@@ -8,6 +8,7 @@
 
 #include "harness/torch/compat/reducer.h"
 #include "harness/torch/distributed/activity.h"
+#include "harness/torch/distributed/native_group.h"
 #include "reports/base/text.h"
 
 namespace assay {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/torch/dispatch/operator_trace.h"
 #include "reports/base/text.h"
 
 namespace assay {
@@ -128,6 +129,7 @@ Tensors defined_ones(Tensors tensors) {
 Tensors gradients_of(const Tensors& parameters) { return defined_ones(gradient_slots(parameters)); }
 
 Tensors snapshot(const Tensors& tensors) {
+  const Unobserved unobserved;
   return transformed(tensors, [](const at::Tensor& tensor) { return tensor.detach().clone(); });
 }
 

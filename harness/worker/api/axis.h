@@ -17,6 +17,7 @@ enum class Reach : uint8_t {
   kCostly,      ///< It is slow, so it is taken only for its own tuples.
   kMasking,     ///< It hides what other values would show, as an empty tensor hides its layout.
   kExhaustive,  ///< Every valid combination that has it runs.
+  kListed,      ///< It is never sampled, and runs only in the combinations that its family lists.
 };
 
 /// One value, apart from what the case's function is given for it.

@@ -9,8 +9,11 @@
 #include "harness/platform/devices.h"
 #include "harness/platform/limits.h"
 #include "harness/protocol/children.h"
+#include "harness/torch/backends/math_settings.h"
 #include "harness/torch/dispatch/host_fallbacks.h"
 #include "harness/torch/dispatch/kernels.h"
+#include "harness/torch/dispatch/python_text.h"
+#include "harness/torch/dispatch/recording.h"
 #include "harness/torch/distributed/activity.h"
 #include "harness/torch/distributed/spawn.h"
 #include "harness/torch/training/tensor_file.h"
@@ -91,9 +94,12 @@ std::vector<Communicator> Context::mesh(const std::vector<int>& shape) {
 }
 
 at::Tensor Context::input(const std::string& name, const Array& values, at::ScalarType dtype) {
+  const Unobserved unobserved;
   const auto host = to_tensor(values, dtype);
   keep(name, host);
-  return host.to(device());
+  auto placed = host.to(device());
+  if (auto* recording = Recording::active()) recording->name(placed, name);
+  return placed;
 }
 
 void Context::keep(const std::string& name, const at::Tensor& tensor) {
@@ -116,11 +122,20 @@ bool Context::expect_close(const Check& check, const at::Tensor& actual, const E
   const auto is_exact = [](const Approx& x) { return std::abs(x.value) < 0x1p53; };
   TORCH_CHECK(actual.scalar_type() != at::kLong || std::ranges::all_of(expected.values, is_exact),
               "an int64 of 2^53 or more cannot be compared exactly; view it as int32");
-  return expect_close(check, to_array(actual), expected, non_finite);
+  return expect_close(check, to_array(actual), expected, non_finite, actual);
+}
+
+bool Context::expect_dtype(const Check& check, const at::Tensor& actual, at::ScalarType dtype) {
+  auto* recording = Recording::active();
+  if (recording != nullptr && actual.scalar_type() != dtype)
+    recording->add_check(check.name, actual, "{}.dtype == " + python_text::dtype(dtype), false);
+  return expect_equal(check, actual.scalar_type(), dtype);
 }
 
 bool Context::expect_close(const Check& check, const Array& actual, const Expected& expected,
-                           NonFinite non_finite) {
+                           NonFinite non_finite, const at::Tensor& source) {
+  if (auto* recording = Recording::active())
+    recording->add_check(check.name, source, actual, expected, non_finite);
   const auto comparison = compare(actual, expected, non_finite);
   outcome_.margin = std::max(outcome_.margin, comparison.margin);
   if (!comparison.mismatch.empty() && dumps_tensors()) {
@@ -135,9 +150,8 @@ bool Context::expect_close(const Check& check, const Array& actual, const Expect
 
 bool Context::expect_same(const Check& check, const at::Tensor& actual, const at::Tensor& expected,
                           NonFinite non_finite) {
-  if (actual.defined() && actual.scalar_type() != expected.scalar_type()) {
-    return expect_equal(check, actual.scalar_type(), expected.scalar_type());
-  }
+  if (actual.defined() && actual.scalar_type() != expected.scalar_type())
+    return expect_dtype(check, actual, expected.scalar_type());
   return expect_close(check, actual, exactly(to_array(expected)), non_finite);
 }
 
@@ -217,6 +231,11 @@ void Context::spawn(int ranks, const std::function<void(Context&)>& body) {
 
 void Context::run(const std::function<void(Context&)>& body) {
   try {
+    std::optional<Recording> recording;
+    if (const std::filesystem::path folder = rank_->config().script_folder; !folder.empty()) {
+      recording.emplace(folder / script_file_of(rank()));
+      set_math_settings();
+    }
     // LibTorch's own backends have all that training needs, and every backend has the basics.
     if (backend_info().external && suite_of(id_) != "basics") {
       skip_if_unimplemented([&] { body(*this); });
@@ -241,7 +260,7 @@ void Context::run(const std::function<void(Context&)>& body) {
     fail(kException, "something other than a std::exception was thrown");
   }
   outcome_.injected = take_fault_fired() || outcome_.injected;
-  outcome_.merge({.host_fallbacks = take_host_fallbacks()});
+  outcome_.merge({.host_fallbacks = take_host_fallbacks(), .operators = take_traced_operators()});
   if (outcome_.status == Status::kPass && outcome_.checks == 0)
     fail("no check", "the case made no check");
   if (outcome_.status == Status::kSkip && outcome_.message.empty())

@@ -119,8 +119,11 @@ class Context {
   bool expect_close(const Check& check, const at::Tensor& actual, const Expected& expected,
                     NonFinite non_finite = NonFinite::kRefused);
 
+  /// `source` is the tensor that has these values, if one has.
   bool expect_close(const Check& check, const Array& actual, const Expected& expected,
-                    NonFinite non_finite = NonFinite::kRefused);
+                    NonFinite non_finite = NonFinite::kRefused, const at::Tensor& source = {});
+
+  bool expect_dtype(const Check& check, const at::Tensor& actual, at::ScalarType dtype);
 
   /// The same dtype, shape and values.
   bool expect_same(const Check& check, const at::Tensor& actual, const at::Tensor& expected,
@@ -163,6 +166,9 @@ class Context {
 
   /// The message of a case that passes.
   void remark(const std::string& text) { outcome_.merge({.message = text}); }
+
+  /// Notes a behaviour that PyTorch intends, and that may surprise. It fails nothing.
+  void note_hazard(const std::string& text) { outcome_.merge({.hazard = text}); }
 
   /// A fault fails, a warning passes with its text, and an unknown reading skips.
   void judge(const plugin::Reading& reading);

@@ -1,7 +1,10 @@
 #include "harness/worker/api/rank.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
+#include "harness/torch/dispatch/recording.h"
 #include "harness/torch/distributed/activity.h"
 
 namespace assay {
@@ -23,6 +26,7 @@ std::vector<int> Rank::indices() const {
 
 const std::vector<at::Device>& Rank::devices() {
   if (devices_.empty()) {
+    const Unobserved unobserved;
     // A spawned rank has another device than the process that it was forked from.
     backend_->claim(backend_info(), indices().front());
     for (const int index : indices()) {
@@ -60,6 +64,7 @@ Rendezvous Rank::rendezvous() const {
 
 const Communicator& Rank::communicator() {
   if (!communicator_) {
+    const Recording::Inside inside;
     const auto device = devices().front();
     collectives_outlast_their_wait = backend_info().is_accelerator();
     current_collective = kInRendezvous;
@@ -76,8 +81,17 @@ const Communicator* Rank::subgroup(const std::vector<int>& ranks) {
   if (!subgroups_.contains(ranks)) {
     communicator();
     current_collective = kInRendezvous;
-    subgroups_.emplace(ranks, backend_->connect_subgroup(rendezvous(), ranks, devices().front()));
+    const Recording::Inside inside;
+    auto& made =
+        subgroups_
+            .emplace(ranks, backend_->connect_subgroup(rendezvous(), ranks, devices().front()))
+            .first->second;
     current_collective = nullptr;
+    if (auto* recording = Recording::active()) {
+      const auto name = fmt::format("group_{}", fmt::join(ranks, "_"));
+      recording->add_setting(fmt::format("{} = dist.new_group({})", name, ranks));
+      if (made) made->name_in_python(name);
+    }
   }
   const auto& group = subgroups_.at(ranks);
   return group ? &*group : nullptr;

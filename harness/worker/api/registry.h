@@ -27,6 +27,11 @@ struct Family {
   /// If set, the levels sample the combinations (see server/catalog.h), crossing this many axes in
   /// full.
   std::optional<size_t> crossed_axes;
+  /// If there are any, `standard` covers only single values and the pairs of these axes, and `deep`
+  /// all pairs.
+  std::vector<std::pair<size_t, size_t>> paired_axes;
+  /// Further combinations for `standard`. Those that are not valid are left out.
+  std::function<std::vector<Combination>()> listed;
   CaseKind kind = CaseKind::kCompute;
   bool basic = false;
   bool by_name_only = false;  ///< No level and no pattern selects it.

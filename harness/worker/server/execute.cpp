@@ -10,7 +10,9 @@
 
 #include "harness/torch/backends/math_settings.h"
 #include "harness/torch/compat/torch_info.h"
+#include "harness/torch/dispatch/dirty_memory.h"
 #include "harness/torch/dispatch/host_fallbacks.h"
+#include "harness/torch/dispatch/operator_trace.h"
 #include "harness/torch/distributed/activity.h"
 #include "harness/worker/api/context.h"
 #include "harness/worker/api/faults.h"
@@ -95,6 +97,8 @@ class CaseTest final : public testing::Test {
       if (!instance && ctx.id() == kBaselineReading)
         return Context::skip("there is nothing to watch");
       if (!instance) throw std::logic_error("this worker has no such case");
+      std::optional<DirtyHostMemory> dirty;
+      if (program_of(ctx.id()) == Program::kRun) dirty.emplace();
       instance->family->run(ctx, instance->combination);
     });
   }
@@ -111,6 +115,7 @@ void execute_cases(const GroupConfig& config, const std::string& store_path,
   rank.backend().claim(rank.backend_info(), rank.indices().front());
   rank.backend().prepare();
   if (rank.backend_info().external) track_host_fallbacks();
+  if (config.traces_operators) trace_operators();
   if (!config.inject.empty()) inject_fault(config.inject, rank.backend().device_type());
 
   testing::InitGoogleTest();

@@ -11,6 +11,7 @@
 #include "harness/torch/backends/backend.h"
 #include "harness/torch/backends/plugin/generic_backend.h"
 #include "harness/torch/compat/torch_info.h"
+#include "harness/torch/dispatch/operator_trace.h"
 #include "harness/torch/distributed/relay.h"
 #include "harness/worker/api/faults.h"
 #include "harness/worker/api/shared_references.h"
@@ -89,6 +90,8 @@ void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugin
     return serve_relay(*request.relay, fds.control.get(), inbox);
   } else if (request.probe) {
     answer(probe_backend(*request.probe, request.passive));
+  } else if (request.operators) {
+    answer(aten_operators());
   } else if (request.select) {
     answer(select_cases(families(), *request.select));
   } else {

@@ -85,7 +85,8 @@ class Sampler {
     for (const auto& axis : family.axes) {
       auto& points = choices_.emplace_back();
       for (size_t i = 0; i < axis.points.size(); ++i) {
-        if (axis.points[i].level <= level) points.push_back(i);
+        if (axis.points[i].level <= level && axis.points[i].reach != Reach::kListed)
+          points.push_back(i);
       }
     }
   }
@@ -93,12 +94,17 @@ class Sampler {
   void take_all() { take_all(all_axes(), Combination(choices_.size())); }
 
   void cover() {
-    const int strength = std::min(static_cast<int>(level_) + 1, std::popcount(all_axes()));
+    const int wanted = static_cast<int>(level_) + (family_.paired_axes.empty() ? 1 : 0);
+    const int strength = std::min(std::max(wanted, 1), std::popcount(all_axes()));
     const Axes crossed = level_ == Level::kSmoke ? 0 : (1U << family_.crossed_axes.value_or(0)) - 1;
     for (Axes axes = 0; axes <= all_axes(); ++axes) {
       const bool with_kernel = std::popcount(crossed) > 3 && std::popcount(axes) == 3 &&
                                (axes & kKernelAxes) == kKernelAxes;
-      if (std::popcount(axes) == strength || (axes == crossed && crossed != 0) || with_kernel)
+      const bool paired = std::ranges::any_of(family_.paired_axes, [&](const auto& pair) {
+        return axes == ((1U << pair.first) | (1U << pair.second));
+      });
+      if (std::popcount(axes) == strength || (axes == crossed && crossed != 0) || with_kernel ||
+          paired)
         tables_.emplace_back(family_.axes, axes);
     }
     // The largest table sets the least number of cases, and the others mostly fit into those.
@@ -203,6 +209,7 @@ class Sampler {
 /// What the levels choose while the last axis has only its first value.
 std::vector<std::pair<Combination, Level>> sample_without_last_axis(Family family, Level level) {
   family.axes.pop_back();
+  family.listed = nullptr;
   if (family.is_valid) {
     family.is_valid = [is_valid = family.is_valid](Combination combination) {
       combination.push_back(0);
@@ -226,8 +233,15 @@ std::vector<std::pair<Combination, Level>> sample(const Family& family, Level le
     for (const auto& entry : earlier) {
       if (entry.second == step) chosen.insert(entry);
     }
-    Sampler sampler(family, step, chosen);
-    family.crossed_axes ? sampler.cover() : sampler.take_all();
+    // Where the added axis has only listed values, nothing is left to sample.
+    if (!has_added_axis || family.axes.back().points.back().reach != Reach::kListed) {
+      Sampler sampler(family, step, chosen);
+      family.crossed_axes ? sampler.cover() : sampler.take_all();
+    }
+    if (step != Level::kStandard || !family.listed) continue;
+    for (const auto& combination : family.listed()) {
+      if (!family.is_valid || family.is_valid(combination)) chosen.try_emplace(combination, step);
+    }
   }
   return {chosen.begin(), chosen.end()};
 }
