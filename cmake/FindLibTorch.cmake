@@ -48,7 +48,8 @@ set(lib "${LibTorch_ROOT_DIR}/lib")
 add_library(LibTorch::LibTorch INTERFACE IMPORTED)
 target_include_directories(LibTorch::LibTorch INTERFACE
   "${LibTorch_ROOT_DIR}/include" "${LibTorch_ROOT_DIR}/include/torch/csrc/api/include")
-target_compile_definitions(LibTorch::LibTorch INTERFACE USE_DISTRIBUTED USE_C10D_GLOO)
+# Some classes have more members without NDEBUG, and released libraries are built with it.
+target_compile_definitions(LibTorch::LibTorch INTERFACE NDEBUG USE_DISTRIBUTED USE_C10D_GLOO)
 target_link_libraries(LibTorch::LibTorch INTERFACE "${lib}/libtorch_cpu.so" "${lib}/libc10.so")
 
 set(LibTorch_HAS_CUDA false)

@@ -17,6 +17,14 @@ void hard_activations_are_fp32(Context& ctx, bool trigger) {
 }
 ASSAY_REPRODUCTION(hard_activations_are_fp32);
 
+void weight_norm_is_fp32(Context& ctx, bool trigger) {
+  const auto v = at::ones({1, 2}, floats_on(ctx).dtype(at::kDouble));
+  ctx.expect_close("result",
+                   trigger ? at::_weight_norm(v, at::ones({1, 1}, v.options())) : v / v.norm(),
+                   Expected({1, 2}, {std::sqrt(0.5), 1e-12}));
+}
+ASSAY_REPRODUCTION(weight_norm_is_fp32);
+
 void avg_pool_misreads_channels_last(Context& ctx, bool trigger) {
   const auto gradient_for = [&](at::MemoryFormat format) {
     const auto input = wavy(ctx, {2, 3, 7, 9}, 1).contiguous(format).requires_grad_();

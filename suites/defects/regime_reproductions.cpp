@@ -1,4 +1,6 @@
 // The defects of operators at special values, scales and sizes.
+#include "fixtures/operators/attention_kernels.h"
+#include "harness/platform/host.h"
 #include "harness/torch/dispatch/gradients.h"
 #include "suites/defects/reproduction.h"
 
@@ -41,7 +43,8 @@ ASSAY_REPRODUCTION(singular_determinant_has_no_gradient);
 // Each result is the element that it was copied from, so that element's gradient counts the copies.
 void resize_gradient_ignores_scale_factor(Context& ctx, bool trigger) {
   const auto input = listed_floats(ctx, {0, 1}).requires_grad_();
-  const auto output = at::upsample_nearest1d(input.view({1, 1, 2}), {2}, trigger ? 1.4 : 1.0);
+  const auto output =
+      at::upsample_nearest1d(input.view({1, 1, 2}), Shape{2}, std::optional(trigger ? 1.4 : 1.0));
   expect_alike(ctx, gradient_of(input, output)[1], output.sum());
 }
 ASSAY_REPRODUCTION(resize_gradient_ignores_scale_factor);
@@ -67,7 +70,8 @@ void grid_sample_rounds_its_coordinates(Context& ctx, bool trigger) {
 ASSAY_REPRODUCTION(grid_sample_rounds_its_coordinates);
 
 void causal_attention_needs_a_positive_scale(Context& ctx, bool trigger) {
-  const auto ones = at::ones({1, 1, 64, 64}, floats_on(ctx).dtype(at::kHalf));
+  const ops::OnlyAttentionKernel only(at::SDPBackend::flash_attention);
+  const auto ones = at::ones({1, 2, 64, 64}, floats_on(ctx).dtype(at::kHalf));
   expect_near(
       ctx,
       at::scaled_dot_product_attention(ones, ones, ones, {}, 0, true, trigger ? -0.125 : 0.125), 1);
@@ -113,6 +117,51 @@ void empty_complex_view_refuses_strides(Context& ctx, bool trigger) {
   ctx.expect("result", !throws, "the backward pass throws");
 }
 ASSAY_REPRODUCTION(empty_complex_view_refuses_strides);
+
+// --- Processors with wider vectors.
+
+bool skips_without(const std::string& instructions) {
+  const bool lacks = !contains(probe_cpu().instruction_sets, instructions);
+  if (lacks) Context::skip("it takes a processor with " + instructions);
+  return lacks;
+}
+
+void gelu_loses_the_ends_of_bf16(Context& ctx, bool trigger) {
+  if (skips_without("avx512f")) return;
+  const double value = trigger ? 0x1p127 : 0x1p126;
+  expect_near(ctx, at::gelu(at::full({64}, value, floats_on(ctx).dtype(at::kBFloat16))), value);
+}
+ASSAY_REPRODUCTION(gelu_loses_the_ends_of_bf16);
+
+void product_reads_past_odd_rows(Context& ctx, bool trigger) {
+  if (skips_without("amx_bf16")) return;
+  const auto options = floats_on(ctx).dtype(at::kBFloat16);
+  const auto rows = at::full({27, 134}, trigger ? NAN : 7, options).slice(1, 0, 67).fill_(1);
+  expect_near(ctx, rows.mm(at::ones({67, 19}, options)), 67);
+}
+ASSAY_REPRODUCTION(product_reads_past_odd_rows);
+
+// Cases run on memory that is filled with NaN.
+void conv3d_reads_unwritten_memory(Context& ctx, bool trigger) {
+  if (skips_without("amx_bf16")) return;
+  const auto options = narrow_if(trigger, ctx);
+  expect_near(ctx,
+              at::conv3d(at::ones({2, 3, 1, 2, 4}, options), at::ones({3, 3, 3, 3, 3}, options),
+                         at::zeros({3}, options), 1, 1)
+                  .select(4, 1),
+              18);
+}
+ASSAY_REPRODUCTION(conv3d_reads_unwritten_memory);
+
+void narrow_fp16_convolution_crashes(Context& ctx, bool trigger) {
+  if (skips_without("avx512_fp16")) return;
+  const auto options = narrow_if(trigger, ctx, at::kHalf);
+  const auto input = at::ones({2, 3, 6, 1}, options).requires_grad_();
+  const auto weight = at::ones({8, 3, 3, 1}, options).requires_grad_();
+  const auto bias = at::ones({8}, options).requires_grad_();
+  expect_near(ctx, gradient_of(bias, at::conv2d(input, weight, bias, 3, 2, 2)), 8);
+}
+ASSAY_REPRODUCTION(narrow_fp16_convolution_crashes);
 
 }  // namespace
 }  // namespace assay::defects_suite

@@ -51,10 +51,12 @@ void list_unique(Context& ctx, const at::Tensor& numbers, const Array& values) {
   }));
 }
 
+void count_each(Context& ctx, const at::Tensor& numbers, const Array& values) {
+  ctx.expect_close("output", numbers.flatten().bincount({}, kBins), exactly(counts_of(values)));
+}
+
 void count_in_bins(Context& ctx, const at::Tensor& numbers, const Array& values) {
-  const auto counts = numbers.is_floating_point() ? numbers.histc(kBins, -0.5, kBins - 0.5)
-                                                  : numbers.flatten().bincount({}, kBins);
-  ctx.expect_close("output", counts, exactly(counts_of(values)));
+  ctx.expect_close("output", numbers.histc(kBins, -0.5, kBins - 0.5), exactly(counts_of(values)));
 }
 
 void search_buckets(Context& ctx, const at::Tensor& numbers, const Array& values) {
@@ -93,7 +95,8 @@ void counting(Context& ctx, Count count, at::ScalarType dtype, const Shape& shap
 ASSAY_CASE(operators, counting)
     .over(Axis<Count>("operator", {{"nonzero", list_nonzero},
                                    {"unique", list_unique},
-                                   {"bins", count_in_bins},
+                                   {"bincount", count_each},
+                                   {"histc", count_in_bins},
                                    {"bucketize", search_buckets},
                                    {"tril_indices", list_lower_triangle}}),
           dtypes({at::kLong, at::kInt, at::kFloat, at::kBFloat16}),
@@ -101,9 +104,9 @@ ASSAY_CASE(operators, counting)
           named_values<Layout>("layout",
                                {Layout::kContiguous, Layout::kTransposed, Layout::kGapped}))
     .where([](Count count, at::ScalarType dtype, const Shape&, Layout) {
-      // Counts are kept in the dtype.
-      return count == count_in_bins ? dtype != at::kBFloat16
-                                    : count != list_lower_triangle || !at::isFloatingType(dtype);
+      // It keeps its counts in the dtype.
+      if (count == count_in_bins) return dtype == at::kFloat;
+      return !at::isFloatingType(dtype) || (count != count_each && count != list_lower_triangle);
     })
     .from(Level::kStandard)
     .sampled();

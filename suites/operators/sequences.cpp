@@ -237,9 +237,8 @@ Problem ctc_loss(const Setup& s) {
     const auto scores = x[0].log_softmax(2);
     const auto tensor = [](const Shape& lengths) { return at::tensor(lengths); };
     return std::vector{s.is("tensor_lengths")
-                           ? at::ctc_loss(scores, x[1], tensor(ctc.input_lengths),
-                                          tensor(ctc.target_lengths), ctc.blank,
-                                          at::Reduction::None)
+                           ? std::get<0>(at::_ctc_loss(scores, x[1], tensor(ctc.input_lengths),
+                                                       tensor(ctc.target_lengths)))
                            : at::ctc_loss(scores, x[1], ctc.input_lengths, ctc.target_lengths,
                                           ctc.blank, at::Reduction::None, impossible)};
   };
@@ -259,8 +258,8 @@ const OperatorRegistration kRecurrent(light({
      .sizes = {.own = {{"small", {3, 3, 4}}, {"one", {1, 1, 1}}, {"tail", {2, 2, 19}}}},
      .values = {Values::kOrdinary},
      .pose = recurrent,
-     .layouts = {"contiguous", "input_transposed", "input_gapped", "hidden_transposed",
-                 "weight_hh0_transposed", "gradient_strided"}},
+     // cuDNN takes only contiguous states and weights.
+     .layouts = {"contiguous", "input_transposed", "input_gapped", "gradient_strided"}},
 }));
 
 const OperatorRegistration kCtc(light_and_wide({

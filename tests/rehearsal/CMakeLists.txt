@@ -9,7 +9,7 @@ set(cuda_headers $<TARGET_PROPERTY:LibTorch::CUDA,INTERFACE_INCLUDE_DIRECTORIES>
 target_include_directories(rehearsal_cuda SYSTEM PUBLIC ${cuda_headers} "${LibTorch_ROOT_DIR}/include")
 target_link_libraries(rehearsal_cuda PRIVATE fmt::fmt-header-only ${CMAKE_DL_LIBS})
 
-add_library(rehearsal_kernels MODULE formulas.cpp kernels.cpp
+add_library(rehearsal_kernels MODULE formulas.cpp host_operators.cpp kernels.cpp
   "${PROJECT_SOURCE_DIR}/harness/torch/dispatch/boxed_tensors.cpp"
   "${PROJECT_SOURCE_DIR}/harness/torch/training/batch_norm_steps.cpp")
 set_target_properties(rehearsal_kernels PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -84,6 +84,19 @@ Tensors hardsigmoid_backward(const Arguments& a) {
   return {at::where(get(a, "self").abs() < 3, get(a, "grad_output") / 6, 0)};
 }
 
+/// A scale is for the whole matrix, or for one of the equal blocks that the scales tile it with.
+Tensor with_scales(const Tensor& matrix, Tensor scales) {
+  if (scales.dim() < 2) return matrix.to(at::kFloat) * scales;
+  for (const int64_t dim : {0, 1})
+    scales = scales.repeat_interleave(matrix.size(dim) / scales.size(dim), dim);
+  return matrix.to(at::kFloat) * scales;
+}
+
+Tensors scaled_mm(const Arguments& a) {
+  return {with_scales(get(a, "self"), get(a, "scale_a"))
+              .mm(with_scales(get(a, "mat2"), get(a, "scale_b")))};
+}
+
 Tensors cudnn_batch_norm(const Arguments& a) {
   return all_of(at::native_batch_norm(
       get(a, "input"), get(a, "weight"), get(a, "bias"), get(a, "running_mean"),
@@ -133,6 +146,7 @@ Formula formula_for(const std::string& name) {
       {"aten::_fused_rms_norm_backward", rms_norm_backward},
       {"aten::log_sigmoid_backward", log_sigmoid_backward},
       {"aten::hardsigmoid_backward", hardsigmoid_backward},
+      {"aten::_scaled_mm", scaled_mm},
       {"aten::cudnn_batch_norm", cudnn_batch_norm},
       {"aten::cudnn_batch_norm_backward", cudnn_batch_norm_backward},
       {"aten::batch_norm_stats", stats},

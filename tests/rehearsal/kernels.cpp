@@ -48,8 +48,11 @@ Tensor on_host(const Tensor& tensor) {
   if (!tensor.is_cuda()) return tensor;
   const auto options = at::TensorOptions(tensor.scalar_type());
   if (tensor.numel() == 0) return at::empty(tensor.sizes(), options);
-  return at::from_blob(host_address(tensor.const_data_ptr()), tensor.sizes(), tensor.strides(),
-                       options);
+  auto memory = at::from_blob(host_address(tensor.const_data_ptr()), tensor.sizes(),
+                              tensor.strides(), options);
+  memory._set_conj(tensor.is_conj());
+  memory._set_neg(tensor.is_neg());
+  return memory;
 }
 
 void note_access(const std::optional<Work>& work, const Tensor& tensor, bool writes) {

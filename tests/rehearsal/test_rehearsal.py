@@ -68,6 +68,13 @@ def test_the_defects_of_cudas_host_code_are_known_and_cost_no_start(assay):
     assert reports.contexts == 1
 
 
+def test_a_gpu_without_fp8_loses_no_suite(assay):
+    filters = ["basics.*", "operators.scaled_mm"]
+    reports = reports_of(assay, "--gpu a100", "run", filters=filters)
+    assert reports.json["summary"]["suites"]["operators"].keys() == {"skip"}
+    assert reports.verdict == "pass", reports.text
+
+
 def test_a_fused_attention_kernel_that_never_ran_is_not_tested(assay):
     filters = ["operators.attention/fp32/plain/contiguous/small/ordinary"]
     reports = reports_of(assay, "--gpus 1", "run", filters=filters)

@@ -1,4 +1,4 @@
-// Does the operators suite reach every operator that the fixture models dispatch?
+// Do the operators of the smoke level reach every operator that the fixture models dispatch?
 #include <ATen/record_function.h>
 #include <fmt/ranges.h>
 
@@ -64,7 +64,9 @@ void models_are_covered(Context& ctx, const std::string& without) {
   auto missing = operators_of_the_models(ctx);
   ctx.expect("the trace works", missing.contains("aten::native_layer_norm_backward"));
   for (const auto& family : families()) {
-    if (suite_of(family.name) != "operators" || family.name == "operators." + without) continue;
+    if (suite_of(family.name) != "operators" || family.level != Level::kSmoke ||
+        family.name == "operators." + without)
+      continue;
     // The first dtype, layout, size and values, with each variant.
     for (size_t variant = 0; variant < (family.axes.size() > 4 ? family.axes[1].points.size() : 1);
          ++variant) {

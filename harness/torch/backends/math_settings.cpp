@@ -83,7 +83,9 @@ void set_math_settings(const MathSettings& settings) {
   const QuietWarnings quiet;
   for (const auto& [name, value, set, member] : kMathSwitches)
     set(at::globalContext(), member == nullptr ? value : settings.*member);
-  if (auto* recording = Recording::active()) record_math_settings(*recording, settings);
+  // A processor heeds none of them.
+  if (auto* recording = Recording::active(); recording != nullptr && at::hasCUDA())
+    record_math_settings(*recording, settings);
 }
 
 std::map<std::string, std::string> math_settings() {
