@@ -235,7 +235,9 @@ Problem ctc_loss(const Setup& s) {
   };
   const auto call = [=](const std::vector<at::Tensor>& x) {
     const auto scores = x[0].log_softmax(2);
-    const auto tensor = [](const Shape& lengths) { return at::tensor(lengths); };
+    const auto tensor = [&](const Shape& lengths) {
+      return at::tensor(lengths).to(scores.device());
+    };
     return std::vector{s.is("tensor_lengths")
                            ? std::get<0>(at::_ctc_loss(scores, x[1], tensor(ctc.input_lengths),
                                                        tensor(ctc.target_lengths)))

@@ -62,16 +62,21 @@ Tensors attention_backward(const Arguments& a) {
           call.per_key(call.weights.mT().matmul(incoming))};
 }
 
-Tensors rms_norm_backward(const Arguments& a) {
+/// Of layer norm, which has a mean and a bias, or of RMS norm.
+Tensors norm_backward(const Arguments& a) {
   const auto weight = get(a, "weight");
-  const auto rank = std::ssize(a.at("normalized_shape").toIntVector());
-  std::vector<int64_t> dims(static_cast<size_t>(rank));
-  std::iota(dims.begin(), dims.end(), -rank);
-  const auto unit = get(a, "input") * get(a, "rstd");
+  const auto mean = get(a, "mean");
+  const auto shape = a.at("normalized_shape").toIntVector();
+  std::vector<int64_t> dims(shape.size());
+  std::iota(dims.begin(), dims.end(), -std::ssize(shape));
+  const auto unit = (mean.defined() ? get(a, "input") - mean : get(a, "input")) * get(a, "rstd");
   const auto incoming = get(a, "grad_out");
   const auto weighted = weight.defined() ? incoming * weight : incoming;
-  return {(weighted - (unit * (weighted * unit).mean(dims, true))) * get(a, "rstd"),
-          weight.defined() ? (incoming * unit).sum_to_size(weight.sizes()) : Tensor()};
+  const auto centred = mean.defined() ? weighted - weighted.mean(dims, true) : weighted;
+  Tensors gradients = {(centred - (unit * (weighted * unit).mean(dims, true))) * get(a, "rstd"),
+                       (incoming * unit).sum_to_size(shape)};
+  if (mean.defined()) gradients.push_back(incoming.sum_to_size(shape));
+  return gradients;
 }
 
 /// CUDA's forward saves no buffer, which the CPU's backward would want.
@@ -86,6 +91,7 @@ Tensors hardsigmoid_backward(const Arguments& a) {
 
 /// A scale is for the whole matrix, or for one of the equal blocks that the scales tile it with.
 Tensor with_scales(const Tensor& matrix, Tensor scales) {
+  scales = scales.to(at::kFloat);
   if (scales.dim() < 2) return matrix.to(at::kFloat) * scales;
   for (const int64_t dim : {0, 1})
     scales = scales.repeat_interleave(matrix.size(dim) / scales.size(dim), dim);
@@ -93,8 +99,10 @@ Tensor with_scales(const Tensor& matrix, Tensor scales) {
 }
 
 Tensors scaled_mm(const Arguments& a) {
+  const auto second = get(a, "scale_b");
+  const bool is_mx = second.scalar_type() == at::kFloat8_e8m0fnu;
   return {with_scales(get(a, "self"), get(a, "scale_a"))
-              .mm(with_scales(get(a, "mat2"), get(a, "scale_b")))};
+              .mm(with_scales(get(a, "mat2"), is_mx ? second.t() : second))};
 }
 
 Tensors cudnn_batch_norm(const Arguments& a) {
@@ -143,7 +151,8 @@ Formula formula_for(const std::string& name) {
   if (name.starts_with("aten::_scaled_dot_product_"))
     return name.ends_with("_backward") ? attention_backward : attention;
   const std::map<std::string, Formula> formulas = {
-      {"aten::_fused_rms_norm_backward", rms_norm_backward},
+      {"aten::_fused_rms_norm_backward", norm_backward},
+      {"aten::native_layer_norm_backward", norm_backward},
       {"aten::log_sigmoid_backward", log_sigmoid_backward},
       {"aten::hardsigmoid_backward", hardsigmoid_backward},
       {"aten::_scaled_mm", scaled_mm},

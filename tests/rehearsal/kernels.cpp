@@ -29,12 +29,16 @@ const Names kLeftAlone = {"aten::empty",
                           "aten::is_set_to",
                           "aten::record_stream",
                           "aten::_fused_sdp_choice",
+                          "aten::_use_cudnn_ctc_loss",
+                          "aten::_use_miopen_ctc_loss",
                           "aten::_local_scalar_dense",
                           "aten::_efficientzerotensor"};
 /// They have a generic kernel, which launches CUDA's without the dispatcher.
 const Names kGeneric = {"aten::copy_", "aten::convolution", "aten::convolution_backward"};
 /// Their results depend on the exact dtype.
 const Names kNeverWidened = {"aten::uniform_", "aten::random_"};
+/// The CPU's kernels for fp32 fail at the end of its range.
+const Names kInFp64 = {"aten::gelu", "aten::fmod", "aten::remainder"};
 const Names kProducts = {"aten::mm", "aten::addmm", "aten::bmm", "aten::baddbmm"};
 
 std::vector<Tensor> tensors_in(const c10::IValue& value) {
@@ -90,8 +94,9 @@ class Kernel final : public c10::OperatorKernel {
     const auto& schema = op.schema().arguments();
     const auto first = stack->size() - schema.size();
     const Stack arguments(stack->begin() + static_cast<ptrdiff_t>(first), stack->end());
-    if (DryRun::active() != nullptr || is_plain_copy(arguments))
-      return real_.callBoxed(op, keys, stack);
+    // The operator that asks for the positions in a mask goes on with their number.
+    const bool is_inner = DryRun::active() != nullptr && name_ != "aten::nonzero";
+    if (is_inner || is_plain_copy(arguments)) return real_.callBoxed(op, keys, stack);
     std::optional<Work> work;
     {
       const DryRun dry_run;
@@ -123,7 +128,7 @@ class Kernel final : public c10::OperatorKernel {
     const auto& to = arguments[0].toTensor();
     const auto& from = arguments[1].toTensor();
     return to.dtype() == from.dtype() && to.sizes() == from.sizes() && to.is_contiguous() &&
-           from.is_contiguous();
+           from.is_contiguous() && to.is_conj() == from.is_conj() && to.is_neg() == from.is_neg();
   }
 
   [[nodiscard]] bool is_written(const c10::Argument& argument) const {
@@ -153,7 +158,7 @@ class Kernel final : public c10::OperatorKernel {
       const bool widens = is_narrow(tensor.scalar_type()) && !kNeverWidened.contains(name_);
       auto copy = on_host(tensor).contiguous();
       if (uses_tf32(argument.name())) copy = as_tf32(copy);
-      return widens ? copy.to(at::kFloat) : copy;
+      return widens ? copy.to(kInFp64.contains(name_) ? at::kDouble : at::kFloat) : copy;
     });
   }
 

@@ -6,6 +6,7 @@
 
 #include <map>
 #include <optional>
+#include <utility>
 
 namespace rehearsal {
 
@@ -52,14 +53,17 @@ void wait_for_device(int device);
 /// move nothing.
 class DryRun {
  public:
-  DryRun() { active() = this; }
+  DryRun() : outer_(std::exchange(active(), this)) {}
   DryRun(const DryRun&) = delete;
   DryRun& operator=(const DryRun&) = delete;
-  ~DryRun() { active() = nullptr; }
+  ~DryRun() { active() = outer_; }
 
   static DryRun*& active();
 
   std::optional<Work> last;
+
+ private:
+  DryRun* outer_;
 };
 
 /// A kernel, which does nothing. Outside a DryRun nobody would compute its results.
