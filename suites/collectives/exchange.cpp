@@ -107,8 +107,8 @@ Axis<Layouts> layouts() {
 
 Axis<int> groups() {
   return {"ranks",
-          {{"2", 0, {.ranks = 2, .collective = "any"}},
-           {"3", 0, {.ranks = 3, .collective = "any"}},
+          {{"2", 2, {.ranks = 2, .collective = "any"}},
+           {"3", 3, {.ranks = 3, .collective = "any"}},
            {"all", 0, {.rank_per_device = true, .collective = "any"}}}};
 }
 

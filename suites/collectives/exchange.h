@@ -26,7 +26,7 @@ Axis<Shape> sizes();
 /// For a collective whose one operand is both input and output.
 Axis<Layouts> layouts_in_place();
 Axis<Layouts> layouts();
-/// Two ranks, three, or one on every selected device. The value itself means nothing.
+/// Two ranks, three, or one on every selected device. The value is their number, or 0 for all.
 Axis<int> groups();
 /// A share of the way from the first rank to the last.
 Axis<double> roots();

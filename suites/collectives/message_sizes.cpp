@@ -101,11 +101,7 @@ Axis<Shape> size_ranges() {
     small.insert(small.end(), {bytes, bytes + (bytes / 8) + 52});
   return {"sizes",
           {{"to_2_mib", small},
-           {"to_64_mib",
-            {(4 << 20) + 52, 8 << 20, (16 << 20) + 52, (32 << 20) + 52, 64 << 20},
-            {},
-            Level::kSmoke,
-            Reach::kCostly}}};
+           {"to_64_mib", {(4 << 20) + 52, 8 << 20, (16 << 20) + 52, (32 << 20) + 52, 64 << 20}}}};
 }
 
 // Every element arrives, and sums are exact.
@@ -127,8 +123,12 @@ void message_sizes(Context& ctx, Transfer transfer, const Shape& sizes, at::Scal
 }
 ASSAY_CASE(collectives, message_sizes)
     .over(transfers(), size_ranges(), dtypes({at::kFloat, at::kBFloat16}), groups())
-    .from(Level::kStandard)
-    .sampled();
+    // The large ones are slow: all devices send them in fp32, and two in bf16.
+    .where([](Transfer, const Shape& sizes, at::ScalarType dtype, int ranks) {
+      return ranks == 3 ? sizes.back() < (4 << 20) && dtype == at::kFloat
+                        : (ranks == 2) == (dtype == at::kBFloat16);
+    })
+    .from(Level::kStandard);
 
 }  // namespace
 }  // namespace assay::collectives

@@ -104,19 +104,18 @@ void pixel_shuffle_keeps_an_empty_shape(Context& ctx, bool trigger) {
 }
 ASSAY_REPRODUCTION(pixel_shuffle_keeps_an_empty_shape);
 
-void empty_complex_view_refuses_strides(Context& ctx, bool trigger) {
-  const int64_t rows = trigger ? 0 : 1;
-  const auto parts = at::ones({rows, 3, 2}, floats_on(ctx)).requires_grad_();
+void view_as_real_refuses_some_gradients(Context& ctx, bool trigger) {
+  const auto parts = at::ones({2}, floats_on(ctx)).requires_grad_();
   const auto output = at::view_as_real(at::view_as_complex(parts) * 2);
   bool throws = false;
   try {
-    output.backward(at::ones({rows, 3, 4}, floats_on(ctx)).slice(2, 0, 4, 2));
+    output.backward(at::ones({4}, floats_on(ctx)).narrow(0, trigger ? 1 : 2, 2));
   } catch (const c10::Error&) {
     throws = true;
   }
   ctx.expect("result", !throws, "the backward pass throws");
 }
-ASSAY_REPRODUCTION(empty_complex_view_refuses_strides);
+ASSAY_REPRODUCTION(view_as_real_refuses_some_gradients);
 
 // --- Processors with wider vectors.
 
@@ -141,8 +140,7 @@ void product_reads_past_odd_rows(Context& ctx, bool trigger) {
 }
 ASSAY_REPRODUCTION(product_reads_past_odd_rows);
 
-// Cases run on memory that is filled with NaN.
-void conv3d_reads_unwritten_memory(Context& ctx, bool trigger) {
+void conv3d_drops_its_terms(Context& ctx, bool trigger) {
   if (skips_without("amx_bf16")) return;
   const auto options = narrow_if(trigger, ctx);
   expect_near(ctx,
@@ -151,7 +149,7 @@ void conv3d_reads_unwritten_memory(Context& ctx, bool trigger) {
                   .select(4, 1),
               18);
 }
-ASSAY_REPRODUCTION(conv3d_reads_unwritten_memory);
+ASSAY_REPRODUCTION(conv3d_drops_its_terms);
 
 void narrow_fp16_convolution_crashes(Context& ctx, bool trigger) {
   if (skips_without("avx512_fp16")) return;

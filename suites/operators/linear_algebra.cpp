@@ -53,7 +53,9 @@ struct KnownMatrices {
     Array all(shape);
     for (int64_t z = 0; z < shape[0]; ++z) {
       Array matrix({shape[1], shape[2]});
-      for (int64_t i = 0; i < order(); ++i) matrix[i * (shape[2] + 1)] = value(i);
+      // Off the diagonal, they make a solver exchange rows, and some determinants negative.
+      for (int64_t i = 0; i < order(); ++i)
+        matrix[((symmetric ? i : shape[1] - 1 - i) * shape[2]) + i] = value(i);
       for (int turn = 0; turn < 3; ++turn) {
         const auto left = random.away_from_zero({shape[1]}, 0.5, 1);
         const auto right = symmetric ? left : random.away_from_zero({shape[2]}, 0.5, 1);
@@ -85,8 +87,10 @@ std::vector<at::Tensor> factorize(const std::string& kind, const at::Tensor& a) 
     return {q.bmm(r), q.mT().bmm(q), r.tril(-1)};
   }
   if (kind == "lu") {
+    // With pivoting, no multiplier is over 1.
     const auto [p, l, u] = at::linalg_lu(a);
-    return {p.bmm(l).bmm(u), p.mT().bmm(p), l.triu(1) + u.tril(-1)};
+    return {p.bmm(l).bmm(u), p.mT().bmm(p),
+            l.triu(1).abs() + u.tril(-1).abs() + (l.abs() - 1).relu()};
   }
   const auto symmetric = (a + a.mT()) / 2;
   if (kind == "eigh") {
@@ -162,8 +166,15 @@ Problem solver(const Setup& s) {
     r.gradients = {within(Array(known.shape), bound * static_cast<double>(s.b)),
                    within(r.incoming, bound)};
   };
+  const auto matrices = [=](Random& random) {
+    const auto all = known(random);
+    return stack_of(all.shape, [&](int64_t z, int64_t i, int64_t j) {
+      const bool is_unused = triangular && (s.is("upper") ? i > j : i < j);
+      return is_unused ? 77 : all[index_of({z, i, j}, all.shape)];
+    });
+  };
   return composed(
-      {constructed("matrix", known.shape, known), {"sides", sides}}, sides,
+      {constructed("matrix", known.shape, matrices), {"sides", sides}}, sides,
       [=](const auto& x) { return std::vector{solved_and_multiplied(s.variant, x[0], x[1])}; },
       reference);
 }

@@ -300,7 +300,8 @@ void layer_norm_of_constant_rows(Context& ctx, at::ScalarType dtype, int64_t wid
 
   const auto output = at::layer_norm(input, {width}, weight);
 
-  ctx.expect_close("output", output, Expected(shape));
+  ctx.expect_close(c10::elementSize(dtype) == 2 ? "output in 16 bits" : "output", output,
+                   Expected(shape));
   ctx.expect_close("gradient of weight", gradients_of({output}, {weight}, {incoming}).front(),
                    Expected({width}));
 }

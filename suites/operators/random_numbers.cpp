@@ -7,6 +7,7 @@
 
 #include "fixtures/axes/dtypes.h"
 #include "fixtures/axes/layouts.h"
+#include "harness/torch/dispatch/recording.h"
 #include "harness/worker/api/case.h"
 
 namespace assay::ops {
@@ -213,6 +214,7 @@ ASSAY_CASE(operators, randperm);
 
 // The mask that the fused kernel returns is the one that it applied.
 void native_dropout(Context& ctx, at::ScalarType dtype) {
+  const Recording::Inside unrecorded;  // A script would draw another mask.
   const auto values = ctx.random().integers({41, 331}, 1, 100);
   ctx.backend().seed(ctx.device(), ctx.random().bits() >> 1U);
 
@@ -227,6 +229,7 @@ ASSAY_CASE(operators, native_dropout).over(training_dtypes()).from(Level::kStand
 
 // An element is zeroed with the given probability or else scaled up, and its gradient with it.
 void dropout(Context& ctx, at::ScalarType dtype, double probability, Layout layout) {
+  const Recording::Inside unrecorded;  // A script would draw another mask.
   const Shape shape = {5, 41, 331};
   const auto& format = format_of(dtype);
   const GuardedTensor input(ctx, "input", ctx.random().away_from_zero(shape, 0.5, 2), dtype,

@@ -261,9 +261,10 @@ Problem sample_grid(const Setup& s) {
                                                  : GridSampler::kZeros,
                             s.is("align_corners"),
                             s.is("nearest")};
-  // Odd sixty-fourths, some outside the image, never lie on a pixel or halfway between two.
+  // Odd sixteenths, some outside the image, never lie on a pixel or halfway between two. In an
+  // image of up to 7 pixels, even bf16 holds their coordinates.
   const auto points = [=](Random& random) {
-    return random.integers(grid, -40, 39).map([](double k) { return ((2 * k) + 1) / 64; });
+    return random.integers(grid, -10, 9).map([](double k) { return ((2 * k) + 1) / 16; });
   };
   return Problem{"grid_sampler_2d",
                  {{"input", sampler.images}, constructed("grid", grid, points)},
@@ -310,7 +311,10 @@ const OperatorRegistration kResizing(light({
     {"columns", {"im2col", "col2im"}, kImages, selection_values(), columns},
     {"grid_sample",
      {"zeros", "border", "reflection", "align_corners", "nearest"},
-     kImages,
+     {.own = {{"small", {2, 3, 7}},
+              {"channels", {1, 19, 5}},
+              {"empty", {0, 3, 5}},
+              {"long_positions", {1, 2, 2311}}}},
      {Values::kOrdinary},
      sample_grid},
 }));

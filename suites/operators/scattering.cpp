@@ -44,13 +44,15 @@ Problem scatter_reduce(const Setup& s) {
       tape.output(out++, reduced_by(reduction, all));
     }
   };
-  Problem problem{
-      "scatter_reduce.two",
-      {{"self", table.shape}, indices("index", index.shape, s.c), {"src", source.shape}},
-      {{"dim", table.dim}, {"reduce", reduction}, {"include_self", with_self}},
-      table.shape,
-      by_formula(formula),
-      {Form::kInPlace}};
+  const auto domain = reduction == "prod" ? Domain::kFactor : Domain::kAny;
+  Problem problem{"scatter_reduce.two",
+                  {{"self", table.shape, domain},
+                   indices("index", index.shape, s.c),
+                   {"src", source.shape, domain}},
+                  {{"dim", table.dim}, {"reduce", reduction}, {"include_self", with_self}},
+                  table.shape,
+                  by_formula(formula),
+                  {Form::kInPlace}};
   problem.may_refuse_backward = is_short;
   problem.twice = !is_short;
   return problem;

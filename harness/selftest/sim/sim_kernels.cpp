@@ -77,7 +77,10 @@ class HostAliases {
         if (alias.is_same(result)) return original;
       }
       if (!result.defined() || !device_) return result;
-      auto placed = over(device_storage(result.storage()), result);
+      // Autograd's zeros have no memory to move.
+      const auto host =
+          result._is_zerotensor() ? at::zeros(result.sizes(), result.scalar_type()) : result;
+      auto placed = over(device_storage(host.storage()), host);
       if (!name_.starts_with("aten::empty")) note_use(placed.storage().data());
       return placed;
     });

@@ -114,6 +114,8 @@ std::vector<OperatorCoverage> cover_operators(const RunOptions& options) {
     for (const auto& name : attempt.operators)
       add_new(reached[name], {std::string(family_of(item.spec.id))});
   }
+  if (reached.empty())
+    throw Incomplete("none of the selected cases checks a single operator and can run here");
   return transformed(session.worker().operators(), [&](const OperatorInfo& info) {
     return OperatorCoverage{info.name, info.core, reached[info.name]};
   });
@@ -132,8 +134,8 @@ Reproduction reproduce_in_python(RunOptions options, const std::string& id) {
   const auto& cases = session.cases();
   const auto spec = std::ranges::find(cases, id, &CaseSpec::id);
   if (spec == cases.end()) {
-    throw BadInput(fmt::format("\"{}\" is not the id of one case; `assay list` has {}, such as {}",
-                               id, counted(cases.size(), "match"), cases.front().id));
+    throw BadInput(fmt::format("\"{}\" is not the id of one case; it selects {}, such as {}", id,
+                               counted(cases.size(), "case"), cases.front().id));
   }
 
   std::optional<RecordedCase> recorded;
