@@ -258,6 +258,15 @@ void exchange(Context& ctx, at::ScalarType dtype, const Shape& shape, const Layo
   collective(mixed);
 }
 
+void start_basic_collectives(Exchange& x, int root, std::vector<Pending>& pending) {
+  pending.push_back(x.group().all_reduce(x.in_place(x.block(x.rank()), x.reduced())));
+  pending.push_back(
+      x.group().broadcast(x.in_place(x.block(x.rank(), 1), exactly(x.block(root, 1))), root));
+  pending.push_back(
+      x.group().all_gather(x.outputs(x.per_rank([&](int peer) { return x.block(peer, 2); })),
+                           x.input(x.block(x.rank(), 2))));
+}
+
 Array concatenated(const std::vector<Array>& blocks) {
   Array all({0, blocks.front().shape.back()});
   for (const auto& block : blocks) {

@@ -125,6 +125,9 @@ void exchange(Context& ctx, at::ScalarType dtype, const Shape& shape, const Layo
               std::optional<Reduction> reduction, Need need,
               const std::function<void(Exchange&)>& collective);
 
+/// Starts an all-reduce, a broadcast and an all-gather, which every backend has.
+void start_basic_collectives(Exchange& x, int root, std::vector<Pending>& pending);
+
 /// Along dimension 0.
 Array concatenated(const std::vector<Array>& blocks);
 

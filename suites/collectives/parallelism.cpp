@@ -16,17 +16,6 @@ Expected all_blocks(const Exchange& x, int part) {
   return exactly(concatenated(x.per_rank([&](int owner) { return x.block(owner, part); })));
 }
 
-/// The collectives that every backend has.
-void start_basic_collectives(Exchange& x, std::vector<Pending>& pending) {
-  const int root = x.size() - 1;
-  pending.push_back(x.group().all_reduce(x.in_place(x.block(x.rank()), x.reduced())));
-  pending.push_back(
-      x.group().broadcast(x.in_place(x.block(x.rank(), 1), exactly(x.block(root, 1))), root));
-  pending.push_back(
-      x.group().all_gather(x.outputs(x.per_rank([&](int peer) { return x.block(peer, 2); })),
-                           x.input(x.block(x.rank(), 2))));
-}
-
 /// A backend from outside LibTorch need not have subgroups, or any dtype but fp32.
 bool can_run_subgroups(Context& ctx, at::ScalarType dtype) {
   if (!ctx.backend_info().external) return true;
@@ -49,7 +38,8 @@ void subgroups(Context& ctx, const Groups& groups, at::ScalarType dtype) {
   for (size_t i = 0; i < groups.size(); ++i) {
     auto& x = exchanges.emplace_back(ctx, dtype, kShard, Layouts{}, Reduction::kSum);
     if (joined[i] != nullptr)
-      start_basic_collectives(x.within(*joined[i], fmt::format("{}", groups[i])), pending);
+      start_basic_collectives(x.within(*joined[i], fmt::format("{}", groups[i])),
+                              joined[i]->size() - 1, pending);
   }
   for (const auto& one : pending) one.wait();
   for (auto& x : exchanges) x.check();

@@ -93,13 +93,7 @@ void overlap(Context& ctx, at::ScalarType dtype) {
   std::vector<Pending> pending;
   for (const int64_t rows : {300, 1, 300, 7, 40, 7}) {
     auto& x = exchanges.emplace_back(ctx, dtype, Shape{rows, 33}, Layouts{}, Reduction::kSum);
-    const int root = static_cast<int>(rows) % x.size();
-    pending.push_back(x.group().all_reduce(x.in_place(x.block(x.rank()), x.reduced())));
-    pending.push_back(
-        x.group().broadcast(x.in_place(x.block(x.rank(), 1), exactly(x.block(root, 1))), root));
-    pending.push_back(
-        x.group().all_gather(x.outputs(x.per_rank([&](int peer) { return x.block(peer, 2); })),
-                             x.input(x.block(x.rank(), 2))));
+    start_basic_collectives(x, static_cast<int>(rows) % x.size(), pending);
   }
   for (; !pending.empty(); pending.pop_back()) pending.back().wait();
   for (auto& x : exchanges) x.check();

@@ -135,6 +135,7 @@ void list_fourier_terms(Terms& terms, const Setup& s) {
   const int64_t n = s.c;
   const int64_t bins = s.is("fft") ? n : (n / 2) + 1;
   std::vector<std::pair<double, double>> circle;
+  circle.reserve(static_cast<size_t>(n));
   for (int64_t i = 0; i < n; ++i) circle.push_back(cosine_and_sine(i, n));
   for (int64_t bin = 0; bin < s.a * bins; ++bin) {
     const int64_t k = bin % bins;

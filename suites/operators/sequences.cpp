@@ -89,9 +89,9 @@ struct Recurrent {
 
   void operator()(Tape& tape) const {
     for (int64_t sample = 0; sample < batch; ++sample) {
-      std::vector<Vars> sequence;
-      for (int64_t time = 0; time < length(sample); ++time)
-        sequence.push_back(tape.inputs(0, ((time * batch) + sample) * kFeatures, kFeatures));
+      std::vector<Vars> sequence(static_cast<size_t>(length(sample)));
+      for (int64_t time = 0; auto& row : sequence)
+        row = tape.inputs(0, ((time++ * batch) + sample) * kFeatures, kFeatures);
       for (int64_t layer = 0; layer < layers; ++layer)
         sequence = through(tape, layer, sample, sequence);
       for (int64_t time = 0; const auto& row : sequence) {

@@ -16,10 +16,12 @@
 namespace assay {
 namespace {
 
-/// The cases of other suites compare whole models, which says little of any one operator.
+/// The cases of other suites, and those with a strategy, compare whole models, which says little of
+/// any one operator.
 bool checks_operators(const CaseSpec& spec) {
   constexpr std::array<std::string_view, 3> kSuites = {"operators", "optimizers", "clipping"};
-  return contains(kSuites, suite_of(spec.id)) && spec.needs.width() == 1;
+  return contains(kSuites, suite_of(spec.id)) && !spec.params.contains("strategy") &&
+         spec.needs.width() == 1;
 }
 
 /// The first case with each variant and form, and with each value of the other axes that choose
