@@ -9,12 +9,23 @@
 namespace rehearsal {
 namespace {
 
-constexpr std::array kOnHost = {"cholesky_solve",  "fft_fft",      "fft_irfft",
-                                "fft_rfft",        "gru.data",     "gru.input",
-                                "linalg_cholesky", "linalg_det",   "linalg_eigh",
-                                "linalg_inv",      "linalg_lu",    "linalg_pinv.atol_rtol_tensor",
-                                "linalg_qr",       "linalg_solve", "linalg_solve_triangular",
-                                "linalg_svd",      "lstm.data",    "lstm.input",
+constexpr std::array kOnHost = {"cholesky_solve",
+                                "fft_fft",
+                                "fft_irfft",
+                                "fft_rfft",
+                                "gru.data",
+                                "gru.input",
+                                "linalg_cholesky",
+                                "linalg_det",
+                                "linalg_inv",
+                                "linalg_lu",
+                                "linalg_pinv.atol_rtol_tensor",
+                                "linalg_qr",
+                                "linalg_solve",
+                                "linalg_solve_triangular",
+                                "linalg_svd",
+                                "lstm.data",
+                                "lstm.input",
                                 "rnn_tanh.input"};
 
 void run_on_host(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
@@ -36,10 +47,13 @@ void run_on_host(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
 
 bool move_to_host() {
   const assay::QuietWarnings quiet;
-  auto* library = new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::AutogradCUDA,
-                                     __FILE__, __LINE__);
-  for (const char* name : kOnHost)
+  const auto replace = [](c10::DispatchKey key, const char* name) {
+    auto* library = new torch::Library(torch::Library::IMPL, "aten", key, __FILE__, __LINE__);
     library->impl(name, torch::CppFunction::makeFromBoxedFunction<run_on_host>());
+  };
+  for (const char* name : kOnHost) replace(c10::DispatchKey::AutogradCUDA, name);
+  // This one is replaced further down, so that a fault of the self-test can strike it.
+  replace(c10::DispatchKey::CUDA, "_linalg_eigh");
   return true;
 }
 

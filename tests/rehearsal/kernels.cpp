@@ -21,7 +21,8 @@ using at::Tensor;
 using Names = std::set<std::string_view>;
 using torch::jit::Stack;
 
-/// They launch nothing, and the stand-in for the runtime does all that they need.
+/// They launch nothing, and the stand-in for the runtime does all that they need, or they run on
+/// the host.
 const Names kLeftAlone = {"aten::empty",
                           "aten::empty_strided",
                           "aten::resize_",
@@ -29,6 +30,7 @@ const Names kLeftAlone = {"aten::empty",
                           "aten::is_set_to",
                           "aten::record_stream",
                           "aten::_fused_sdp_choice",
+                          "aten::_linalg_eigh",
                           "aten::_use_cudnn_ctc_loss",
                           "aten::_use_miopen_ctc_loss",
                           "aten::_local_scalar_dense",
