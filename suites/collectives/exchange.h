@@ -125,6 +125,11 @@ void exchange(Context& ctx, at::ScalarType dtype, const Shape& shape, const Layo
               std::optional<Reduction> reduction, Need need,
               const std::function<void(Exchange&)>& collective);
 
+/// Every rank's block `part`.
+inline std::vector<Array> from_all(const Exchange& x, int part = 0) {
+  return x.per_rank([&](int owner) { return x.block(owner, part); });
+}
+
 /// Starts an all-reduce, a broadcast and an all-gather, which every backend has.
 void start_basic_collectives(Exchange& x, int root, std::vector<Pending>& pending);
 

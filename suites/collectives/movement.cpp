@@ -40,11 +40,6 @@ CaseRegistration case_with_root(const char* name, const Axis<Layouts>& layout_ax
       .sampled();
 }
 
-/// Every rank's block `part`.
-std::vector<Array> from_all(const Exchange& x, int part = 0) {
-  return x.per_rank([&](int owner) { return x.block(owner, part); });
-}
-
 // Every rank ends with the root's block.
 void broadcast(Exchange& x, int root) {
   const auto tensor = x.in_place(x.block(x.rank()), exactly(x.block(root)));

@@ -12,10 +12,6 @@ const Shape kShard = {13, 79};
 
 Axis<at::ScalarType> gradient_types() { return dtypes({at::kFloat, at::kBFloat16}); }
 
-Expected all_blocks(const Exchange& x, int part) {
-  return exactly(concatenated(x.per_rank([&](int owner) { return x.block(owner, part); })));
-}
-
 /// A backend from outside LibTorch need not have subgroups, or any dtype but fp32.
 bool can_run_subgroups(Context& ctx, at::ScalarType dtype) {
   if (!ctx.backend_info().external) return true;
@@ -85,7 +81,7 @@ void gather_in_place(Exchange& x) {
   const auto output = x.in_place(concatenated(x.per_rank([&](int owner) {
                                    return owner == x.rank() ? own : Array(own.shape, 1);
                                  })),
-                                 all_blocks(x, 0));
+                                 exactly(concatenated(from_all(x))));
   x.finish(x.group().all_gather_tensor(output,
                                        output.chunk(x.size()).at(static_cast<size_t>(x.rank()))));
 }

@@ -6,7 +6,6 @@
 namespace assay::ops {
 namespace {
 
-const std::vector kEveryForm = {Form::kInPlace, Form::kOut, Form::kForeach, Form::kForeachInPlace};
 constexpr double kScalar = 0.3;
 
 Operator binary(const std::string& name, Domain domain, BinaryFormula formula) {

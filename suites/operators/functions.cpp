@@ -6,8 +6,6 @@
 namespace assay::ops {
 namespace {
 
-const std::vector kListForms = {Form::kInPlace, Form::kOut, Form::kForeach, Form::kForeachInPlace};
-
 /// Of a function that is constant between its jumps.
 Slope stepped(double value) { return {value, {0}}; }
 
@@ -99,7 +97,7 @@ Problem clamp_by(const Setup& s) {
                      [=](const Point& p) {
                        return below ? limited(p[0], 1, HUGE_VAL) : limited(p[0], -HUGE_VAL, 1);
                      })
-        .with(kListForms);
+        .with(kEveryForm);
   }
   // Where the limits cross, the upper one wins.
   const auto formula = [](const Point& p) {
@@ -153,11 +151,11 @@ Slope signum(const Approx& x) {
 }
 
 const OperatorRegistration kFunctions(light({
-    unary("acos", Domain::kInsideOne, kListForms,
+    unary("acos", Domain::kInsideOne, kEveryForm,
           [](auto& x) { return Slope{function(std::acos, x), {-1 / sqrt(1 - (x * x))}}; }),
-    unary("asin", Domain::kInsideOne, kListForms,
+    unary("asin", Domain::kInsideOne, kEveryForm,
           [](auto& x) { return Slope{function(std::asin, x), {1 / sqrt(1 - (x * x))}}; }),
-    unary("atan", Domain::kAny, kListForms,
+    unary("atan", Domain::kAny, kEveryForm,
           [](auto& x) { return Slope{function(std::atan, x), {1 / (1 + (x * x))}}; }),
     unary("acosh", Domain::kAboveOne, kTensorForms,
           [](auto& x) { return Slope{function(std::acosh, x), {1 / sqrt((x * x) - 1)}}; }),
@@ -165,11 +163,11 @@ const OperatorRegistration kFunctions(light({
           [](auto& x) { return Slope{function(std::asinh, x), {1 / sqrt((x * x) + 1)}}; }),
     unary("atanh", Domain::kInsideOne, kTensorForms,
           [](auto& x) { return Slope{function(std::atanh, x), {1 / (1 - (x * x))}}; }),
-    unary("cosh", Domain::kAny, kListForms,
+    unary("cosh", Domain::kAny, kEveryForm,
           [](auto& x) { return Slope{hyperbolic(std::cosh, x), {hyperbolic(std::sinh, x)}}; }),
-    unary("sinh", Domain::kAny, kListForms,
+    unary("sinh", Domain::kAny, kEveryForm,
           [](auto& x) { return Slope{hyperbolic(std::sinh, x), {hyperbolic(std::cosh, x)}}; }),
-    unary("tan", Domain::kInsideOne, kListForms,
+    unary("tan", Domain::kInsideOne, kEveryForm,
           [](auto& x) {
             const auto y = function(std::tan, x);
             return Slope{y, {1 + (y * y)}};
@@ -180,18 +178,18 @@ const OperatorRegistration kFunctions(light({
             // The incoming gradient, of up to 2, may be multiplied in first.
             return Slope{y, {y * 2 * (std::numbers::ln2 / 2)}};
           }),
-    unary("log2", Domain::kPositive, kListForms,
+    unary("log2", Domain::kPositive, kEveryForm,
           [](auto& x) { return Slope{function(std::log2, x), {1 / (x * std::numbers::ln2)}}; }),
-    unary("log10", Domain::kPositive, kListForms,
+    unary("log10", Domain::kPositive, kEveryForm,
           [](auto& x) { return Slope{function(std::log10, x), {1 / (x * std::numbers::ln10)}}; }),
-    unary("ceil", Domain::kAny, kListForms, [](auto& x) { return stepped(std::ceil(x.value)); }),
-    unary("floor", Domain::kAny, kListForms, [](auto& x) { return stepped(std::floor(x.value)); }),
-    unary("round", Domain::kAny, kListForms,
+    unary("ceil", Domain::kAny, kEveryForm, [](auto& x) { return stepped(std::ceil(x.value)); }),
+    unary("floor", Domain::kAny, kEveryForm, [](auto& x) { return stepped(std::floor(x.value)); }),
+    unary("round", Domain::kAny, kEveryForm,
           [](auto& x) { return stepped(std::nearbyint(x.value)); }),
-    unary("trunc", Domain::kAny, kListForms, [](auto& x) { return stepped(std::trunc(x.value)); }),
-    unary("frac", Domain::kAny, kListForms,
+    unary("trunc", Domain::kAny, kEveryForm, [](auto& x) { return stepped(std::trunc(x.value)); }),
+    unary("frac", Domain::kAny, kEveryForm,
           [](auto& x) { return Slope{x.value - std::trunc(x.value), {1}}; }),
-    unary("sign", Domain::kAny, kListForms, signum),
+    unary("sign", Domain::kAny, kEveryForm, signum),
     unary("sgn", Domain::kAny, kTensorForms, signum),
 
     dividing("fmod", "fmod", truncated_remainder),

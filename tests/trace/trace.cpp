@@ -1,40 +1,25 @@
 // Do the operators of the smoke level reach every operator that the fixture models dispatch?
-#include <ATen/record_function.h>
 #include <fmt/ranges.h>
 
-#include <mutex>
 #include <set>
 
 #include "fixtures/models/models.h"
+#include "harness/torch/dispatch/operator_trace.h"
 #include "harness/torch/training/autocast.h"
 #include "harness/worker/api/case.h"
 
 namespace assay {
 namespace {
 
-struct Seen {
-  std::mutex mutex;
-  std::set<std::string> names;
-};
-
-Seen& seen() {
-  static Seen instance;
-  return instance;
-}
-
 /// With those that other operators call, and those of the backward pass.
 std::set<std::string> operators_of(const std::function<void()>& action) {
-  const auto note = [](const at::RecordFunction& call) -> std::unique_ptr<at::ObserverContext> {
-    const std::scoped_lock lock(seen().mutex);
-    seen().names.insert(call.name());
-    return nullptr;
-  };
-  const auto handle =
-      at::addGlobalCallback(at::RecordFunctionCallback(note).scopes({at::RecordScope::FUNCTION}));
+  take_traced_operators();
   action();
-  at::removeCallback(handle);
-  std::erase_if(seen().names, [](const auto& name) { return !name.starts_with("aten::"); });
-  return std::exchange(seen().names, {});
+  std::set<std::string> names;
+  for (const auto& overload : take_traced_operators()) {
+    if (overload.starts_with("aten::")) names.insert(overload.substr(0, overload.find('.')));
+  }
+  return names;
 }
 
 std::set<std::string> operators_of_the_models(Context& ctx) {
@@ -61,6 +46,7 @@ std::set<std::string> operators_of_the_models(Context& ctx) {
 
 // `without` names a case that is left out, to show that this can fail.
 void models_are_covered(Context& ctx, const std::string& without) {
+  trace_operators();
   auto missing = operators_of_the_models(ctx);
   ctx.expect("the trace works", missing.contains("aten::native_layer_norm_backward"));
   for (const auto& family : families()) {
