@@ -6,8 +6,9 @@
 #   PYTHON=EXE    the Python whose torch to check (default python3)
 set -euo pipefail
 
-readonly conda_cpu_torch=('libtorch=2.14.1=cpu*')
-readonly conda_cuda_torch=('libtorch=2.10.0=cuda*' cuda-libraries-dev cuda-crt nccl)
+readonly python_packages=(lightning==2.6.6 numpy)
+readonly conda_cpu_torch=('pytorch=2.14.1=cpu*' "${python_packages[@]}")
+readonly conda_cuda_torch=('pytorch=2.10.0=cuda*' cuda-libraries-dev cuda-crt nccl "${python_packages[@]}")
 readonly pypi_torch='torch==2.14.1'
 # An installed worker finds the fmt of conda-forge's LibTorch first, so ours must be no newer.
 readonly conda_libraries=(gtest benchmark nlohmann_json cli11 fmt=12.1 pugixml zlib)

@@ -35,10 +35,13 @@ if(NOT CMAKE_BUILD_TYPE)
   target_compile_options(assay_optimized_pch PRIVATE ${ASSAY_REFERENCE_LEVEL})
 endif()
 
-file(READ torch/python/bridge.py assay_bridge)
-file(READ torch/backends/xla/declaration.py assay_xla)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-  torch/python/bridge.py torch/backends/xla/declaration.py)
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" *.py ../fixtures/*.py ../suites/*.py)
+set(modules "")
+foreach(file IN LISTS files)
+  file(READ "../${file}" text)
+  string(APPEND modules "{\"${file}\", R\"python(${text})python\"},\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "../${file}")
+endforeach()
 configure_file(torch/python/built_in_modules.cpp.in built_in_modules.cpp @ONLY)
 set_source_files_properties(built_in_modules.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

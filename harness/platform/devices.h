@@ -35,6 +35,7 @@ struct Target {
   bool shared = false;  ///< Ranks may share a device when there are too few.
   /// Every process imports a Python plug-in, which takes seconds.
   bool imports_python = false;
+  std::optional<PythonInfo> python;  ///< Once it has been looked for.
 
   /// Whether a fresh process costs next to nothing: it needs no context, and compiles nothing.
   [[nodiscard]] bool starts_cheaply() const { return backend.logical_devices && !imports_python; }

@@ -73,6 +73,7 @@ template std::string encode_message(const Request&);
 template std::string encode_message(const Description&);
 template std::string encode_message(const BackendInfo&);
 template std::string encode_message(const Catalog&);
+template std::string encode_message(const PythonInfo&);
 template std::string encode_message(const Outcome&);
 template std::string encode_message(const Assignment&);
 template std::string encode_message(const ScriptLine&);
@@ -84,6 +85,7 @@ template Request decode_message(const std::string&);
 template Description decode_message(const std::string&);
 template BackendInfo decode_message(const std::string&);
 template Catalog decode_message(const std::string&);
+template PythonInfo decode_message(const std::string&);
 template Outcome decode_message(const std::string&);
 
 }  // namespace assay

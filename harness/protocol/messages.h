@@ -80,13 +80,26 @@ struct GroupConfig {
   bool shares_devices = false;
   bool shares_references = false;  ///< Other groups run the same cases on like devices.
   bool notes_transport = false;
+  bool python = false;                   ///< Its cases are Python, and so is its process group.
   std::optional<double> slice;           ///< For a burn-in: how long each load lasts.
   std::optional<StoreLocation> meeting;  ///< For a group across tasks. Others meet in a file.
 
   ASSAY_FIELDS(backend, backends, seed, threads, tensor_folder, script_folder, traces_operators,
                data_folder, inject, devices, rank, ranks, ids, shares_devices, shares_references,
-               notes_transport, slice, meeting)
+               notes_transport, python, slice, meeting)
 };
+
+/// Asks for the PythonInfo of a backend.
+struct PythonQuery {
+  std::string device_type;
+  bool for_vendor = false;  ///< A vendor's package runs in it too, so it must be the user's own.
+
+  ASSAY_FIELDS(device_type, for_vendor)
+};
+
+/// What a fork server with Python imports before it forks.
+enum class Preload : uint8_t { kTorch, kSuites };
+constexpr auto spellings(Preload /*tag*/) { return spelled("torch", "suites"); }
 
 /// A process serves one request. With no member set, it asks for the Description.
 struct Request {
@@ -94,11 +107,12 @@ struct Request {
   std::optional<Selection> select;   ///< Asks for a Catalog.
   std::optional<GroupConfig> run;
   std::optional<Relay> relay;
+  std::optional<PythonQuery> python;
   bool operators = false;  ///< Asks for a list of OperatorInfo.
   bool without_plugins = false;
   bool passive = false;  ///< The probe is to run no kernel.
 
-  ASSAY_FIELDS(probe, select, run, relay, operators, without_plugins, passive)
+  ASSAY_FIELDS(probe, select, run, relay, python, operators, without_plugins, passive)
 };
 
 struct OperatorInfo {

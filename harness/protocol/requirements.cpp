@@ -19,7 +19,8 @@ Requirements& Requirements::operator+=(const Requirements& other) {
         &Requirements::each_pair, &Requirements::hpu, &Requirements::accelerator,
         &Requirements::devices_in_one_process, &Requirements::own_process, &Requirements::exclusive,
         &Requirements::whole_host, &Requirements::fewer_ranks_do,
-        &Requirements::takes_running_ranks}) {
+        &Requirements::takes_running_ranks, &Requirements::python, &Requirements::inductor,
+        &Requirements::lightning}) {
     this->*flag = this->*flag || other.*flag;
   }
   const auto keep = [](std::string& own, const std::string& theirs, auto is_stricter) {

@@ -33,10 +33,14 @@ struct Requirements {
   bool exclusive = false;   ///< It takes most of the memory, and long, so nothing runs beside it.
   bool whole_host = false;  ///< It is about the host, so it runs once and names no device.
 
+  bool python = false;  ///< Its body is Python.
+  bool inductor = false;
+  bool lightning = false;
+
   ASSAY_FIELDS(min_devices, ranks, rank_per_device, fewer_ranks_do, each_pair, min_cuda_gpus, bf16,
                fp16, fp64, tf32, amp, streams, hpu, accelerator, min_memory_gib, min_torch,
                max_torch, collective, devices_in_one_process, own_process, takes_running_ranks,
-               exclusive, whole_host)
+               exclusive, whole_host, python, inductor, lightning)
 
   /// How many devices the case runs on, unless it has `rank_per_device`.
   [[nodiscard]] int width() const;
@@ -45,7 +49,7 @@ struct Requirements {
   [[nodiscard]] bool can_share() const { return !collective.empty() && !devices_in_one_process; }
 
   /// Whether a job also runs it across all its hosts.
-  [[nodiscard]] bool can_span() const { return rank_per_device && !collective.empty(); }
+  [[nodiscard]] bool can_span() const { return rank_per_device && !collective.empty() && !python; }
 
   /// Adds another's requirements, keeping the stricter of each.
   Requirements& operator+=(const Requirements& other);

@@ -37,6 +37,7 @@ class Merger {
     if (identity(whole) != identity(part))
       throw BadInput("its command, host, LibTorch, backend, devices, level or seed differs");
     absorb_run(whole.run, part.run);
+    if (!whole.machine.python) whole.machine.python = part.machine.python;
     if (absorb_results(whole, part)) {
       ++different_;
     } else {

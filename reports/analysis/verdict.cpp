@@ -116,6 +116,10 @@ std::vector<std::string> not_tested(const Report& report, const Summary& summary
   if (std::ranges::any_of(report.cases,
                           [](const auto& result) { return result.shared_device.has_value(); }))
     lines.emplace_back("links between devices, in the cases whose ranks shared one");
+  if (const auto& python = report.machine.python) {
+    for (const auto& [name, remedy] : python->lacks)
+      lines.push_back(fmt::format("the cases that need {}: {}", name, remedy));
+  }
   for (const auto& [suite, counts] : summary.suites) {
     if (counts.size() == 1 && count_of(counts, Status::kSkip) > 0) {
       lines.push_back(fmt::format("the {} suite: every case was skipped", suite));

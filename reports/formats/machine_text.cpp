@@ -51,6 +51,10 @@ std::string to_terminal(const Machine& machine) {
   text += row("LibTorch", machine.torch.version) + row("  root", machine.torch.root);
   text += row("  kernels", machine.torch.cpu_capability);
   text += row("  build", joined_pairs(machine.torch.build, "="));
+  if (const auto& python = machine.python) {
+    text += row("Python", python->program) + row("  versions", joined_pairs(python->versions, " "));
+    for (const auto& [name, remedy] : python->lacks) text += row("  no " + name, remedy);
+  }
   text += row("launcher", machine.launcher) +
           row("environment", joined_pairs(machine.environment, "="));
   for (const auto& backend : machine.backends) text += backend_rows(backend);

@@ -115,6 +115,19 @@ struct TorchInfo {
   ASSAY_FIELDS(version, root, cpu_capability, build, libraries)
 };
 
+/// What the cases whose bodies are Python may need, by the names that PythonInfo has for it.
+constexpr const char* kPython = "Python";
+constexpr const char* kInductor = "Inductor";
+constexpr const char* kLightning = "Lightning";
+
+struct PythonInfo {
+  std::string program;                          ///< Empty if none can be used.
+  std::map<std::string, std::string> versions;  ///< Its own, and those of packages and compilers.
+  std::map<std::string, std::string> lacks;     ///< What is missing, each with the remedy.
+
+  ASSAY_FIELDS(program, versions, lacks)
+};
+
 struct CpuInfo {
   std::string model;
   std::string architecture;
@@ -133,8 +146,9 @@ struct Machine {
   TorchInfo torch;
   std::vector<BackendInfo> backends;
   std::map<std::string, std::string> environment;
+  std::optional<PythonInfo> python;  ///< Only if a selected case needs it.
 
-  ASSAY_FIELDS(host, kernel, launcher, cpu, torch, backends, environment)
+  ASSAY_FIELDS(host, kernel, launcher, cpu, torch, backends, environment, python)
 };
 
 }  // namespace assay

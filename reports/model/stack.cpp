@@ -35,6 +35,7 @@ Params environment_of(const Report& report) {
                      {"seed", std::to_string(run.seed)},
                      {"threads", std::to_string(run.threads)},
                      {"injected", run.injected}});
+  if (machine.python) facts.merge(Params(machine.python->versions));
   if (run.replaced_operators) facts["replaced operators"] = some_of(*run.replaced_operators);
   for (const auto& [name, value] : machine.torch.build) facts["build " + name] = value;
   for (const auto& [name, value] : backend_under_test(report).settings)

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "fixtures/axes/dtypes.h"
 #include "suites/collectives/exchange.h"
 
 namespace assay::collectives {

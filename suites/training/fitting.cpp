@@ -5,6 +5,7 @@
 #include "fixtures/checks/step_checks.h"
 #include "harness/platform/environment.h"
 #include "harness/worker/api/case.h"
+#include "reports/base/temporary_folder.h"
 
 namespace assay::training_suite {
 namespace {
@@ -44,35 +45,15 @@ ASSAY_CASE(training, converges)
           Axis<Nonlinearity>("activation", {{"relu", at::relu}, {"gelu", gelu}}))
     .sampled();
 
-/// A checkpoint needs a path, and a case must leave nothing behind.
-class ScratchFolder {
- public:
-  explicit ScratchFolder(const std::filesystem::path& parent) : path_(parent / "assay-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) throw std::system_error(errno, std::generic_category());
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] std::filesystem::path file() const {
-    return std::filesystem::path(path_) / "checkpoint.pt";
-  }
-
- private:
-  std::string path_;
-};
-
 /// Fails the case, as the environment's fault, if the temporary folder cannot take the file.
 bool pass_through_a_file(Context& ctx, Trainer& saved, Trainer& resumed) {
   auto parent = value_of(current_environment(), "TMPDIR");
   if (parent.empty()) parent = "/tmp";
   try {
-    const ScratchFolder folder(parent);
-    saved.save_checkpoint(folder.file());
-    resumed.load_checkpoint(folder.file());
+    const TemporaryFolder folder(parent);
+    const auto file = folder.path() / "checkpoint.pt";
+    saved.save_checkpoint(file);
+    resumed.load_checkpoint(file);
     return true;
   } catch (const std::system_error& error) {
     return ctx.expect(kNoTemporaryFolder, false,

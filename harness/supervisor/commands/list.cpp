@@ -76,12 +76,15 @@ int list_coverage(const QueryArguments& given) {
 int list(const QueryArguments& given) {
   const StartedWorker worker(given.options);
   const auto specs = worker.client.select(given.options.cases.selection).cases;
-  const HardwareChoice choice(worker.client, given.options);
+  HardwareChoice choice(worker.client, given.options);
   if (!given.ctest_path.empty()) {
     // Missing hardware must show as failing tests, not as a ctest run without any.
     print(ctest_script(specs, choice.target, given.options, absolute(given.ctest_path)));
     return kExitPass;
   }
+  if (choice.target && any_in_python(specs))
+    choice.target->python =
+        worker.client.find_python(choice.target->backend, given.options.worker.imports_python());
   const auto& torch = worker.client.description().torch.version;
   const auto cases =
       transformed(specs, [&](const auto& spec) { return listed(spec, choice, torch); });

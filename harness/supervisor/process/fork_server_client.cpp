@@ -94,10 +94,14 @@ void exec_worker(const WorkerOptions& options, const std::string& mode,
   throw_cannot_start(program);
 }
 
-ForkServerClient::ForkServerClient(const WorkerOptions& options)
-    : program_(worker_program(options.environment)) {
+ForkServerClient::ForkServerClient(const WorkerOptions& options, std::optional<Preload> preload)
+    : options_(options), program_(worker_program(options.environment)) {
   if (access(program_.c_str(), X_OK) != 0) throw_cannot_start(program_);
-  const auto arguments = with_plugins({program_, "--serve"}, options);
+  const auto arguments =
+      preload ? with_plugins({program_, "--serve-python", std::string(name_of(*preload)),
+                              folder_.emplace().path()},
+                             options)
+              : with_plugins({program_, "--serve"}, options);
   const auto entries = variables(options);
   auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
   socket_ = std::move(ours);
@@ -123,6 +127,15 @@ ForkServerClient::~ForkServerClient() {
     kill(pid_, SIGKILL);
     reaped_within(pid_, 2s);
   }
+}
+
+const ForkServerClient& ForkServerClient::with_python(const std::string& program,
+                                                      Preload preload) const {
+  auto& server = with_python_[preload];
+  auto options = options_;
+  options.environment["ASSAY_PYTHON"] = program;
+  if (!server) server = std::make_unique<ForkServerClient>(options, preload);
+  return *server;
 }
 
 void ForkServerClient::fork_process(const ProcessFds& fds) const { send_fds(socket_.get(), fds); }

@@ -11,6 +11,9 @@
 namespace assay {
 namespace {
 
+/// A case in Python may have to compile dozens of kernels first.
+constexpr double kPythonTimeoutFactor = 3;
+
 std::string who(const RankEnd& end) {
   return fmt::format("rank {} on {}", end.log.rank, qualified(end.host, end.device));
 }
@@ -124,11 +127,13 @@ GroupConfig config_of(const GroupConfig& common, const WorkItem& item) {
   config.devices = item.devices;
   config.ranks = item.ranks;
   config.shares_devices = item.shares_a_device();
+  config.python = item.spec.needs.python;
   return config;
 }
 
 Group::Group(const GroupFactory& factory, const WorkItem& like)
-    : timeout_(factory.timeout), ranks_(factory.start(config_of(factory.common, like), timeout_)) {
+    : timeout_(factory.timeout * (like.spec.needs.python ? kPythonTimeoutFactor : 1)),
+      ranks_(factory.start(config_of(factory.common, like), timeout_)) {
   ++*factory.starts;
 }
 

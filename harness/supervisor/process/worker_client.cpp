@@ -13,6 +13,10 @@ namespace {
 /// Loading several gigabytes of libraries from a cold network file system takes minutes.
 constexpr Seconds kLoadingDeadline{300};
 
+constexpr size_t kLongestReason = 400;
+constexpr const char* kChoosePython =
+    "; repair it, or set ASSAY_PYTHON to a Python that has this torch";
+
 /// By default, as long as LibTorch gets.
 Seconds plugin_deadline(Seconds probe_deadline) { return 5 * probe_deadline; }
 
@@ -127,6 +131,42 @@ Catalog WorkerClient::select(const Selection& selection) const {
   if (catalog.only_at_deeper_level) throw OnlyAtDeeperLevel(catalog.error);
   if (!catalog.error.empty()) throw BadInput(catalog.error);
   return catalog;
+}
+
+PythonInfo WorkerClient::find_python(const BackendInfo& backend, bool for_vendor) const try {
+  if (backend.simulated && !backend.rehearsed)
+    return {.lacks = {{kPython, "Python's torch has no simulated devices; use --backend cpu"}}};
+  // Gaudi's bridge is a package too.
+  const PythonQuery query{backend.device_type, for_vendor || backend.device_type == "hpu"};
+  auto python = ask<PythonInfo>(server_, {.python = query}, probe_deadline_, {}, "looking for it");
+  if (backend.rehearsed && !python.program.empty())
+    python.lacks[kInductor] = "rehearsed devices cannot run the kernels that it generates";
+  return python;
+} catch (const NoAnswer& error) {
+  return {.lacks = {{kPython, one_line(error.what(), kLongestReason) + kChoosePython}}};
+}
+
+const ForkServerClient* WorkerClient::start_python(const BackendInfo& backend, Preload preload,
+                                                   PythonInfo& python) const {
+  std::string failure;
+  try {
+    const auto& server = server_.with_python(python.program, preload);
+    auto found = ask<PythonInfo>(server, {.python = PythonQuery{backend.device_type}},
+                                 plugin_deadline(probe_deadline_), {}, "importing torch");
+    if (!found.lacks.contains(kPython)) return &server;
+    failure = found.lacks[kPython];
+  } catch (const Incomplete& error) {
+    failure = error.what();
+  } catch (const std::system_error& error) {
+    python.lacks[kPython] =
+        fmt::format("its caches have no folder: {}; set TMPDIR", error.code().message());
+    return nullptr;
+  }
+  // What one module of the suites does wrong as it loads costs only the cases that need it.
+  if (preload == Preload::kSuites) return start_python(backend, Preload::kTorch, python);
+  python.lacks[kPython] =
+      fmt::format("{}: {}{}", python.program, one_line(failure, kLongestReason), kChoosePython);
+  return nullptr;
 }
 
 std::vector<OperatorInfo> WorkerClient::operators() const {

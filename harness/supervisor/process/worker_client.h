@@ -39,6 +39,15 @@ class WorkerClient {
 
   [[nodiscard]] std::vector<OperatorInfo> operators() const;
 
+  /// Which Python the suites would use on this backend, and what it lacks. It imports no torch. One
+  /// that hangs or crashes is one that is lacking.
+  [[nodiscard]] PythonInfo find_python(const BackendInfo& backend, bool for_vendor) const;
+
+  /// A fork server that has imported torch in that Python. If there can be none, it gives null and
+  /// adds the reason to what `python` lacks.
+  const ForkServerClient* start_python(const BackendInfo& backend, Preload preload,
+                                       PythonInfo& python) const;
+
  private:
   const ForkServerClient& server_;
   Seconds probe_deadline_;

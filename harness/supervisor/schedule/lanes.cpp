@@ -23,7 +23,7 @@ std::optional<int> block_of(const std::vector<int>& devices) {
 
 std::vector<Lane> lanes_of(const std::vector<const WorkItem*>& items, const BackendInfo& backend) {
   std::vector<Lane> lanes;
-  std::map<std::tuple<std::vector<int>, int, std::string>, size_t> lane_of;
+  std::map<std::tuple<std::vector<int>, int, std::string, bool>, size_t> lane_of;
   for (const auto* item : items) {
     const auto block = block_of(item->devices);
     // On the processor, one process takes a case on each device in turn, and so compiles it once.
@@ -35,7 +35,8 @@ std::vector<Lane> lanes_of(const std::vector<const WorkItem*>& items, const Back
     const auto devices = joint ? std::vector<int>() : item->devices;
     const auto own = needs.own_process ? item->spec.id : "";
     const auto [place, is_new] = lane_of.try_emplace(
-        {joint ? std::vector{-1, block.value_or(0)} : devices, item->ranks, own}, lanes.size());
+        {joint ? std::vector{-1, block.value_or(0)} : devices, item->ranks, own, needs.python},
+        lanes.size());
     if (is_new) lanes.push_back({{{own}, devices, item->ranks}});
     auto& [shape, members] = lanes[place->second];
     members.push_back(item);
@@ -48,6 +49,7 @@ std::vector<Lane> lanes_of(const std::vector<const WorkItem*>& items, const Back
 }
 
 bool serves(const WorkItem& started_for, const WorkItem& shape) {
+  if (started_for.spec.needs.python != shape.spec.needs.python) return false;
   if (is_one_process_on_several(started_for) && is_one_process_on_several(shape)) {
     return std::ranges::all_of(shape.devices,
                                [&](int device) { return contains(started_for.devices, device); });

@@ -76,6 +76,10 @@ std::vector<WorkItem> plan(const std::vector<CaseSpec>& cases, const Target& tar
   return items;
 }
 
+bool any_in_python(const std::vector<CaseSpec>& cases) {
+  return std::ranges::any_of(cases, [](const CaseSpec& spec) { return spec.needs.python; });
+}
+
 std::vector<CaseResult> initial_results(const std::vector<WorkItem>& items,
                                         const BackendInfo& backend, const Reproducer& reproducer) {
   std::vector<CaseResult> results;

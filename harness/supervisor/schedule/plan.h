@@ -15,4 +15,6 @@ std::vector<WorkItem> plan(const std::vector<CaseSpec>& cases, const Target& tar
 std::vector<CaseResult> initial_results(const std::vector<WorkItem>& items,
                                         const BackendInfo& backend, const Reproducer& reproducer);
 
+bool any_in_python(const std::vector<CaseSpec>& cases);
+
 }  // namespace assay

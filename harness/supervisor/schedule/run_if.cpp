@@ -88,6 +88,15 @@ Condition collective_condition(const std::string& name) {
           }};
 }
 
+Condition python_condition(const char* name) {
+  return {name, [name](const RunIfInputs& here) -> std::string {
+            const auto& python = here.target.python;
+            if (!python) return "it was not looked for";
+            const auto lack = python->lacks.find(name);
+            return lack == python->lacks.end() ? "" : lack->second;
+          }};
+}
+
 std::vector<Condition> conditions(const Requirements& needs) {
   std::vector<Condition> all;
   const int devices = std::max(needs.min_devices, needs.fewer_ranks_do ? 1 : needs.ranks);
@@ -95,6 +104,9 @@ std::vector<Condition> conditions(const Requirements& needs) {
   if (needs.min_cuda_gpus > 0) all.push_back(gpu_condition(needs.min_cuda_gpus));
   if (!needs.min_torch.empty()) all.push_back(version_condition(needs.min_torch, true));
   if (!needs.max_torch.empty()) all.push_back(version_condition(needs.max_torch, false));
+  if (needs.python) all.push_back(python_condition(kPython));
+  if (needs.inductor) all.push_back(python_condition(kInductor));
+  if (needs.lightning) all.push_back(python_condition(kLightning));
   if (needs.bf16) all.push_back(format_condition("bf16", &DeviceInfo::bf16));
   if (needs.fp16) all.push_back(format_condition("fp16", &DeviceInfo::fp16));
   if (needs.fp64) all.push_back(format_condition("fp64", &DeviceInfo::fp64));

@@ -39,6 +39,10 @@ void Scheduler::run(const Wanted& wanted, bool keeps_groups, const Tick& tick) {
   if (pool_.starts_ahead())
     std::ranges::stable_partition(all,
                                   [](const Lane& lane) { return lane.shape.forks_its_ranks(); });
+  // These are the longest on the processor, and the short shares of the others fill in beside them.
+  if (backend_.is_processor())
+    std::ranges::stable_partition(all,
+                                  [](const Lane& lane) { return lane.shape.spec.needs.python; });
   for (const auto& lane : all) enqueue(lane);
 
   std::vector<std::jthread> threads;
@@ -78,6 +82,16 @@ std::vector<Lane> Scheduler::lanes(const Wanted& wanted) {
 
 void Scheduler::enqueue(const Lane& lane) {
   const auto& items = lane.items;
+  if (backend_.logical_devices && lane.shape.spec.needs.python) {
+    // A fresh process spends seconds on filling PyTorch's caches, so there are few shares. They
+    // take the cases in turn, since slow cases come in a row.
+    const auto shares = std::clamp<size_t>(
+        static_cast<size_t>(settings_.options.parallelism / lane.shape.ranks), 1, items.size());
+    std::vector<Lane> dealt(shares, {lane.shape});
+    for (size_t i = 0; i < items.size(); ++i) dealt[i % shares].items.push_back(items[i]);
+    std::ranges::move(dealt, std::back_inserter(queue_));
+    return;
+  }
   auto size = backend_.is_processor() ? kLargestShare : items.size();
   if (backend_.is_processor() && settings_.options.parallelism > 1 && !items.front()->spec.basic) {
     // Several shares per thread even out cases of unequal length.
@@ -165,8 +179,11 @@ void Scheduler::publish(const WorkItem& item, CaseResult result, bool settled) {
   const std::scoped_lock lock(mutex_);
   if (settled && is_failure(result.status)) {
     // A wedged device would spend a deadline or two on every case that is left.
-    const bool wedged = !backend_.logical_devices && result.status == Status::kTimeout &&
-                        ++timeouts_[item.devices] == kMostTimeouts;
+    // So would a compiler that hangs, which says nothing against the other cases.
+    const bool python = item.spec.needs.python;
+    const bool wedged = (python || !backend_.logical_devices) &&
+                        result.status == Status::kTimeout &&
+                        ++timeouts_[{item.devices, python}] == kMostTimeouts;
     if (item.spec.basic || wedged) failed_basics_.push_back(&item);
     if (settings_.options.fail_fast) stopping_ = true;
   }
@@ -180,6 +197,8 @@ bool Scheduler::held_back(const WorkItem& item) {
     // way.
     const auto& needs = item.spec.needs;
     if (basic->ranks > 1 && needs.collective.empty()) continue;
+    if (basic->spec.needs.python && !needs.python) continue;
+    if (basic->spec.needs.inductor && !needs.inductor) continue;
     if (basic->spec.needs.devices_in_one_process && !needs.devices_in_one_process) continue;
     const auto used = [&](int device) { return contains(item.devices, device); };
     if (backend_.logical_devices || std::ranges::all_of(basic->devices, used)) {

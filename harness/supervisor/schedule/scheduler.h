@@ -71,7 +71,8 @@ class Scheduler {
   std::list<Lane> queue_;
   std::set<int> busy_devices_;
   std::vector<const WorkItem*> failed_basics_;
-  std::map<std::vector<int>, int> timeouts_;
+  /// By devices, and by whether the cases are Python.
+  std::map<std::pair<std::vector<int>, bool>, int> timeouts_;
   std::map<std::vector<int>, int> without_result_;
   int running_ = 0;
   std::atomic<bool> stopping_ = false;

@@ -3,15 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 #include <set>
-#include <system_error>
 
 #include "harness/supervisor/session/script.h"
 #include "harness/supervisor/session/session.h"
 #include "reports/base/errors.h"
 #include "reports/base/files.h"
+#include "reports/base/temporary_folder.h"
 
 namespace assay {
 namespace {
@@ -50,25 +49,6 @@ std::vector<CaseSpec> representatives(const std::vector<CaseSpec>& cases) {
   return chosen;
 }
 
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "assay-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr)
-      throw std::system_error(errno, std::generic_category(), "cannot create " + path_);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
 std::vector<ScriptLine> read_recording(const std::filesystem::path& file) {
   std::vector<ScriptLine> lines;
   for (const auto& text : split(read_file(file).value_or(""), '\n')) {
@@ -87,8 +67,7 @@ RecordedCase record(const Session& session, const WorkItem& item) {
   factory.common.script_folder = folder.path();
   RecordedCase recorded{item, Group(factory, item).run({item.spec.id})};
   for (int rank = 0; rank < item.ranks; ++rank)
-    recorded.ranks.push_back(
-        read_recording(std::filesystem::path(folder.path()) / script_file_of(rank)));
+    recorded.ranks.push_back(read_recording(folder.path() / script_file_of(rank)));
   return recorded;
 }
 

@@ -10,10 +10,13 @@
 namespace assay {
 namespace {
 
-GroupConfig plan_in_process(const RunOptions& options) {
+GroupConfig plan_in_process(const RunOptions& options, Environment& environment) {
   const ForkServerClient server(options.worker);
   Session session(options);
   session.prepare(server);
+  session.find_python();
+  if (const auto& python = session.report.machine.python)
+    environment["ASSAY_PYTHON"] = python->program;
   auto cases = session.cases();
   cases.insert(cases.end(), session.readings().begin(), session.readings().end());
   const auto items = plan(cases, session.target(), session.report.machine.torch.version);
@@ -24,6 +27,7 @@ GroupConfig plan_in_process(const RunOptions& options) {
       throw Incomplete(fmt::format("{} cannot run here. {}", item.spec.id, item.skip_reason));
     const auto& first = items.front();
     if (item.devices != first.devices || item.ranks != first.ranks ||
+        item.spec.needs.python != first.spec.needs.python ||
         (item.spec.needs.own_process && items.size() > 1)) {
       throw BadInput(
           "--in-process runs cases that share one process and one set of devices; narrow them with "
@@ -65,8 +69,9 @@ Report run_cases(const RunOptions& options, const ForkServerClient* shared_serve
 }
 
 void run_in_process(const RunOptions& options) {
-  exec_worker(options.worker, "--in-process",
-              encode_message(Request{.run = plan_in_process(options)}));
+  auto worker = options.worker;
+  const Request request{.run = plan_in_process(options, worker.environment)};
+  exec_worker(worker, "--in-process", encode_message(request));
 }
 
 }  // namespace assay

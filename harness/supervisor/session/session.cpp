@@ -115,8 +115,7 @@ void Session::prepare(const ForkServerClient& server) {
     request.count =
         std::clamp(report.machine.cpu.cores / options_.cases.threads, 2, kMostProcessorGroups);
   target_ = choose_devices(backend, request);
-  target_.imports_python = std::ranges::any_of(
-      report.run.plugins, [](const std::string& name) { return name.starts_with(kPythonPlugin); });
+  target_.imports_python = options_.worker.imports_python();
   narrow(target_.devices);
 }
 
@@ -124,6 +123,25 @@ void Session::narrow(const std::vector<int>& devices) {
   target_.devices = devices;
   report.run.devices = device_labels(target_.backend, devices);
   if (baseline_) report.baseline = baseline_->use_on(report);
+}
+
+void Session::find_python() {
+  const bool for_cases = any_in_python(cases_);
+  if (for_cases || target_.imports_python)
+    target_.python = worker().find_python(target_.backend, target_.imports_python);
+  if (for_cases) report.machine.python = target_.python;
+}
+
+void Session::start_python() {
+  find_python();
+  auto& python = target_.python;
+  if (!python || python->lacks.contains(kPython)) return;
+  // Inductor asks every kind of accelerator whether it is there, and a vendor's may not survive a
+  // fork after that.
+  const bool whole = report.machine.python && !target_.backend.external;
+  python_server_ =
+      worker().start_python(target_.backend, whole ? Preload::kSuites : Preload::kTorch, *python);
+  if (report.machine.python) report.machine.python = python;
 }
 
 void Session::begin_monitoring() {
@@ -134,6 +152,7 @@ void Session::begin_monitoring() {
 }
 
 void Session::check(const std::function<void(const std::string&)>& tick) {
+  start_python();
   auto own = execution(report);
   own.tick = tick;
   execute(own, cases_);
@@ -174,7 +193,10 @@ Execution Session::execution(Report& into) const {
 
 GroupFactory Session::factory() const {
   return {
-      [server = server_](const GroupConfig& config, Seconds timeout) {
+      [plain = server_, with_python = python_server_, imports = target_.imports_python](
+          const GroupConfig& config, Seconds timeout) {
+        const auto* server =
+            with_python != nullptr && (config.python || imports) ? with_python : plain;
         return std::make_unique<LocalRanks>(*server, config, config.ranks, timeout);
       },
       {.backend = target_.backend.name,

@@ -30,6 +30,9 @@ class Session {
   /// Tests only these of the selected devices.
   void narrow(const std::vector<int>& devices);
 
+  /// Looks for Python, if a case or a plug-in needs it. check() does so too.
+  void find_python();
+
   void begin_monitoring();
   void check(const std::function<void(const std::string& status)>& tick);
   void end_monitoring();
@@ -52,6 +55,7 @@ class Session {
 
  private:
   [[nodiscard]] int parallelism() const;
+  void start_python();
 
   const RunOptions& options_;
   Reproducer reproducer_;
@@ -59,6 +63,7 @@ class Session {
   std::optional<Baseline> baseline_;
   std::shared_ptr<std::atomic<int>> starts_ = std::make_shared<std::atomic<int>>();
   const ForkServerClient* server_ = nullptr;
+  const ForkServerClient* python_server_ = nullptr;
   std::optional<WorkerClient> worker_;
   Target target_;
   std::vector<CaseSpec> cases_;

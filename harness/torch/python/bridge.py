@@ -1,4 +1,4 @@
-"""The Python half of python_plugin.cpp. It is built into the worker, as the module assay_bridge.
+"""The Python half of python_plugin.cpp.
 
 Registry and Case mirror the classes of assay/plugin.h, which says what each method promises.
 """
@@ -6,19 +6,22 @@ Registry and Case mirror the classes of assay/plugin.h, which says what each met
 import dataclasses
 import importlib
 import importlib.metadata
-import json
+import os
+
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
 # Packages that know nothing of assay, each with the built-in module that declares it.
-DECLARED_BY = {"torch_xla": "assay_xla"}
+DECLARED_BY = {"torch_xla": "assay.harness.torch.backends.xla.declaration"}
 HEALTH = ["unknown", "good", "warning", "fault"]
+AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 
 _factories: dict[str, Callable[[Any, int, int, Any], Any]] = {}
 _functions: list[Callable[..., Any]] = []
 _compared: list[Any] = []
 _said: list[list[Any]] = []
+_owes_device_packages = False
 
 
 def _torch() -> Any:
@@ -129,8 +132,21 @@ class Registry:
         self._say("add_setting", str(name), str(value))
 
 
-def call(function: str, arguments: str) -> str:
-    return json.dumps(globals()[function](*json.loads(arguments)))
+def import_torch_alone() -> None:
+    """Without the vendors' packages that torch loads by itself, which may start their drivers."""
+    global _owes_device_packages
+    before = os.environ.get(AUTOLOAD, "1")
+    _owes_device_packages = before == "1"
+    os.environ[AUTOLOAD] = "0"
+    _torch()
+    os.environ[AUTOLOAD] = before
+
+
+def load_device_packages() -> None:
+    global _owes_device_packages
+    if _owes_device_packages:
+        _owes_device_packages = False
+        _torch()._import_device_backends()
 
 
 def declarations_of(module: str) -> list[tuple[str, list[Any]]]:

@@ -34,7 +34,7 @@ print(ascii(dict(executable=sys.executable, prefix=sys.prefix, exec_prefix=sys.e
 
 /// Takes on the surveyed Python's virtual environment. No exception may reach the C side.
 constexpr const char* kPrelude = R"(
-import importlib.machinery, os, site, sys
+import importlib.machinery, json, linecache, os, site, sys
 vars(sys).update({})
 for folder in site.getsitepackages([sys.prefix]):
     if folder in sys.path:
@@ -46,16 +46,38 @@ def _assay_evaluate(code):
         return "-" + ascii("%s: %s" % (type(error).__name__, error))[1:-1]
 def _assay_import(name):
     globals()[name.partition(".")[0]] = __import__(name)
+def _assay_call(module, function, arguments):
+    return json.dumps(getattr(importlib.import_module(module), function)(*json.loads(arguments)))
 class _AssayModules:
-    sources = dict()
+    files = dict()
+    @classmethod
+    def add(cls, file, source):
+        words = ("assay/" + file[:-3]).split("/")
+        cls.files.update((".".join(words[:end]), None) for end in range(1, len(words)))
+        cls.files[".".join(words)] = ("<assay>/" + file, source)
+        linecache.cache["<assay>/" + file] = (len(source), None, source.splitlines(True), file)
     def find_spec(self, name, path=None, target=None):
-        return importlib.machinery.ModuleSpec(name, self) if name in self.sources else None
+        if name in self.files:
+            return importlib.machinery.ModuleSpec(name, self, is_package=not self.files[name])
     def create_module(self, spec):
         return None
     def exec_module(self, module):
-        exec(compile(self.sources[module.__name__], module.__name__, "exec"), vars(module))
+        if self.files[module.__name__]:
+            module.__file__, source = self.files[module.__name__]
+            exec(compile(source, module.__file__, "exec"), vars(module))
 sys.meta_path.insert(0, _AssayModules())
 )";
+
+/// The type of an error tells a missing operator from a shortage and from a breakdown. Python's
+/// names it before the first colon.
+void throw_as_libtorch_would(const std::string& message) {
+  const auto type = message.substr(0, message.find(':'));
+  if (type == "NotImplementedError") throw c10::NotImplementedError(message);
+  if (type.ends_with("MemoryError")) throw c10::OutOfMemoryError(message);
+  if (type == "AcceleratorError")
+    throw c10::AcceleratorError({__func__, __FILE__, __LINE__}, 0, message);
+  if (type.starts_with("Dist") && type.ends_with("Error")) throw c10::DistError(message);
+}
 
 struct Installation {
   std::string library;
@@ -121,6 +143,14 @@ class Interpreter {
     return answer.substr(1);
   }
 
+  /// The fork server has one thread, so the fork can take and release the locks all by itself.
+  void after_fork() const {
+    const int lock = call<int>("PyGILState_Ensure");
+    call<void>("PyOS_BeforeFork");
+    call<void>("PyOS_AfterFork_Child");
+    call<void>("PyGILState_Release", lock);
+  }
+
  private:
   static constexpr int kStatements = 257;
   static constexpr int kExpression = 258;
@@ -150,6 +180,24 @@ std::optional<Interpreter>& interpreter() {
   return instance;
 }
 
+void start(const Installation& found) {
+  interpreter().emplace(found);
+  for (const auto& [file, source] : built_in_modules())
+    evaluate(fmt::format("_AssayModules.add('{}', {})", file, literal(source)));
+}
+
+std::string start_if_it_has_torch(const std::string& program) {
+  const auto found = find_installation(program);
+  if (found.torch.empty()) {
+    throw BadInput(fmt::format(
+        "{} has no torch; build assay with PYTHON set to a Python that has it, or set ASSAY_PYTHON",
+        program));
+  }
+  check_torch(program, found.torch);
+  start(found);
+  return evaluate("sys.executable");
+}
+
 }  // namespace
 
 void import_module(const std::string& name) try {
@@ -157,14 +205,37 @@ void import_module(const std::string& name) try {
     const auto program = value_of(current_environment(), "ASSAY_PYTHON", "python3");
     const auto found = find_installation(program);
     check_torch(program, found.torch);
-    interpreter().emplace(found);
-    for (const auto& [module, source] : built_in_modules())
-      evaluate(fmt::format("_AssayModules.sources.update({}={})", module, literal(source)));
-    evaluate("_assay_import('assay_bridge')");
+    start(found);
   }
   evaluate(fmt::format("_assay_import({})", literal(name)));
 } catch (const std::exception& error) {
   throw BadInput(fmt::format("cannot import {}: {}", name, error.what()));
+}
+
+void import_package(const std::string& name) {
+  if (is_running()) call(kBridge, "load_device_packages");
+  import_module(name);
+}
+
+std::string start_with_torch(bool may_search) {
+  const auto named = value_of(current_environment(), "ASSAY_PYTHON");
+  const auto first = named.empty() ? "python3" : named;
+  try {
+    return start_if_it_has_torch(first);
+  } catch (const BadInput&) {
+    if (!may_search || !named.empty()) throw;
+    const std::filesystem::path root = loaded_torch().root;
+    // A conda environment is LibTorch's root, and a wheel lies in lib/python3.N/site-packages.
+    const auto program =
+        (root / (exists(root / "__init__.py") ? "../../../.." : ".") / "bin/python3")
+            .lexically_normal();
+    if (!exists(program)) throw;
+    return start_if_it_has_torch(program);
+  }
+}
+
+void after_fork() {
+  if (const auto& running = interpreter()) running->after_fork();
 }
 
 bool is_running() { return interpreter().has_value(); }
@@ -173,6 +244,23 @@ std::string evaluate(const std::string& expression) {
   const auto& running = interpreter();
   if (!running) throw std::logic_error("no Python module has been imported");
   return running->evaluate(expression);
+}
+
+json::Value call_with(const std::string& module, const std::string& function,
+                      const json::Value& arguments) try {
+  if (!is_running()) import_module("json");
+  return json::Value::parse(evaluate(fmt::format("_assay_call('{}', '{}', {})", module, function,
+                                                 literal(json::dump(arguments)))));
+} catch (const std::runtime_error& error) {
+  throw_as_libtorch_would(error.what());
+  throw;
+}
+
+at::Tensor tensor_at(const json::Value& address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  auto* impl = reinterpret_cast<c10::TensorImpl*>(address.get<uintptr_t>());
+  return at::Tensor(
+      c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim_copy(impl));
 }
 
 std::string literal(std::string_view text) {

@@ -27,8 +27,9 @@ std::string default_python_backend(const std::string& device_type) {
 Communicator connect_through_python(const std::string& backend, const Rendezvous& rendezvous,
                                     at::Device device) {
   python::import_module("torch.distributed");
-  python::evaluate(
-      fmt::format("assay_bridge.prepare_group({}, '{}')", python::literal(backend), device.str()));
+  python::call(python::kBridge, "prepare_group", backend, device.str());
+  // Gloo would listen at the address of the host's name.
+  if (rendezvous.one_machine()) setenv("GLOO_SOCKET_IFNAME", "lo", 1);
   const auto store =
       rendezvous.file.empty()
           ? fmt::format(

@@ -11,41 +11,17 @@ namespace {
 
 using json::Value;
 
-/// The type of an error tells a missing operator from a shortage and from a breakdown. Python's
-/// names it before the first colon.
-void throw_as_libtorch_would(const std::string& message) {
-  const auto type = message.substr(0, message.find(':'));
-  if (type == "NotImplementedError") throw c10::NotImplementedError(message);
-  if (type.ends_with("MemoryError")) throw c10::OutOfMemoryError(message);
-  if (type == "AcceleratorError")
-    throw c10::AcceleratorError({__func__, __FILE__, __LINE__}, 0, message);
-  if (type.starts_with("Dist") && type.ends_with("Error")) throw c10::DistError(message);
-}
-
 /// Calls a function of bridge.py.
 template <class... Arguments>
-Value call(const char* function, const Arguments&... arguments) try {
-  return Value::parse(python::evaluate(
-      fmt::format("assay_bridge.call('{}', {})", function,
-                  python::literal(json::dump(Value::array({Value(arguments)...}))))));
-} catch (const std::runtime_error& error) {
-  throw_as_libtorch_would(error.what());
-  throw;
-}
-
-/// bridge.py gives the address of its TensorImpl, and keeps it alive until the next case.
-at::Tensor tensor_at(const Value& address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  auto* impl = reinterpret_cast<c10::TensorImpl*>(address.get<uintptr_t>());
-  return at::Tensor(
-      c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim_copy(impl));
+Value call(const char* function, const Arguments&... arguments) {
+  return python::call(python::kBridge, function, arguments...);
 }
 
 void make_checks(plugin::Case& run) {
   for (const auto& said : call("said_by_case")) {
     if (said[0] == "expect") run.expect(said[1], said[2], said[3]);
     if (said[0] == "expect_close")
-      run.expect_close(said[1], tensor_at(said[2]), tensor_at(said[3]), said[4]);
+      run.expect_close(said[1], python::tensor_at(said[2]), python::tensor_at(said[3]), said[4]);
     if (said[0] == "skip") run.skip(said[1]);
   }
 }
@@ -119,7 +95,7 @@ void pass_on(const std::string& method, const Value& given, plugin::Registry& re
 }  // namespace
 
 bool load_python_plugin(const std::string& module, plugin::Registry& registry) {
-  python::import_module(module);
+  python::import_package(module);
   const auto declarations = call("declarations_of", module);
   for (const auto& declaration : declarations) pass_on(declaration[0], declaration[1], registry);
   return !declarations.empty();

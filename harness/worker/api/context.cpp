@@ -301,7 +301,7 @@ void Context::observe(const testing::TestPartResult& result) {
 
 void Context::fail(const Check& check, std::string_view text) {
   failing_check_ = check.name;
-  ADD_FAILURE_AT(check.where.file_name(), static_cast<int>(check.where.line())) << text;
+  ADD_FAILURE_AT(check.file.c_str(), check.line) << text;
   failing_check_.clear();
 }
 

@@ -24,10 +24,14 @@ struct Check {
   template <class Text>
   // NOLINTNEXTLINE(google-explicit-constructor): a check is named by a plain string
   Check(const Text& text, std::source_location place = std::source_location::current())
-      : name(std::string_view(text)), where(place) {}
+      : Check(std::string(std::string_view(text)), place.file_name(),
+              static_cast<int>(place.line())) {}
+  Check(std::string text, std::string in_file, int at_line)
+      : name(std::move(text)), file(std::move(in_file)), line(at_line) {}
 
   std::string name;
-  std::source_location where;
+  std::string file;
+  int line;
 };
 
 /// Only the `expect` members count as checks; a case that makes none fails. GoogleTest's own

@@ -68,7 +68,8 @@ const Communicator& Rank::communicator() {
     const auto device = devices().front();
     collectives_outlast_their_wait = backend_info().is_accelerator();
     current_collective = kInRendezvous;
-    communicator_ = backend_->connect(rendezvous(), device);
+    communicator_ = config_.python ? backend_->connect_in_python(rendezvous(), device)
+                                   : backend_->connect(rendezvous(), device);
     current_collective = nullptr;
   }
   return *communicator_;

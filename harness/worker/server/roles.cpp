@@ -13,15 +13,18 @@
 #include "harness/torch/compat/torch_info.h"
 #include "harness/torch/dispatch/operator_trace.h"
 #include "harness/torch/distributed/relay.h"
+#include "harness/torch/python/python.h"
 #include "harness/worker/api/faults.h"
 #include "harness/worker/api/shared_references.h"
 #include "harness/worker/server/catalog.h"
 #include "harness/worker/server/execute.h"
 #include "harness/worker/server/fork_server.h"
 #include "harness/worker/server/plugins.h"
+#include "harness/worker/server/python_server.h"
 #include "harness/worker/server/stack_trace.h"
 #include "reports/base/errors.h"
 #include "reports/base/files.h"
+#include "reports/base/temporary_folder.h"
 #include "reports/base/text.h"
 #include "reports/base/version.h"
 
@@ -65,6 +68,7 @@ void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugin
   // What a case printed just before it crashed is the most telling.
   std::setvbuf(stdout, nullptr, _IONBF, 0);
   write_stack_traces_to(fds.trace.get());
+  python::after_fork();
 
   LineBuffer inbox;
   const auto listen = [&] {
@@ -90,6 +94,8 @@ void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugin
     return serve_relay(*request.relay, fds.control.get(), inbox);
   } else if (request.probe) {
     answer(probe_backend(*request.probe, request.passive));
+  } else if (request.python) {
+    answer(describe_python(*request.python));
   } else if (request.operators) {
     answer(aten_operators());
   } else if (request.select) {
@@ -104,10 +110,14 @@ void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugin
 /// This process is rank 0. Any others are forked from it, and die with it.
 int run_in_process(GroupConfig config, const std::vector<std::string>& plugins) {
   const auto store = memory_file("assay store");
+  std::optional<TemporaryFolder> caches;
+  if (config.python) import_in_python(Preload::kTorch, caches.emplace().path());
   std::vector<pid_t> peers;
   for (int rank = 1; rank < config.ranks && config.rank == 0; ++rank) {
     peers.push_back(fork_tied());
-    if (peers.back() == 0) config.rank = rank;
+    if (peers.back() != 0) continue;
+    config.rank = rank;
+    python::after_fork();
   }
   load_device_libraries();
   load_plugins(plugins, [](const std::string& /*plugin*/) {});
@@ -119,13 +129,16 @@ int run_in_process(GroupConfig config, const std::vector<std::string>& plugins) 
     std::fflush(stdout);
     if (outcome.status == Status::kSkip && code == kExitPass) code = kExitIncomplete;
     if (is_failure(outcome.status)) code = kExitFail;
-    if (outcome.needs_restart) _exit(code);
+    if (!outcome.needs_restart) return;
+    if (config.rank == 0) caches.reset();
+    _exit(code);
   };
   // A case that calls exit(0) has not passed.
   on_exit([](int /*status*/, void* /*argument*/) { _exit(kExitFail); }, nullptr);
   auto next = config.ids.begin();
   execute_cases(config, store.path(), {[&] { return Assignment{*next++}; }, report});
-  if (config.rank > 0) return code;
+  // The caches are rank 0's to remove.
+  if (config.rank > 0) _exit(code);
   for (const pid_t peer : peers) {
     int status = 0;
     if (waitpid(peer, &status, 0) != peer || (status != 0 && code == kExitPass)) code = kExitFail;
@@ -133,16 +146,34 @@ int run_in_process(GroupConfig config, const std::vector<std::string>& plugins) 
   return code;
 }
 
+void prepare_to_serve() {
+  load_device_libraries();
+  // With another release, any call may crash, and the supervisor is about to say so.
+  if (Version(loaded_torch().version) == Version(compiled_torch_version())) load_host_kernels();
+  open_shared_references();
+}
+
+/// Whether it returns in a fork.
+bool serve(const std::vector<std::string>& plugins) {
+  const auto fds = serve_forks(UniqueFd(kServeFd));
+  if (fds) serve_request(*fds, plugins);
+  return fds.has_value();
+}
+
 }  // namespace
 
 int worker_main(const std::vector<std::string>& arguments) {
   if (!arguments.empty() && arguments[0] == "--serve") {
-    load_device_libraries();
-    // With another release, any call may crash, and the supervisor is about to say so.
-    if (Version(loaded_torch().version) == Version(compiled_torch_version())) load_host_kernels();
-    open_shared_references();
-    if (const auto fds = serve_forks(UniqueFd(kServeFd)))
-      serve_request(*fds, {arguments.begin() + 1, arguments.end()});
+    prepare_to_serve();
+    serve({arguments.begin() + 1, arguments.end()});
+    return kExitPass;
+  }
+  if (arguments.size() >= 3 && arguments[0] == "--serve-python") {
+    prepare_to_serve();
+    import_in_python(arguments[1] == name_of(Preload::kSuites) ? Preload::kSuites : Preload::kTorch,
+                     arguments[2]);
+    // A supervisor that was killed cannot remove the folder.
+    if (!serve({arguments.begin() + 3, arguments.end()})) std::filesystem::remove_all(arguments[2]);
     return kExitPass;
   }
   if (arguments.size() >= 2 && arguments[0] == "--in-process") {

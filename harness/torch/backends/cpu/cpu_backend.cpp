@@ -6,6 +6,7 @@
 #include "harness/platform/host.h"
 #include "harness/torch/backends/backend.h"
 #include "harness/torch/backends/memory_ledger.h"
+#include "harness/torch/python/python_group.h"
 
 namespace assay {
 namespace {
@@ -66,6 +67,10 @@ class CpuBackend final : public Backend {
 
   Communicator connect(const Rendezvous& rendezvous, at::Device /*device*/) override {
     return connect_gloo(rendezvous);
+  }
+
+  Communicator connect_in_python(const Rendezvous& rendezvous, at::Device device) override {
+    return connect_through_python("gloo", rendezvous, device);
   }
 
   /// Counting starts with the first call, so that other cases run on LibTorch's allocator alone.

@@ -19,6 +19,7 @@
 #include "harness/torch/backends/cuda/nvml.h"
 #include "harness/torch/compat/nccl_group.h"
 #include "harness/torch/distributed/native_group.h"
+#include "harness/torch/python/python_group.h"
 #include "reports/base/files.h"
 #include "reports/base/text.h"
 
@@ -166,7 +167,7 @@ class CudaBackend final : public Backend {
     c10::cuda::device_synchronize();
   }
 
-  Communicator connect(const Rendezvous& rendezvous, at::Device device) override {
+  void configure_nccl(const Rendezvous& rendezvous) {
     if (rendezvous.one_machine()) {
       // NCCL would listen on the first network interface, and its RAS service on a fixed port.
       setenv("NCCL_SOCKET_IFNAME", "=lo", 1);
@@ -186,6 +187,15 @@ class CudaBackend final : public Backend {
       setenv("NCCL_DEBUG", "INFO", 1);
       setenv("NCCL_DEBUG_FILE", nccl_log_.path().c_str(), 1);
     }
+  }
+
+  Communicator connect_in_python(const Rendezvous& rendezvous, at::Device device) override {
+    configure_nccl(rendezvous);
+    return connect_through_python("nccl", rendezvous, device);
+  }
+
+  Communicator connect(const Rendezvous& rendezvous, at::Device device) override {
+    configure_nccl(rendezvous);
     const auto store = open_store(rendezvous);
     const auto nccl = c10::make_intrusive<NcclGroup>(store, rendezvous.rank, rendezvous.size);
     auto group = wrap_backend(store, device, c10d::ProcessGroup::NCCL, nccl);

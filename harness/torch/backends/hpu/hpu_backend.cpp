@@ -42,7 +42,7 @@ class HpuBackend final : public Backend {
     info.amp = true;
     info.collectives = {"hccl"};
     info.settings["mode"] = lazy_ ? "lazy" : "eager";
-    info.versions["bridge"] = python::evaluate("assay_bridge.version_of('habana-torch-plugin')");
+    info.versions["bridge"] = python::call(python::kBridge, "version_of", "habana-torch-plugin");
     return info;
   }
 
@@ -50,7 +50,7 @@ class HpuBackend final : public Backend {
     // The bridge's own default differs between releases, and only this one suits stock PyTorch.
     setenv("PT_HPU_LAZY_MODE", "0", /*overwrite=*/0);
     lazy_ = value_of(current_environment(), "PT_HPU_LAZY_MODE") != "0";
-    python::import_module("habana_frameworks.torch");
+    python::import_package("habana_frameworks.torch");
   }
 
   /// The bridge takes its card on first use, by HLS_MODULE_ID. If it cannot have that one, it takes

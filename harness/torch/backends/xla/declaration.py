@@ -1,4 +1,4 @@
-"""What PyTorch/XLA would declare to assay. It is built into the worker, as the module assay_xla.
+"""What PyTorch/XLA would declare to assay.
 
 Nothing here starts XLA's runtime before it is asked for a device.
 """

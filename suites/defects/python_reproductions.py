@@ -1,0 +1,111 @@
+"""Stand-alone reproductions of the defects in PyTorch's Python. reproduction.h has the rules.
+
+The control of one that is Inductor's is the same function under aot_eager.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch._functorch import config as functorch_config
+from torch.distributed.checkpoint.state_dict import get_optimizer_state_dict
+from torch.distributed.tensor import DTensor, Replicate, Shard
+
+from assay.fixtures.axes.labels import line_mesh
+from assay.fixtures.workloads.compiler import compiled
+from assay.harness.worker.api.python_case import Case, Expected
+
+
+# Longer than the vectors and blocks that read all their elements before they write any.
+LONG = 1 << 22
+
+
+def _tensor(case: Case, values: Any) -> Tensor:
+    return torch.tensor(values, dtype=torch.float32, device=case.device)
+
+
+def _expect(case: Case, actual: Tensor, values: Any) -> None:
+    case.expect_close("result", actual, Expected(torch.tensor(values).double(), 0.01))
+
+
+def _inductor_if(case: Case, role: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    return compiled(case, function, "inductor" if role == "trigger" else "aot_eager")
+
+
+def recomputed_dropout_draws_again(case: Case, role: str) -> None:
+    x = torch.ones(64, device=case.device, requires_grad=True)
+    with functorch_config.patch(activation_memory_budget=0 if role == "trigger" else 1):
+        output = compiled(case, lambda x: F.dropout(x), "aot_eager")(x)
+        output.sum().backward()
+    _expect(case, x.grad, output.tolist())
+
+
+def inductor_pools_past_the_end(case: Case, role: str) -> None:
+    x = torch.ones(1, 5, device=case.device, requires_grad=True)
+    _inductor_if(case, role, lambda x: F.avg_pool1d(x, 3, ceil_mode=True))(x).sum().backward()
+    _expect(case, x.grad[0, 3:], [0.5, 0.5])
+
+
+def inductor_drops_a_copy(case: Case, role: str) -> None:
+    def function(source: Tensor, copy: Tensor) -> None:
+        copy[0:, :] = source[0:, :]
+        source.mul_(10)
+
+    copy = _tensor(case, [[0, 0]])
+    _inductor_if(case, role, function)(_tensor(case, [[1, 2]]), copy)
+    _expect(case, copy, [[1, 2]])
+
+
+def inductor_shifts_in_place(case: Case, role: str) -> None:
+    def function(x: Tensor) -> None:
+        x[1:].copy_(x[:-1].clone())
+
+    x = torch.arange(LONG, device=case.device).float().view(4, -1)
+    _inductor_if(case, role, function)(x)
+    _expect(case, x[:, 0], [0, 0, LONG / 4, LONG / 2])
+
+
+def inductor_overwrites_its_source(case: Case, role: str) -> None:
+    def function(x: Tensor, index: Tensor) -> None:
+        x[index] = 9
+        x.copy_(x.flip(0))
+
+    x = torch.arange(LONG, device=case.device).float()
+    _inductor_if(case, role, function)(x, torch.zeros(1, dtype=torch.long, device=case.device))
+    _expect(case, torch.stack([x[0], x[-2], x[-1]]), [len(x) - 1, 1, 9])
+
+
+def inductor_foreach_overwrites_its_source(case: Case, role: str) -> None:
+    a, b = _tensor(case, [1, 2]), _tensor(case, [3, 5])
+    _inductor_if(case, role, lambda a, b: torch._foreach_add_([a, b], [b * 2, a * 2]))(a, b)
+    _expect(case, torch.stack([a, b]), [[7, 12], [5, 9]])
+
+
+def inductor_diagonal_scatter_gradient(case: Case, role: str) -> None:
+    x = torch.ones(2, 2, device=case.device, requires_grad=True)
+    _inductor_if(case, role, lambda x: x.diagonal_scatter(x.new_zeros(2)).sum())(x).backward()
+    _expect(case, x.grad, [[0, 1], [1, 0]])
+
+
+def dtensor_averages_means(case: Case, role: str) -> None:
+    """Each rank has one row. Their losses are 1 and 5, and their classes weigh 1 and 3."""
+    mesh = line_mesh(case)
+    weights = _tensor(case, [1, 3] if role == "trigger" else [1, 1])
+    loss = F.nll_loss(
+        DTensor.from_local(_tensor(case, [[-1, -5]]), mesh, [Shard(0)]),
+        DTensor.from_local(_tensor(case, [case.rank]).long(), mesh, [Shard(0)]),
+        DTensor.from_local(weights, mesh, [Replicate()]),
+    )
+    _expect(case, loss.full_tensor(), 4 if role == "trigger" else 3)
+
+
+def optimizer_state_dict_takes_a_step(case: Case, role: str) -> None:
+    model = torch.nn.ParameterList([_tensor(case, [1])])
+    optimizer = torch.optim.Adam(model.parameters(), lr=1)
+    if role == "trigger":
+        get_optimizer_state_dict(model, optimizer)
+    model[0].grad = _tensor(case, [1])
+    optimizer.step()
+    _expect(case, model[0], [0])
