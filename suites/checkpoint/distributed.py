@@ -82,7 +82,9 @@ class Job:
             dcp.save(self._state_dict(), checkpoint_id=folder, process_group=group)
             return self.train(then)
         group = group or _host_group()
-        pending = dcp.async_save(self._state_dict(), checkpoint_id=folder, process_group=group)
+        # Copying ahead, its thread would make a context on GPU 0, whichever the rank has.
+        writer = dcp.FileSystemWriter(folder, per_thread_copy_ahead=0)
+        pending = dcp.async_save(self._state_dict(), storage_writer=writer, process_group=group)
         self.train(then)
         pending.result()
 

@@ -8,7 +8,7 @@ namespace {
 AxisInfo compilers() { return {"compiler", {{"aot_eager"}, {"inductor", {.inductor = true}}}}; }
 
 AxisInfo program_batches() {
-  constexpr int kBatches = 10;
+  constexpr int kBatches = 12;
   AxisInfo axis{"batch"};
   for (int batch = 0; batch < kBatches; ++batch)
     axis.points.push_back(
@@ -25,7 +25,7 @@ const PythonCases kProgramCases(
     "compile/programs", {},
     {
         {"generated", {compilers(), choices("mode", "inference training"), program_batches()}},
-        {"idioms", {compilers(), choices("kind", "updates pooling scattering")}},
+        {"idioms", {compilers(), choices("kind", "updates overlaps pooling scattering")}},
     });
 
 const PythonCases kCompiledModelCases(
@@ -35,18 +35,19 @@ const PythonCases kCompiledModelCases(
         {"mixed_precision",
          {compilers(), compiled_models(Level::kStandard, Level::kDeep)},
          {.bf16 = true, .amp = true}},
-        {"optimizer", {compilers(), {"optimizer", {{"sgd_foreach", {}, Level::kDeep}, {"adamw_foreach"}}}}},
+        {"optimizer",
+         {compilers(), {"optimizer", {{"sgd_foreach", {}, Level::kDeep}, {"adamw_foreach"}}}}},
         {"cuda_graphs", {}, {.min_cuda_gpus = 1, .inductor = true}},
     });
 
-const PythonCases kCompilerFeatureCases("compile/features", {},
-                                        {
-                                            {"dynamic_shapes", {compilers()}},
-                                            {"memory_budget",
-                                             {compilers(), {"budget", {{"0"}, {"0.5", {}, Level::kDeep}, {"1"}}}}},
-                                            {"cache", {}, {.inductor = true}},
-                                            {"flex_attention", {}, {.inductor = true}},
-                                        });
+const PythonCases kCompilerFeatureCases(
+    "compile/features", {},
+    {
+        {"dynamic_shapes", {compilers()}},
+        {"memory_budget", {compilers(), {"budget", {{"0"}, {"0.5", {}, Level::kDeep}, {"1"}}}}},
+        {"cache", {}, {.inductor = true}},
+        {"flex_attention", {}, {.inductor = true}},
+    });
 
 }  // namespace
 }  // namespace assay

@@ -76,7 +76,7 @@ ENDINGS = [
     "V = (X * 0.07).softmax(D)",
     "V = (X * 0.07).mean(D)",
     "V = (X * 0.07).logsumexp(D)",
-    "V = (X * 0.07).var(D, correction=0)",
+    "V = (X * 0.07).square().sum(D)",
     "V = F.avg_pool1d(X * 0.07, 3, 2, 1)",
     "V = F.adaptive_avg_pool1d(X * 0.07, 3)",
 ]

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch._dynamo.utils import counters
 
 from assay.fixtures.axes.labels import DTYPES, autocast, make_optimizer
 from assay.fixtures.checks.step_checks import StepChecks, gradients_of, weights_of
@@ -42,14 +43,23 @@ def model(case: Case, compiler: str, model: str) -> None:
 
 
 def mixed_precision(case: Case, compiler: str, model: str) -> None:
+    if (
+        compiler == "inductor"
+        and case.device.type == "cuda"
+        and not torch.cuda.is_bf16_supported(including_emulation=False)
+    ):
+        case.skip("Requires: [bf16 in Triton, this GPU only emulates it]")
     _train(case, compiler, model, "bf16-mixed", steps=2)
 
 
 def cuda_graphs(case: Case) -> None:
     """The first step warms up, the second is recorded, and the others are replayed."""
+    if torch.cuda.get_allocator_backend() != "native":
+        case.skip("Requires: [PyTorch's own allocator, PYTORCH_CUDA_ALLOC_CONF names another]")
     _train(case, "inductor", "mlp", "32-true", steps=4, mode="reduce-overhead")
-    refusals = torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
-    case.expect_equal("graphs that Inductor did not record", refusals, 0)
+    counts = counters["inductor"]
+    case.expect_equal("graphs that Inductor did not record", counts["cudagraph_skips"], 0)
+    case.expect("a graph was recorded", "cudagraph_recorded_non_static_inputs" in counts)
 
 
 def optimizer(case: Case, compiler: str, optimizer: str) -> None:

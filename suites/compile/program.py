@@ -39,7 +39,9 @@ class Program:
         return names
 
     def operations(self) -> str:
-        called = {name for line in self.lines for name in re.findall(r"\.(\w+)\(", line)}
+        called = {
+            name for line in self.lines for name in re.findall(r"(?<=\.)\w+(?=\()|\w+(?==)", line)
+        }
         if any("] = " in line for line in self.lines):
             called.add("setitem")
         return " ".join(sorted(called)) or "arithmetic"

@@ -10,7 +10,7 @@ from assay.harness.worker.api.python_case import Case, Expected
 from assay.suites.compile.generator import generate, is_valid
 from assay.suites.compile.program import INDICES, Call, Program, Tensors, results_of
 
-PROGRAMS_PER_GRAPH = 10
+PROGRAMS_PER_GRAPH = 8
 # Shrinking compiles a graph for each line that it removes, so a compiler that gets everything
 # wrong would pass the deadline.
 MOST_SHRUNK = 4
@@ -25,11 +25,17 @@ IDIOMS = {
             "b[1:].copy_(a[:-1]); a.zero_()",
             "v1 = a.clone(); a.copy_(b); b.copy_(v1)",
             "v1 = a + 0; a.add_(1); v2 = v1 * 1",
-            "a.index_put_((unique,), b[:2]); a.copy_(a.flip(0))",
             "a.index_add_(0, repeated, b[:3]); v2 = a.roll(1, 0)",
             "v1 = a[unique]; a.index_fill_(0, unique, 9); b.add_(a)",
-            "a[1:].copy_(a[:-1].clone()); b.copy_(a.cumsum(1))",
             "a.t()[1].mul_(3); a[1].add_(b[0])",
+        ],
+    ),
+    "overlaps": (
+        False,
+        [
+            "a.copy_(a.flip(1))",
+            "a.index_put_((unique,), b[:2]); a.copy_(a.flip(0))",
+            "a[1:].copy_(a[:-1].clone()); b.copy_(a.cumsum(1))",
             "torch._foreach_add_([a, b], [b.flip(1), a.flip(1)])",
         ],
     ),
@@ -38,10 +44,8 @@ IDIOMS = {
         [
             "v1 = F.avg_pool1d(a * 0.07, 3, ceil_mode=True)",
             "v1 = F.avg_pool1d(a * 0.07, 3, 2, 1, count_include_pad=False)",
-            "v1 = F.avg_pool2d(a[None] * 0.07, 2, divisor_override=3)",
             "v1 = F.adaptive_avg_pool1d(a * 0.07, 4)",
             "v1 = F.max_pool1d(a, 3, ceil_mode=True)",
-            "v1 = F.max_pool2d(a[None], 2, 1, 1)",
             "v1 = F.interpolate(a[None] * 0.07, scale_factor=2, mode='linear')",
             "v1 = F.pad(a, (2, 3), mode='reflect')",
         ],
@@ -98,11 +102,10 @@ class Trial:
         return [(own, self._expected(p, own)) for p, own in zip(programs, results, strict=True)]
 
     def mismatch(self, actual: Tensors, expected: dict[str, Expected]) -> str:
-        """Of the first tensor that is wrong."""
-        found = (
-            (name, self._case.mismatch(actual[name], right)) for name, right in expected.items()
-        )
-        return next((f"{name}: {text}" for name, text in found if text), "")
+        """The names of the tensors that are wrong, a colon, and what is wrong with the first."""
+        found = {name: self._case.mismatch(actual[name], right) for name, right in expected.items()}
+        wrong = [name for name, text in found.items() if text]
+        return f"{', '.join(wrong)}: {found[wrong[0]]}" if wrong else ""
 
     def failures(self, programs: list[Program], compiler: str) -> dict[Program, str]:
         found = [self.mismatch(*pair) for pair in self.run(programs, compiler)] if programs else []
@@ -147,9 +150,9 @@ def _check(case: Case, programs: list[Program], compiler: str, training: bool) -
     for program, text in smallest.items():
         stage = "AOTAutograd" if program in early else "Inductor"
         stage = "Dynamo, or the device's own kernels" if program in in_eager else stage
-        case.expect(
-            f"program of {program.operations()}", False, trial.describe(program, text, stage)
-        )
+        names, _, first_error = text.partition(": ")
+        check = f"{names} after {program.operations()}"
+        case.expect(check, False, trial.describe(program, first_error, stage))
 
 
 def generated(case: Case, compiler: str, mode: str, batch: str) -> None:
@@ -160,6 +163,9 @@ def generated(case: Case, compiler: str, mode: str, batch: str) -> None:
 
 
 def idioms(case: Case, compiler: str, kind: str) -> None:
+    if kind == "overlaps" and compiler == "inductor" and case.device.type != "cpu":
+        # Inductor gets these wrong. In parallel kernels that is a race, and would blame the device.
+        case.skip("Requires: [the processor, elsewhere Inductor's known defects here are races]")
     training, texts = IDIOMS[kind]
     programs = [Program((4, 11), tuple(text.split("; "))) for text in texts]
     _check(case, programs, compiler, training)

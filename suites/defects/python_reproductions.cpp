@@ -16,7 +16,7 @@ const PythonCases kPythonReproductions(
         in_python("inductor_pools_past_the_end", {.inductor = true}),
         in_python("inductor_drops_a_copy", {.inductor = true}),
         in_python("inductor_shifts_in_place", {.inductor = true}),
-in_python("inductor_overwrites_its_source", {.inductor = true}),
+        in_python("inductor_overwrites_its_source", {.inductor = true}),
         in_python("inductor_foreach_overwrites_its_source", {.inductor = true}),
         in_python("inductor_diagonal_scatter_gradient", {.inductor = true}),
         in_python("dtensor_averages_means", on_ranks(2)),

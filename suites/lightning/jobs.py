@@ -10,6 +10,8 @@ from lightning import fabric
 from lightning import pytorch as trainer
 from lightning.fabric.plugins.environments import LightningEnvironment
 from torch import Tensor, nn
+from torch.distributed.fsdp import FullyShardedDataParallel as FirstFsdp
+from torch.distributed.fsdp.sharded_grad_scaler import ShardedGradScaler
 
 from assay.fixtures.axes.labels import MODEST_SCALE, make_optimizer
 from assay.fixtures.checks.step_checks import Tensors, gradients_of
@@ -71,11 +73,11 @@ def arguments(
     case: Case, front: str, strategy: str, precision: str = "32-true", **options: Any
 ) -> dict[str, Any]:
     """Of Trainer or Fabric. `options` are the strategy's."""
+    # Ranks may share a GPU, which only the strategy accepts.
+    indices = list(dict.fromkeys(device.index for device in case.devices))
     made = {
         "accelerator": case.device.type,
-        "devices": case.world_size
-        if case.device.type == "cpu"
-        else [d.index for d in case.devices],
+        "devices": case.world_size if case.device.type == "cpu" else indices,
         "strategy": _strategy(case, front, strategy, **options),
         "plugins": [RunningRanks(case)],
     }
@@ -84,9 +86,9 @@ def arguments(
     # Asked for by name, it would be bf16 on a processor, and start with steps that overflow.
     plugins = FRONTS[front].plugins
     if strategy == "fsdp":
-        from torch.distributed.fsdp.sharded_grad_scaler import ShardedGradScaler
-
-        plugin = plugins.FSDPPrecision(precision, ShardedGradScaler(init_scale=MODEST_SCALE))
+        # Its constructor takes no scaler.
+        plugin = plugins.FSDPPrecision(precision)
+        plugin.scaler = ShardedGradScaler(init_scale=MODEST_SCALE)
     else:
         scaler = torch.amp.GradScaler(case.device.type, init_scale=MODEST_SCALE)
         plugin = plugins.MixedPrecision(precision, case.device.type, scaler)
@@ -141,8 +143,6 @@ class Classifier(lightning.LightningModule):
 
 def read(model: nn.Module, reader: Callable[[nn.Module], Tensors]) -> Tensors:
     """FSDP's first version keeps flat shards, which it must put together."""
-    from torch.distributed.fsdp import FullyShardedDataParallel as FirstFsdp
-
     if not FirstFsdp.fsdp_modules(model):
         return reader(model)
     with FirstFsdp.summon_full_params(model, writeback=False, with_grads=reader is gradients_of):

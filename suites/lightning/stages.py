@@ -60,14 +60,13 @@ def all_stages(case: Case, strategy: str, fits: str) -> None:
     """Callbacks get the right output of each stage, and only fit changes the weights."""
     problem = make_problem(case, "mlp")
     twin, weights = copy.deepcopy(problem.model).double(), weights_of(problem.model)
-    module, seen = Classifier(problem.model), Outputs()
+    seen = Outputs()
     # Sharded parameters cannot be gathered in inference mode.
     options = {
         "fast_dev_run": True,
         "callbacks": [seen],
         "inference_mode": strategy in ("single", "ddp"),
     }
-    trainer = make_trainer(case, arguments(case, "trainer", strategy), **options)
 
     def forward(rows: Batch) -> Tensors:
         wide_weights = {name: wide(value) for name, value in weights.items()}
@@ -77,6 +76,10 @@ def all_stages(case: Case, strategy: str, fits: str) -> None:
     for stage in ["fit"] * (fits == "fit") + ["validate", "test", "predict"]:
         (rows,) = own_rows(case, [problem.draw(ROWS)])
         expected = reference(case, lambda rows=rows: forward(rows))
+        # FSDP cannot wrap a module for a second stage.
+        module = Classifier(copy.deepcopy(problem.model))
+        module.module.load_state_dict(weights)
+        trainer = make_trainer(case, arguments(case, "trainer", strategy), **options)
         quiet = {"verbose": False} if stage in ("validate", "test") else {}
         getattr(trainer, stage)(module, loader([rows]), **quiet)
         right = expected["logits" if stage == "predict" else "loss"]
@@ -119,7 +122,10 @@ def checkpoint_round_trip(case: Case, strategy: str) -> None:
             if trainer.max_epochs == 1:
                 trainer.save_checkpoint(path)
                 keys = sorted(trainer.strategy.lightning_module_state_dict())
-                case.expect_equal("keys of the state", keys, sorted(f"module.{n}" for n in ends[0]))
+                # FSDP gives the state to the first rank alone.
+                if case.rank == 0:
+                    names = sorted(f"module.{name}" for name in ends[0])
+                    case.expect_equal("keys of the state", keys, names)
 
     def fit(network: nn.Sequential, epochs: int, checkpoint: str | None = None) -> Tensors:
         given = arguments(case, "trainer", strategy)

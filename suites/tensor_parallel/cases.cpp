@@ -4,15 +4,22 @@
 namespace assay {
 namespace {
 
+bool size_matters(const Params& labels) {
+  return labels.at("size") == "uneven" || labels.at("placement") == "rows" ||
+         labels.at("placement") == "columns";
+}
+
 const PythonCases kDTensorCases(
     "tensor_parallel/dtensor", on_ranks(2),
     {
         {"redistribute",
          {{"mesh", {{"2"}, {"3", on_ranks(3)}, {"2x2", on_ranks(4)}}},
           {"size", {{"even", {}, Level::kDeep}, {"uneven"}, {"tiny", {}, Level::kDeep}}}}},
-        {"operators",
-         {choices("kind", "pointwise reductions products movement normalizations losses"),
-          choices("placement", "replicate rows columns partial"), {"size", {{"even", {}, Level::kDeep}, {"uneven"}}}}},
+        {.name = "operators",
+         .axes = {choices("kind", "pointwise reductions products movement normalizations losses"),
+                  choices("placement", "replicate rows columns partial"),
+                  choices("size", "even uneven")},
+         .where = size_matters},
         {"writes_through_a_slice"},
     });
 

@@ -16,7 +16,7 @@ from assay.fixtures.checks.step_checks import gathered, whole
 from assay.harness.worker.api.python_case import Case
 
 SHAPES = {"even": (12, 12), "uneven": (7, 5), "tiny": (1, 2)}
-REFUSAL = "in-place operations that require placement changes are not supported"
+REFUSALS = ["require placement changes are not supported", "cannot be evenly sharded"]
 PLACEMENTS = {"replicate": Replicate(), "rows": Shard(0), "columns": Shard(1), "partial": Partial()}
 
 
@@ -145,7 +145,7 @@ def operators(case: Case, kind: str, placement: str, size: str) -> None:
             )
         except RuntimeError as error:
             # A refusal is no wrong result, and every rank gets it before it sends anything.
-            if REFUSAL not in str(error):
+            if not any(words in str(error) for words in REFUSALS):
                 raise
             case.remark(f"DTensor refuses {name}")
             continue

@@ -76,8 +76,9 @@ def _ring_on_the_host(case: Case, parts: list[Tensor], causal: bool) -> list[Ten
 
 def context(case: Case, mask: str, rotation: str) -> None:
     """Each rank has some positions of a sequence. With a causal mask, early and late ones."""
-    causal, length = mask == "causal", 64
-    values = list(case.normal(4, 2, 2, length, 16))
+    # CUDA pads its sums to 32 queries, so each of the ring's half blocks must be that long.
+    causal, length = mask == "causal", 64 * case.world_size
+    values = list(case.normal(4, 1, 2, length, 16))
     ring.set_rotate_method(rotation)
     ring._cp_options.enable_load_balance = causal
     parts = [value.to(case.device, copy=True) for value in values]

@@ -159,6 +159,9 @@ def run(module: str, function: str, labels: dict[str, str], given: dict[str, Any
     try:
         if given["connects"] and not torch.distributed.is_initialized():
             case.skip("Requires: [a process group in Python, the plug-in has one only in C++]")
+        # The worker has made the device current. Until Python has used it too, a DeviceMesh would
+        # choose another by the rank.
+        torch.empty(0, device=case.device)
         case.reseed()
         getattr(importlib.import_module(module), function)(case, **labels)
     except _Skipped:
