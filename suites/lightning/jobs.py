@@ -60,8 +60,22 @@ def _strategy(case: Case, front: str, name: str, **options: Any) -> Any:
         made = strategies.ModelParallelStrategy(**options)
         made.parallel_devices = case.devices
         return made
-    kind = {"ddp": strategies.DDPStrategy, "fsdp": strategies.FSDPStrategy}[name]
+    kind = strategies.FSDPStrategy if name == "fsdp" else _waiting(strategies.DDPStrategy)
     return kind(parallel_devices=case.devices, **options)
+
+
+def _waiting(strategy: Any) -> Any:
+    """Lightning sets DDP up on a stream that nothing waits for. That race is no device's fault."""
+    method = "_setup_model" if hasattr(strategy, "_setup_model") else "setup_module"
+
+    def set_up(self: Any, module: nn.Module) -> Any:
+        wait = torch.get_device_module(self.root_device).synchronize
+        wait()
+        wrapped = getattr(strategy, method)(self, module)
+        wait()
+        return wrapped
+
+    return type(strategy.__name__, (strategy,), {method: set_up})
 
 
 def _parallelize(model: nn.Sequential, mesh: Any) -> nn.Sequential:

@@ -33,6 +33,7 @@ struct Attention {
     if (a.at("is_causal").toBool())
       scores.masked_fill_(at::ones_like(scores, at::kBool).triu(1), -HUGE_VAL);
     weights = at::_safe_softmax(scores, -1);
+    if (scores.numel() > 0) log_sums = scores.logsumexp(-1);
   }
 
   [[nodiscard]] Tensor per_key(const Tensor& gradient) const {
@@ -45,19 +46,33 @@ struct Attention {
   Tensor value;
   double scale;
   Tensor weights;
+  Tensor log_sums;
 };
 
 Tensors attention(const Arguments& a) {
   const Attention call(a);
-  return {call.weights.matmul(call.value)};
+  const auto output = call.weights.matmul(call.value);
+  // Only the memory-efficient kernel has these arguments. It pads the sums to whole blocks.
+  if (!a.contains("compute_log_sumexp") || a.contains("return_debug_mask") ||
+      !a.at("compute_log_sumexp").toBool() || !call.log_sums.defined())
+    return {output};
+  return {output, at::pad(call.log_sums, {0, (32 - (output.size(2) % 32)) % 32})};
 }
 
 Tensors attention_backward(const Arguments& a) {
-  const Attention call(a);
+  Attention call(a);
   const auto incoming = get(a, a.contains("grad_out") ? "grad_out" : "grad_out_");
   const auto by_weight = incoming.matmul(call.value.mT());
-  const auto by_score =
-      call.weights * (by_weight - (call.weights * by_weight).sum(-1, true)) * call.scale;
+  auto mean = (call.weights * by_weight).sum(-1, true);
+  // A ring passes the output and the sums of more keys than this call has.
+  if (a.contains("grad_out_") && call.log_sums.defined()) {
+    const auto share = (call.log_sums - get(a, "logsumexp").narrow(2, 0, incoming.size(2))).exp();
+    if ((share < 0.999).any().item<bool>()) {
+      call.weights = call.weights * share.unsqueeze(-1);
+      mean = (incoming * get(a, "out")).sum(-1, true);
+    }
+  }
+  const auto by_score = call.weights * (by_weight - mean) * call.scale;
   return {by_score.matmul(call.key), call.per_key(by_score.mT().matmul(call.query)),
           call.per_key(call.weights.mT().matmul(incoming))};
 }

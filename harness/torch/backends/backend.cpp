@@ -100,9 +100,15 @@ BackendInfo probe_backend(const std::string& name, bool passive) {
                 [&](const auto& library) { return loaded_before.contains(library.first); });
   info.name = name;
   // Stand-ins for a driver say so in the one thing that every backend passes on.
-  if (std::ranges::any_of(info.devices,
-                          [](const auto& device) { return device.name.ends_with("(rehearsed)"); }))
+  if (std::ranges::any_of(
+          info.devices, [](const auto& device) { return device.name.ends_with("(rehearsed)"); })) {
     info.rehearsed = true;
+    for (auto& device : info.devices) {
+      auto& lacks = device.unsupported ? *device.unsupported : device.unsupported.emplace();
+      lacks["recompute.layer/*/attention_dropout/*"] = "attention's dropout is not rehearsed";
+      lacks["lightning.data_parallel"] = "NCCL within one process is not rehearsed";
+    }
+  }
   info.simulated = simulated || info.rehearsed;
   info.device_type = c10::DeviceTypeName(backend->device_type(), /*lower_case=*/true);
   info.available = info.reason.empty() && !info.devices.empty();
