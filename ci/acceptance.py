@@ -1,6 +1,6 @@
 """Runs all of assay on this machine's GPUs, in short steps, and packs the reports.
 
-Run it with the Python whose torch this assay was built for. It needs no network and no compiler.
+Run it with the Python whose torch this assay was built for. It needs no network.
 """
 
 import argparse
@@ -24,6 +24,16 @@ ENDING_SECONDS = 15
 # Each fault costs several contexts and communicators.
 FAULTS_PER_STEP = 14
 BURN_SECONDS = 60
+# They would not fit in one step with the others.
+PYTHON_SUITES = [
+    "compile",
+    "recompute",
+    "sharding",
+    "tensor_parallel",
+    "pipeline",
+    "checkpoint",
+    "lightning",
+]
 OUTCOMES = {0: "pass", 1: "fail", 2: "bad input"}
 INCOMPLETE = "incomplete"
 
@@ -56,7 +66,9 @@ def plan(out: Path, backend: str, devices: str) -> list[Step]:
     return [
         Step("probe", [ASSAY, "probe", *hardware]),
         assay("smoke", "run", "--level", "smoke"),
-        assay("standard", "run"),
+        assay("standard", "run", *(f"--exclude={suite}.*" for suite in PYTHON_SUITES)),
+        assay("python", "run", *(f"--filter={suite}.*" for suite in PYTHON_SUITES[1:])),
+        assay("compile", "run", "--filter=compile.*"),
         *(
             assay(f"selftest-{number}", "selftest", *filters)
             for number, filters in enumerate(selftest_filters(), 1)
@@ -105,6 +117,8 @@ def main() -> int:
     if torch is None or torch.origin is None:
         parser.error(f"{sys.executable} has no torch")
     os.environ["ASSAY_LIBTORCH"] = str(Path(torch.origin).parent)
+
+    os.environ["ASSAY_PYTHON"] = sys.executable
 
     steps = plan(options.out, options.backend, options.devices)
     names = [step.name for step in steps]

@@ -83,13 +83,15 @@ def problems(root: Path) -> Iterator[str]:
     definitions = defaultdict(set)
     for top in ("reports", "harness", "fixtures", "suites"):
         for path in sorted((root / top).rglob("*")):
-            if path.suffix not in (".h", ".cpp"):
+            if path.suffix not in (".h", ".cpp", ".py"):
                 continue
             name, text = str(path.relative_to(root)), path.read_text()
             if layer_of(name) is None:
                 yield f"{name}: its folder is not among the layers in ci/layers.py"
                 continue
-            for header in re.findall(r'^#include "(.+)"', text, re.MULTILINE):
+            included = re.findall(r'^#include "(.+)"', text, re.MULTILINE)
+            imported = re.findall(r"^from assay\.(\S+) import", text, re.MULTILINE)
+            for header in [*included, *(module.replace(".", "/") + ".py" for module in imported)]:
                 if not may_include(name, header):
                     yield f"{name}: {layer_of(name)} may not include {header}"
             shared = re.sub(r"(?ms)^namespace \{$.*?^\}  // namespace$", "", text)

@@ -21,12 +21,13 @@ DEFECTS: list[dict[str, Any]] = [
     for defect in json.loads((ROOT / "suites/defects/known-defects.json").read_text())
     if {"cpu", "*"} & {*defect["backends"]}
 ]
+FOR_SUITES = ["lightning", "numpy"]
 # PyPI's wheels are CUDA builds.
 RELEASES = {
     "2.8": ("conda", "libtorch=2.8.*=cpu*"),
-    "2.10": ("conda", "libtorch=2.10.*=cpu*"),
+    "2.10": ("conda", "pytorch=2.10.*=cpu*"),
     "2.11": ("pypi", "torch==2.11.0"),
-    "2.14": ("conda", "libtorch=2.14.1=cpu*"),
+    "2.14": ("conda", "pytorch=2.14.1=cpu*"),
     "newest": ("pypi", "torch"),
 }
 
@@ -41,7 +42,15 @@ def build(release: str) -> Path:
     prefix = folder / "torch"
     if channel == "pypi":
         call(sys.executable, "-m", "venv", prefix)
-        call(prefix / "bin/pip", "install", "--quiet", "--no-compile", "--upgrade", package)
+        call(
+            prefix / "bin/pip",
+            "install",
+            "--quiet",
+            "--no-compile",
+            "--upgrade",
+            package,
+            *FOR_SUITES,
+        )
         choice = f"PYTHON={prefix}/bin/python"
     else:
         conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
@@ -49,7 +58,17 @@ def build(release: str) -> Path:
             sys.exit("matrix: put micromamba, mamba or conda on the PATH")
         if not (prefix / "lib/libtorch_cpu.so").exists():
             source = ["--override-channels", "--channel", "conda-forge"]
-            call(conda, "create", "--yes", "--quiet", *source, "--prefix", prefix, package)
+            call(
+                conda,
+                "create",
+                "--yes",
+                "--quiet",
+                *source,
+                "--prefix",
+                prefix,
+                package,
+                *FOR_SUITES * package.startswith("pytorch"),
+            )
         choice = f"LIBTORCH={prefix}"
     call("make", "build", f"BUILD={folder}", choice)
     return folder
@@ -68,14 +87,17 @@ def run(folder: Path, name: str, *options: str) -> dict[str, Any]:
 
 
 def defects_of(folder: Path) -> dict[str, str]:
-    """By the reproductions alone: `yes`, `no`, or `?` if the control fails."""
+    """By the reproductions alone: `yes`, `no`, `?` if the control fails, or nothing if it skips."""
     ids = [defect[role] for defect in DEFECTS for role in ("trigger", "control")]
     cases = run(folder, "reproductions", "--threads=2", *(f"--filter={name}" for name in ids))[
         "cases"
     ]
     passed = {case["id"] for case in cases if case["status"] == "pass"}
+    skipped = {case["id"] for case in cases if case["status"] == "skip"}
     return {
-        defect["id"]: "?"
+        defect["id"]: ""
+        if defect["control"] in skipped
+        else "?"
         if defect["control"] not in passed
         else "no"
         if defect["trigger"] in passed

@@ -49,6 +49,14 @@ wheel_install() {
   "$python" -m pip install --quiet --no-compile --target "$@"
 }
 
+# A virtual environment, in which assay finds the Python for its torch. It needs no pip of its own.
+environment_install() {
+  "$python" -m venv --without-pip "$1"
+  local packages
+  packages=$("$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+  wheel_install "$packages" "${@:2}"
+}
+
 # Unpacks the distribution's packages, and the shared libraries that they name, without root.
 debian_unpack() {
   local folder=$1 apt packages
@@ -99,8 +107,8 @@ choose_libtorch() {
     torch=$deps/libtorch origin="pinned, from conda-forge"
     once "$torch" conda_install "$torch" "${packages[@]}"
   else
-    torch=$deps/wheel/torch origin="pinned, from PyPI"
-    once "$deps/wheel" wheel_install "$deps/wheel" "$pypi_torch"
+    once "$deps/python" environment_install "$deps/python" "$pypi_torch" "${python_packages[@]}"
+    torch=$(PYTHON=$deps/python/bin/python "$here/python-torch.sh") origin="pinned, from PyPI"
   fi
 }
 

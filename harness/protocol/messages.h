@@ -97,9 +97,9 @@ struct PythonQuery {
   ASSAY_FIELDS(device_type, for_vendor)
 };
 
-/// What a fork server with Python imports before it forks.
-enum class Preload : uint8_t { kTorch, kSuites };
-constexpr auto spellings(Preload /*tag*/) { return spelled("torch", "suites"); }
+/// What a fork server with Python imports before it forks. Each includes those before it.
+enum class Preload : uint8_t { kTorch, kSuites, kWithLightning };
+constexpr auto spellings(Preload /*tag*/) { return spelled("torch", "suites", "lightning"); }
 
 /// A process serves one request. With no member set, it asks for the Description.
 struct Request {

@@ -90,7 +90,26 @@ Params defects_of(const Report& report) {
     cells[defect] = counted(hit.first, "case");
     if (hit.second > 1) cells[defect] += ", " + excess(hit.second);
   }
+  // A case that meets several defects names only the first.
+  for (const auto& defect : report.defects) {
+    if (defect.present) cells.try_emplace(defect.id, "present");
+  }
   return cells;
+}
+
+/// The defects of `having` that `other` lacks, although it ran a case that shows them.
+std::vector<std::string> defects_only_in(const Report& having, const Report& other) {
+  const auto others = defects_of(other);
+  const auto cases = summarize_cases(other);
+  std::set<std::string> only;
+  for (const auto& [id, entry] : summarize_cases(having)) {
+    const auto same = cases.find(id);
+    if (!entry.defect.empty() && entry.defect != kBaselineDefect &&
+        !others.contains(entry.defect) && same != cases.end() &&
+        same->second.state == CaseState::kPass)
+      only.insert(entry.defect);
+  }
+  return {only.begin(), only.end()};
 }
 
 Section change_section(const std::string& id, const std::string& heading, const std::string& letter,
@@ -173,6 +192,7 @@ Decision compare_files(const std::vector<std::filesystem::path>& files) {
   };
   introduce(first, 0);
   std::vector<Section> details;
+  Section known{"defects", "Known defects that differ", {}, {"defect"}};
   size_t regressed = 0;
   size_t passed_over = 0;
   for (size_t i = 1; i < files.size(); ++i) {
@@ -198,6 +218,12 @@ Decision compare_files(const std::vector<std::filesystem::path>& files) {
          margin_section(letter, changes.margins), ratio_section(letter, changes.benchmarks)});
     comparisons.push_back(json::encode(changes));
     comparisons.back()["name"] = letter;
+    for (const auto& [verb, names] : {std::pair("fixes", defects_only_in(first, other)),
+                                      {"brings", defects_only_in(other, first)}}) {
+      comparisons.back()[verb] = names;
+      if (!names.empty())
+        known.lines.push_back(fmt::format("{} {} {}", letter, verb, joined(names, ", ")));
+    }
   }
 
   if (regressed > 0) document.verdict = Verdict::kFail;
@@ -209,8 +235,7 @@ Decision compare_files(const std::vector<std::filesystem::path>& files) {
   document.sections = {
       named, side_by_side({"environment", "What differs", {}, {"in"}}, environments, true), limits};
   document.sections.insert(document.sections.end(), details.begin(), details.end());
-  document.sections.push_back(
-      side_by_side({"defects", "Known defects that differ", {}, {"defect"}}, defects, true));
+  document.sections.push_back(side_by_side(known, defects, true));
   document.sections.push_back(side_by_side(
       {"operators", "Operators that do not run on the device", {}, {"operator"}}, operators, true));
   document.sections.push_back(

@@ -89,7 +89,7 @@ def _storage(tensor: Tensor) -> int:
 def _has_defined_updates(program: Program) -> bool:
     """Whether no update reads memory that it writes, other than through a new tensor."""
     names: dict[str, Any] = {"torch": torch, "F": torch.nn.functional}
-    call = Call(torch.ones(program.shape), torch.ones(program.shape), training=False)
+    call = Call(torch.ones(2, *program.shape), training=False)
     names |= zip(["a", "b", *INDICES], call.arguments, strict=True)
     for line in program.lines:
         direct = re.fullmatch(r"(?:torch\S+?\(\[)?(\w+)(?:\.\w+\(|\], \[)([abv]\d*)[)\]].*", line)
@@ -102,7 +102,7 @@ def _has_defined_updates(program: Program) -> bool:
 def is_valid(program: Program, training: bool) -> bool:
     """Whether eager PyTorch runs it, and its result is defined."""
     try:
-        call = Call(*torch.ones(2, *program.shape, dtype=torch.float64), training)
+        call = Call(torch.ones(2, *program.shape, dtype=torch.float64), training)
         results_of([call], [program.function()(*call.arguments)], torch.ones(1))
         return _has_defined_updates(program)
     except (RuntimeError, IndexError, TypeError, ValueError):

@@ -76,7 +76,8 @@ class Program:
 class Call:
     """The arguments of one call of a program."""
 
-    def __init__(self, a: Tensor, b: Tensor, training: bool) -> None:
+    def __init__(self, both: Tensor, training: bool) -> None:
+        a, b = (half.clone() for half in both)
         self.leaves = {"a": a.requires_grad_(), "b": b.requires_grad_()} if training else {}
         # A leaf cannot be updated in place.
         self.inputs = {"a": a.clone(), "b": b.clone()}

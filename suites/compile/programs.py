@@ -79,7 +79,7 @@ class Trial:
         function = program.function(masks)
 
         def run() -> Tensors:
-            call = Call(*map(wide, self._values[program.shape]), self._training)
+            call = Call(wide(self._values[program.shape]), self._training)
             return results_of([call], [function(*call.arguments)], wide(self._pattern))[0]
 
         return reference(self._case, run)
@@ -93,10 +93,7 @@ class Trial:
             return [function(*own) for function, own in zip(functions, arguments, strict=True)]
 
         device = self._case.device
-        calls = [
-            Call(*(value.to(device, copy=True) for value in self._values[p.shape]), self._training)
-            for p in programs
-        ]
+        calls = [Call(self._values[p.shape].to(device), self._training) for p in programs]
         returned = compiled(self._case, together, compiler)([call.arguments for call in calls])
         results = results_of(calls, returned, self._pattern)
         return [(own, self._expected(p, own)) for p, own in zip(programs, results, strict=True)]
@@ -113,7 +110,7 @@ class Trial:
 
     def shrunk(self, failing: dict[Program, str], compiler: str) -> dict[Program, str]:
         """Removes a line from each program for as long as it still fails."""
-        smallest = {}
+        smallest: dict[Program, str] = {}
         while failing:
             smaller = {p: [s for s in p.smaller() if is_valid(s, self._training)] for p in failing}
             still = self.failures([s for own in smaller.values() for s in own], compiler)
@@ -127,9 +124,10 @@ class Trial:
     def describe(self, program: Program, mismatch: str, stage: str) -> str:
         a, b = self._values[program.shape].long().tolist()
         indices = "".join(f"{name} = torch.tensor({index})\n" for name, index in INDICES.items())
+        mode = "training" if self._training else "inference"
         return (
-            f"{mismatch}\nThe fault is in {stage}. In {'training' if self._training else 'inference'},"
-            f" this program shows it:\n{program.source()}{indices}"
+            f"{mismatch}\nThe fault is in {stage}. In {mode}, this program shows it:\n"
+            f"{program.source()}{indices}"
             f"a = torch.tensor({a}).float()\nb = torch.tensor({b}).float()\n"
         )
 

@@ -28,10 +28,11 @@ def selects(case: Case, front: str) -> None:
     every = _connected(case, front, accelerator=kind, devices="auto", strategy="ddp").strategy
     count = 1 if kind == "cpu" else torch.cuda.device_count()
     case.expect_equal("all devices", len(every.parallel_devices), count)
-    for refusal, given in {
+    refusals: dict[str, dict[str, Any]] = {
         "can not run on your system": {"accelerator": "mps"},
         "should be an int": {"accelerator": "cpu", "devices": [0, 1]},
-    }.items():
+    }
+    for refusal, given in refusals.items():
         try:
             _connected(case, front, **given)
             said = "no error"
@@ -43,10 +44,8 @@ def selects(case: Case, front: str) -> None:
 
 
 def keeps_custom_plugins(case: Case, front: str) -> None:
-    class Own(FRONTS[front].plugins.MixedPrecision):  # type: ignore[name-defined]
-        pass
-
-    given, precision = arguments(case, front, "single"), Own("bf16-mixed", case.device.type)
+    own = type("Own", (FRONTS[front].plugins.MixedPrecision,), {})
+    given, precision = arguments(case, front, "single"), own("bf16-mixed", case.device.type)
     del given["precision"]
     given["plugins"].append(precision)
     strategy = _connected(case, front, **given).strategy

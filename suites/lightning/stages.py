@@ -1,6 +1,7 @@
 """Whole runs of Trainer: its four stages, convergence, checkpoints and manual optimization."""
 
 import copy
+import functools
 from typing import Any
 
 import lightning
@@ -75,7 +76,7 @@ def all_stages(case: Case, strategy: str, fits: str) -> None:
 
     for stage in ["fit"] * (fits == "fit") + ["validate", "test", "predict"]:
         (rows,) = own_rows(case, [problem.draw(ROWS)])
-        expected = reference(case, lambda rows=rows: forward(rows))
+        expected = reference(case, functools.partial(forward, rows))
         # FSDP cannot wrap a module for a second stage.
         module = Classifier(copy.deepcopy(problem.model))
         module.module.load_state_dict(weights)

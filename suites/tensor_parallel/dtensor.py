@@ -1,5 +1,6 @@
 """A DTensor computes what the whole tensor would, however it is placed."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 
@@ -137,6 +138,9 @@ def operators(case: Case, kind: str, placement: str, size: str) -> None:
     def weights(output: Tensor) -> Tensor:
         return pattern[: output.numel()].view(output.shape)
 
+    def on_host(operator: Operator) -> dict[str, Tensor]:
+        return _results(operator, [*map(wide, values)], weights)
+
     for name, operator in OPERATORS[kind].items():
         placed = [place(case, *pair) for pair in zip(values, [mesh] * 4, layouts, strict=True)]
         try:
@@ -149,7 +153,7 @@ def operators(case: Case, kind: str, placement: str, size: str) -> None:
                 raise
             case.remark(f"DTensor refuses {name}")
             continue
-        expected = reference(case, lambda f=operator: _results(f, [*map(wide, values)], weights))
+        expected = reference(case, functools.partial(on_host, operator))
         for part, value in gathered(actual).items():
             case.expect_close(f"{name}: {part}", value, expected[part])
 

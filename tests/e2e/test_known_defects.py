@@ -99,3 +99,15 @@ def test_rocm_shares_the_defects_of_cudas_own_kernels_and_of_nccl():
     only_cuda = [d for d in defects if "cuda" in d["backends"] and "rocm" not in d["backends"]]
     # MIOpen and AOTriton take the place of these.
     assert [d["id"] for d in only_cuda if not re.search("cuDNN|efficient", d["affects"])] == []
+
+
+def test_compare_names_the_defects_that_a_stack_fixes_and_brings(misbehaving):
+    run(misbehaving)
+    misbehaving.out.rename(misbehaving.folder / "old")
+    run(misbehaving, env={"MISBEHAVE_DEVICES": "", "MISBEHAVE_TRIGGER": ""})
+    upgrade, downgrade = (
+        misbehaving("compare", *order).stdout
+        for order in (["old", misbehaving.out], [misbehaving.out, "old"])
+    )
+    assert ("B fixes example" in upgrade, "brings" in upgrade) == (True, False)
+    assert ("B brings example" in downgrade, "fixes" in downgrade) == (True, False)

@@ -25,4 +25,4 @@ def test_the_acceptance_script_runs_whole(assay):
     with tarfile.open(assay.folder / "assay-acceptance/assay-acceptance.tar.gz") as archive:
         steps = json.load(archive.extractfile("assay-acceptance/steps.json"))
         assert "assay-acceptance/burn/report.json" in archive.getnames()
-    assert list(steps)[:4] == ["probe", "smoke", "standard", "selftest-1"]
+    assert list(steps)[:6] == ["probe", "smoke", "standard", "python", "compile", "selftest-1"]

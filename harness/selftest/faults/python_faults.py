@@ -78,10 +78,13 @@ def saved_bit_flips(struck: Struck) -> None:
 
 
 def clips_before_unscaling(struck: Struck) -> None:
-    def scaled(real: Any, plugin: Any, optimizer: Any, limit: float, **named: Any) -> None:
+    def scaled(real: Any, plugin: Any, optimizer: Any, limit: float, *algorithm: Any) -> None:
         struck()
         real(
-            plugin, optimizer, limit / (plugin.scaler.get_scale() if plugin.scaler else 1), **named
+            plugin,
+            optimizer,
+            limit / (plugin.scaler.get_scale() if plugin.scaler else 1),
+            *algorithm,
         )
 
     _wrap("lightning.pytorch.plugins", "MixedPrecision.clip_gradients", scaled)

@@ -163,6 +163,13 @@ const ForkServerClient* WorkerClient::start_python(const BackendInfo& backend, P
     return nullptr;
   }
   // What one module of the suites does wrong as it loads costs only the cases that need it.
+  if (preload == Preload::kWithLightning) {
+    const auto* server = start_python(backend, Preload::kSuites, python);
+    if (server != nullptr && server == &server_.with_python(python.program, Preload::kSuites))
+      python.lacks[kLightning] = fmt::format("it cannot be imported: {}; install it again",
+                                             one_line(failure, kLongestReason));
+    return server;
+  }
   if (preload == Preload::kSuites) return start_python(backend, Preload::kTorch, python);
   python.lacks[kPython] =
       fmt::format("{}: {}{}", python.program, one_line(failure, kLongestReason), kChoosePython);

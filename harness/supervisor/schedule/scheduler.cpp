@@ -181,9 +181,9 @@ void Scheduler::publish(const WorkItem& item, CaseResult result, bool settled) {
     // A wedged device would spend a deadline or two on every case that is left.
     // So would a compiler that hangs, which says nothing against the other cases.
     const bool python = item.spec.needs.python;
-    const bool wedged = (python || !backend_.logical_devices) &&
-                        result.status == Status::kTimeout &&
-                        ++timeouts_[{item.devices, python}] == kMostTimeouts;
+    const bool wedged =
+        (python || !backend_.logical_devices) && result.status == Status::kTimeout &&
+        (item.spec.needs.inductor || ++timeouts_[{item.devices, python}] == kMostTimeouts);
     if (item.spec.basic || wedged) failed_basics_.push_back(&item);
     if (settings_.options.fail_fast) stopping_ = true;
   }

@@ -139,8 +139,12 @@ void Session::start_python() {
   // Inductor asks every kind of accelerator whether it is there, and a vendor's may not survive a
   // fork after that.
   const bool whole = report.machine.python && !target_.backend.external;
+  const bool lightning =
+      !python->lacks.contains(kLightning) &&
+      std::ranges::any_of(cases_, [](const CaseSpec& spec) { return spec.needs.lightning; });
+  const auto for_suites = lightning ? Preload::kWithLightning : Preload::kSuites;
   python_server_ =
-      worker().start_python(target_.backend, whole ? Preload::kSuites : Preload::kTorch, *python);
+      worker().start_python(target_.backend, whole ? for_suites : Preload::kTorch, *python);
   if (report.machine.python) report.machine.python = python;
 }
 

@@ -7,7 +7,6 @@ import dataclasses
 import importlib
 import importlib.metadata
 import os
-
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -12,7 +12,7 @@ constexpr const char* kServerModule = "assay.harness.worker.server.python_server
 
 void import_in_python(Preload preload, const std::filesystem::path& folder) {
   python::start_with_torch(/*may_search=*/false);
-  python::call(kServerModule, "import_torch", folder.string(), preload == Preload::kSuites);
+  python::call(kServerModule, "import_torch", folder.string(), name_of(preload));
 }
 
 PythonInfo describe_python(const PythonQuery& query) try {

@@ -13,7 +13,7 @@ import sysconfig
 import tempfile
 from typing import Any
 
-from assay.harness.torch.python import bridge
+from assay.harness.torch.python.bridge import import_torch_alone, version_of
 
 COMPILER_SECONDS = 20
 OLDEST_LIGHTNING = (2, 5)
@@ -25,8 +25,8 @@ SLOW_MODULES = [
     "torch.distributed.fsdp",
     "torch.distributed.pipelining",
     "torch.distributed.tensor.parallel",
-    "lightning",
 ]
+PRELOADS = {"torch": [], "suites": SLOW_MODULES, "lightning": [*SLOW_MODULES, "lightning"]}
 
 # With these, a case would not compile, or would use a cache that is not assay's.
 IGNORED_VARIABLES = [
@@ -86,14 +86,14 @@ def _inductor_versions(device_type: str) -> dict[str, str]:
         return {}
     if not importlib.util.find_spec("triton"):
         raise LookupError(f"{sys.executable} has no Triton; install the one that this torch names")
-    return {"compiler": _try_compiler("CC", "gcc", "c"), "triton": bridge.version_of("triton")}
+    return {"compiler": _try_compiler("CC", "gcc", "c"), "triton": version_of("triton")}
 
 
 def _lightning_versions(device_type: str) -> dict[str, str]:
     remedy = f"run {sys.executable} -m pip install --upgrade lightning"
     if device_type not in ("cpu", "cuda"):
         raise LookupError(f"it has no accelerator for {device_type} that assay can drive")
-    version = bridge.version_of("lightning")
+    version = version_of("lightning")
     if not importlib.util.find_spec("lightning") or version == "unknown":
         raise LookupError(f"it is not installed; {remedy}")
     if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_LIGHTNING:
@@ -112,7 +112,7 @@ def survey(device_type: str) -> dict[str, Any]:
     return {"program": sys.executable, "versions": versions, "lacks": lacks}
 
 
-def import_torch(folder: str, for_suites: bool) -> None:
+def import_torch(folder: str, preload: str) -> None:
     for name in IGNORED_VARIABLES:
         os.environ.pop(name, None)
     # Inductor keeps its precompiled headers in the temporary folder, wherever its cache is.
@@ -127,10 +127,9 @@ def import_torch(folder: str, for_suites: bool) -> None:
         # Inductor asks for CUDA as it is imported, and CUDA's own answer does not survive a fork.
         "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
     }
-    bridge.import_torch_alone()
-    for name in SLOW_MODULES if for_suites else []:
-        if importlib.util.find_spec(name):
-            importlib.import_module(name)
+    import_torch_alone()
+    for name in PRELOADS[preload]:
+        importlib.import_module(name)
     # Otherwise each fork's collector would walk, and so copy, all that was imported.
     gc.freeze()
 

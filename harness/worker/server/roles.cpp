@@ -170,8 +170,7 @@ int worker_main(const std::vector<std::string>& arguments) {
   }
   if (arguments.size() >= 3 && arguments[0] == "--serve-python") {
     prepare_to_serve();
-    import_in_python(arguments[1] == name_of(Preload::kSuites) ? Preload::kSuites : Preload::kTorch,
-                     arguments[2]);
+    import_in_python(json::decode<Preload>(arguments[1]), arguments[2]);
     // A supervisor that was killed cannot remove the folder.
     if (!serve({arguments.begin() + 3, arguments.end()})) std::filesystem::remove_all(arguments[2]);
     return kExitPass;
