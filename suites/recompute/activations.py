@@ -98,5 +98,5 @@ def running_statistics(case: Case, form: str) -> None:
     norm = nn.BatchNorm1d(1, device=case.device)
     x = torch.tensor([[9.0], [11.0]], device=case.device, requires_grad=True)
     _recomputed(form, norm, x).square().sum().backward()
-    hazard = "a recomputed batch norm updates its running statistics twice in each step"
+    hazard = "A recomputed batch norm updates its running statistics twice in each step."
     expect_right_or_hazard(case, norm.running_mean, [1], [1.9], hazard)

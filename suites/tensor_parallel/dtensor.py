@@ -161,5 +161,5 @@ def operators(case: Case, kind: str, placement: str, size: str) -> None:
 def writes_through_a_slice(case: Case) -> None:
     tensor = place(case, torch.tensor([1.0, 2, 3, 4]), line_mesh(case), Shard(0))
     tensor[1:3].fill_(7)
-    hazard = "a write to a slice of a sharded dimension of a DTensor goes to a copy, and is lost"
+    hazard = "A write to a slice of a sharded dimension of a DTensor goes to a copy, and is lost."
     expect_right_or_hazard(case, whole(tensor), [1, 7, 7, 4], [1, 2, 3, 4], hazard)
