@@ -97,7 +97,7 @@ Params defects_of(const Report& report) {
   return cells;
 }
 
-/// The defects of `having` that `other` lacks, although it ran a case that shows them.
+/// The defects of `having` that `other` lacks, although it ran a case or a trigger that shows them.
 std::vector<std::string> defects_only_in(const Report& having, const Report& other) {
   const auto others = defects_of(other);
   const auto cases = summarize_cases(other);
@@ -108,6 +108,10 @@ std::vector<std::string> defects_only_in(const Report& having, const Report& oth
         !others.contains(entry.defect) && same != cases.end() &&
         same->second.state == CaseState::kPass)
       only.insert(entry.defect);
+  }
+  const auto own = defects_of(having);
+  for (const auto& defect : other.defects) {
+    if (!defect.present && own.contains(defect.id)) only.insert(defect.id);
   }
   return {only.begin(), only.end()};
 }

@@ -107,9 +107,16 @@ def saving_changes_nothing(case: Case, layout: str, saving: str, when: str) -> N
     unsaved.train(before + after)
 
     saved.train(before)
-    saved.save(shared_folder(case), saving, then=after)
+    weights = weights_of(saved.model)
+    saved.save(shared_folder(case), saving, then=[])
+    expect_same_tensors(case, "weights after saving", weights_of(saved.model), weights)
+    saved.train(after)
 
-    expect_same_tensors(case, "state", saved.state(), unsaved.state())
+    states = saved.state(), unsaved.state()
+    for what, start in (("averages", "exp_avg"), ("step counts", "step")):
+        parts = ({key: own[key] for key in own if key.startswith(start)} for own in states)
+        expect_same_tensors(case, what, *parts)
+    expect_same_tensors(case, "next weights", weights_of(saved.model), weights_of(unsaved.model))
 
 
 def resumes(case: Case, layout: str, saving: str, optimizer: str) -> None:

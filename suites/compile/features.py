@@ -33,12 +33,14 @@ def dynamic_shapes(case: Case, compiler: str) -> None:
 def memory_budget(case: Case, compiler: str, budget: str) -> None:
     """Whatever is recomputed to save memory, the backward pass has the masks of the forward one."""
     size, scale = 1024, case.integers(1, 8, 1024).float().to(case.device)
-    run = compiled(case, lambda x: (F.dropout(x * scale), F.dropout(x * scale)), compiler)
+    run = compiled(
+        case, lambda x: (F.dropout(x * scale), F.dropout(x * scale), torch.rand_like(x)), compiler
+    )
     masks = []
     for _ in range(2):
         x = torch.ones(size, device=case.device, requires_grad=True)
         with functorch_config.patch(activation_memory_budget=float(budget)):
-            first, second = run(x)
+            first, second, uniform = run(x)
             (first + 32 * second).sum().backward()
         case.expect_same("gradient", x.grad, first + 32 * second)
         for output in (first, second):
@@ -48,6 +50,7 @@ def memory_budget(case: Case, compiler: str, budget: str) -> None:
     spread = case.format_of(torch.float32).sigmas * math.sqrt(size) / 2
     pairs = {
         "kept": masks[0],
+        "a number under a half": uniform < 0.5,
         "two dropouts": masks[0] == masks[1],
         "two calls": masks[0] == masks[2],
     }

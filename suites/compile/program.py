@@ -46,6 +46,10 @@ class Program:
             called.add("setitem")
         return " ".join(sorted(called)) or "arithmetic"
 
+    def overlaps(self) -> bool:
+        """Whether it updates a tensor from elements that lie elsewhere in the same one."""
+        return any(re.match(r"(\w+)\.\w+_\(\1\.", line) for line in self.lines)
+
     def source(self, replays: bool = False) -> str:
         lines = [
             f"{name} = masks['{name}']" if replays and name and name[0] == "m" else line

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import torch
 from torch import Tensor
 
 from assay.fixtures.checks.reference import reference, wide
@@ -35,7 +36,8 @@ IDIOMS = {
         [
             "a.copy_(a.flip(1))",
             "a.index_put_((unique,), b[:2]); a.copy_(a.flip(0))",
-            "a[1:].copy_(a[:-1].clone()); b.copy_(a.cumsum(1))",
+            "a[1:].copy_(a[:-1].clone())",
+            "b.copy_(b.cumsum(1))",
             "torch._foreach_add_([a, b], [b.flip(1), a.flip(1)])",
         ],
     ),
@@ -46,6 +48,7 @@ IDIOMS = {
             "v1 = F.avg_pool1d(a * 0.07, 3, 2, 1, count_include_pad=False)",
             "v1 = F.adaptive_avg_pool1d(a * 0.07, 4)",
             "v1 = F.max_pool1d(a, 3, ceil_mode=True)",
+            "v1 = a.amax(0, keepdim=True) * b",
             "v1 = F.interpolate(a[None] * 0.07, scale_factor=2, mode='linear')",
             "v1 = F.pad(a, (2, 3), mode='reflect')",
         ],
@@ -141,6 +144,9 @@ def _check(case: Case, programs: list[Program], compiler: str, training: bool) -
             continue
         for name, right in expected.items():
             case.expect_close(name, actual[name], right)
+            case.expect_equal(
+                "dtype", actual[name].dtype, torch.bool if name[0] == "m" else torch.float32
+            )
     first, rest = list(failing.items())[:MOST_SHRUNK], list(failing.items())[MOST_SHRUNK:]
     smallest = trial.shrunk(dict(first), compiler) | dict(rest)
     early = trial.failures(list(smallest), "aot_eager") if compiler == "inductor" else smallest
@@ -153,16 +159,23 @@ def _check(case: Case, programs: list[Program], compiler: str, training: bool) -
         case.expect(check, False, trial.describe(program, first_error, stage))
 
 
+def _would_race(case: Case, compiler: str) -> bool:
+    """Inductor gets overlaps wrong. In parallel kernels that is a race, and blames a device."""
+    return compiler == "inductor" and case.device.type != "cpu"
+
+
 def generated(case: Case, compiler: str, mode: str, batch: str) -> None:
     """The programs depend on the mode and the batch, and only their inputs on the run's seed."""
     training = mode == "training"
     seeds = [f"{mode} {batch} {number}" for number in range(PROGRAMS_PER_GRAPH)]
-    _check(case, [generate(seed, training) for seed in seeds], compiler, training)
+    programs = [generate(seed, training) for seed in seeds]
+    if _would_race(case, compiler):
+        programs = [program for program in programs if not program.overlaps()]
+    _check(case, programs, compiler, training)
 
 
 def idioms(case: Case, compiler: str, kind: str) -> None:
-    if kind == "overlaps" and compiler == "inductor" and case.device.type != "cpu":
-        # Inductor gets these wrong. In parallel kernels that is a race, and would blame the device.
+    if kind == "overlaps" and _would_race(case, compiler):
         case.skip("Requires: [the processor, elsewhere Inductor's known defects here are races]")
     training, texts = IDIOMS[kind]
     programs = [Program((4, 11), tuple(text.split("; "))) for text in texts]

@@ -79,6 +79,17 @@ def inductor_foreach_overwrites_its_source(case: Case, role: str) -> None:
     _expect(case, torch.stack([a, b]), [[7, 12], [5, 9]])
 
 
+def inductor_foreach_runs_too_early(case: Case, role: str) -> None:
+    def function(a: Tensor, b: Tensor, index: Tensor) -> Tensor:
+        earlier = b.index_add(0, index, a[:1])
+        torch._foreach_add_([b], [a], alpha=-2)
+        b.add_(earlier)
+        return earlier
+
+    arguments = _tensor(case, [1, 2]), _tensor(case, [10, 20]), _tensor(case, [0]).long()
+    _expect(case, _inductor_if(case, role, function)(*arguments), [11, 20])
+
+
 def inductor_diagonal_scatter_gradient(case: Case, role: str) -> None:
     x = torch.ones(2, 2, device=case.device, requires_grad=True)
     _inductor_if(case, role, lambda x: x.diagonal_scatter(x.new_zeros(2)).sum())(x).backward()

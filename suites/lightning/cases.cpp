@@ -48,6 +48,7 @@ const PythonCases kLightningSteps(
          {choices("option",
                   "bucket_cap_mb gradient_as_bucket_view static_graph find_unused_parameters")},
          on_ranks(2)},
+        {"tensor_parallel", {front_ends()}, on_ranks(2)},
         {"data_parallel", {}, {.min_cuda_gpus = 2, .devices_in_one_process = true}},
         {"sync_batchnorm", {}, {.ranks = 2, .accelerator = true, .collective = "any"}},
     });

@@ -1,6 +1,7 @@
 """Sets Lightning up on the ranks that are already running."""
 
 import logging
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +17,7 @@ from torch.distributed.fsdp.sharded_grad_scaler import ShardedGradScaler
 from assay.fixtures.axes.labels import MODEST_SCALE, make_optimizer
 from assay.fixtures.checks.step_checks import Tensors, gradients_of
 from assay.fixtures.models.models import Batch, classify
-from assay.fixtures.workloads.parallel import shard
+from assay.fixtures.workloads.parallel import shard, split_transformer
 from assay.harness.worker.api.python_case import Case
 
 for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
@@ -54,7 +55,7 @@ def _strategy(case: Case, front: str, name: str, **options: Any) -> Any:
     if name == "dp":
         return strategies.DataParallelStrategy(parallel_devices=options["devices"])
     if name == "model_parallel":
-        options |= {"data_parallel_size": case.world_size, "tensor_parallel_size": 1}
+        options = {"data_parallel_size": case.world_size, "tensor_parallel_size": 1} | options
         if front == "fabric":
             options["parallelize_fn"] = _parallelize
         made = strategies.ModelParallelStrategy(**options)
@@ -79,7 +80,10 @@ def _waiting(strategy: Any) -> Any:
 
 
 def _parallelize(model: nn.Sequential, mesh: Any) -> nn.Sequential:
-    shard(model, mesh["data_parallel"])
+    if mesh["tensor_parallel"].size() > 1:
+        split_transformer(model, mesh["tensor_parallel"])
+    else:
+        shard(model, mesh["data_parallel"])
     return model
 
 
@@ -112,7 +116,11 @@ def arguments(
 
 def make_trainer(case: Case, given: dict[str, Any], **options: Any) -> lightning.Trainer:
     defaults = {"enable_checkpointing": False, "num_sanity_val_steps": 0, "max_epochs": 1}
-    return lightning.Trainer(**(QUIET | defaults | given | options), use_distributed_sampler=False)
+    # Under Slurm, it would resume from a checkpoint that it finds in the working directory.
+    root = {"default_root_dir": tempfile.gettempdir()}
+    return lightning.Trainer(
+        **(QUIET | root | defaults | given | options), use_distributed_sampler=False
+    )
 
 
 def loader(batches: list[Batch]) -> torch.utils.data.DataLoader:

@@ -107,6 +107,20 @@ def ddp_options(case: Case, option: str) -> None:
     case.expect_equal(option, getattr(loop.wrapped, stored[0]), stored[1])
 
 
+def tensor_parallel(case: Case, front: str) -> None:
+    """Both ranks get the whole batch, and half of each layer."""
+    problem = make_problem(case, "transformer")
+    checks, batch = StepChecks(case, problem), problem.draw(ROWS)
+    given = arguments(case, front, "model_parallel", data_parallel_size=1, tensor_parallel_size=2)
+
+    steps = Loop(case, front, given, problem.model).train(
+        [Batch(*(torch.cat([t, t]) for t in batch))]
+    )
+
+    case.expect("the layers are split", hasattr(problem.model[1].up.weight, "placements"))
+    _expect_steps(case, checks, [batch], steps)
+
+
 def data_parallel(case: Case) -> None:
     """The devices keep their order, the first is the root, and each gets its rows."""
     problem, devices = make_problem(case, "mlp"), case.devices[::-1]

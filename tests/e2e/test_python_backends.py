@@ -194,3 +194,20 @@ def test_python_makes_the_subgroups_of_its_own_group(misbehaving, log):
     options = ["--plugin", "python:standin_npu", "--devices", 2]
     reports = misbehaving.run(*options, backend="npu", filters=["sharded.subgroups"])
     assert reports.statuses() == {"sharded.subgroups": "pass"}, reports.text
+
+
+def test_torch_loads_vendors_packages_after_the_fork_and_when_the_module_imports_it(assay, log):
+    files = {
+        "acme-1.dist-info/METADATA": "Name: acme\nVersion: 1\n",
+        "acme-1.dist-info/entry_points.txt": "[torch.backends]\nacme = acme:load\n",
+        "acme.py": "import os\ndef load(): os.environ['LOADED'] = os.environ['MODE']\n",
+        "plugin.py": "import os\nos.environ['MODE'] = str(os.getpid())\nimport torch\n"
+        "loaded = os.environ['LOADED'] == str(os.getpid())\n"
+        "def assay_plugin(r): r.add_case('acme.loaded', lambda case: case.expect('it', loaded))\n",
+    }
+    for name, text in files.items():
+        (assay.folder / name).parent.mkdir(exist_ok=True)
+        (assay.folder / name).write_text(text)
+    env = {"PYTHONPATH": str(assay.folder)}
+    reports = assay.run("--plugin", "python:plugin", filters=["acme.loaded"], env=env)
+    assert reports.statuses() == {"acme.loaded": "pass"}, reports.text

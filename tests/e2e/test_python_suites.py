@@ -107,8 +107,22 @@ def test_an_old_lightning_and_no_compiler_are_named_with_their_remedies(stack):
     assert reports.case(QUICK)["status"] == "pass"
 
 
+def test_a_temporary_folder_that_inductor_cannot_use_is_named(stack):
+    (stack.folder / "my files").mkdir()
+    reports = stack.run(filters=[NATIVE, COMPILED], env={"TMPDIR": str(stack.folder / "my files")})
+    expect_lack(reports, COMPILED, "Inductor", "set TMPDIR")
+
+
+def test_lightning_takes_nothing_from_the_users_job(stack):
+    write(stack, "hpc_ckpt_1.ckpt", "of another model")
+    env = {"SLURM_NTASKS": "1", "SLURM_JOB_NAME": "train", "LT_PRECISION": "64-true"}
+    filters = ["lightning.multiple_optimizers", "lightning.keeps_custom_plugins/fabric"]
+    reports = stack.run("--launcher", "none", filters=filters, env=env)
+    assert set(reports.statuses().values()) == {"pass"}, reports.text
+
+
 def test_a_compiler_that_hangs_on_a_kernel_costs_only_its_case(stack):
-    hangs = 'case "$*" in *" -o "*) exec sleep 600;; esac'
+    hangs = 'case "$*" in */inductor/*) exec sleep 600;; esac'
     script = f'#!/bin/sh\n{hangs}\nexec {shutil.which("g++")} "$@"\n'
     env = {"CXX": write(stack, "g++", script)}
     reports = stack.run("--timeout", 2, filters=[NATIVE, QUICK, COMPILED], env=env)
@@ -158,7 +172,8 @@ def test_the_suites_find_the_defects_and_hazards_of_the_release(stack):
     assert reports.verdict == "pass", reports.text
     listed = json.loads((ROOT / "suites/defects/known-defects.json").read_text())
     in_python = {entry["id"] for entry in listed if entry["cases"][0].split(".")[0] in SUITES}
-    assert {entry["id"] for entry in reports.json["defects"] if entry["present"]} == in_python
+    only_at_deep = {"inductor_foreach_runs_too_early"}
+    assert {e["id"] for e in reports.json["defects"] if e["present"]} == in_python - only_at_deep
     assert {case["id"].split("/")[0] for case in reports.cases if "hazard" in case} == {
         "recompute.running_statistics",
         "tensor_parallel.writes_through_a_slice",

@@ -23,3 +23,9 @@ def test_it_computes_and_trains(lazy):
 
 def test_an_injected_fault_is_caught(lazy):
     expect_fault_caught(lazy)
+
+
+def test_the_python_suites_skip_a_device_that_has_no_module_in_torch(lazy):
+    reports = lazy(filters=["basics.allocation", "recompute.running_statistics/reentrant"])
+    assert reports.verdict == "pass", reports.text
+    assert "there is no torch.lazy" in reports.text

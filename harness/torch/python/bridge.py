@@ -3,6 +3,7 @@
 Registry and Case mirror the classes of assay/plugin.h, which says what each method promises.
 """
 
+import builtins
 import dataclasses
 import importlib
 import importlib.metadata
@@ -141,9 +142,29 @@ def import_torch_alone() -> None:
     os.environ[AUTOLOAD] = before
 
 
-def load_device_packages() -> None:
+def import_package(name: str) -> None:
+    """Loads the vendors' packages where the module imports torch, as torch itself would have."""
+    real = builtins.__import__
+
+    def notice_torch(module: str, *arguments: Any, **named: Any) -> Any:
+        if module.partition(".")[0] == "torch":
+            _load_device_packages()
+        return real(module, *arguments, **named)
+
+    if not _owes_device_packages:
+        return
+    builtins.__import__ = notice_torch  # type: ignore[assignment]
+    try:
+        notice_torch(name)
+    finally:
+        if builtins.__import__ is notice_torch:
+            builtins.__import__ = real
+    _load_device_packages()
+
+
+def _load_device_packages() -> None:
     global _owes_device_packages
-    if _owes_device_packages:
+    if _owes_device_packages and os.environ.get(AUTOLOAD, "1") == "1":
         _owes_device_packages = False
         _torch()._import_device_backends()
 

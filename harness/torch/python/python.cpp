@@ -213,7 +213,7 @@ void import_module(const std::string& name) try {
 }
 
 void import_package(const std::string& name) {
-  if (is_running()) call(kBridge, "load_device_packages");
+  if (is_running()) call(kBridge, "import_package", name);
   import_module(name);
 }
 

@@ -148,6 +148,8 @@ def _prepare_process(device_type: str, stack_signal: int) -> None:
     faulthandler.enable()
     faulthandler.register(stack_signal, chain=True)
     warnings.simplefilter("ignore")
+    # Otherwise Lightning would choose a number of threads, for this case and all later ones.
+    os.environ["OMP_NUM_THREADS"] = str(torch.get_num_threads())
     if device_type == "cpu":
         # Dynamo and Lightning would make a context on a GPU that is not under test.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
@@ -157,6 +159,9 @@ def run(module: str, function: str, labels: dict[str, str], given: dict[str, Any
     case = Case(given)
     _prepare_process(case.device.type, given["stack_signal"])
     try:
+        if not hasattr(torch, case.device.type):
+            kind = case.device.type
+            case.skip(f"Requires: [a backend that Python's torch serves, there is no torch.{kind}]")
         if given["connects"] and not torch.distributed.is_initialized():
             case.skip("Requires: [a process group in Python, the plug-in has one only in C++]")
         # The worker has made the device current. Until Python has used it too, a DeviceMesh would

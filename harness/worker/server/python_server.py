@@ -1,5 +1,7 @@
 """The Python half of python_server.cpp. Its results are PythonInfo of reports/model/machine.h."""
 
+import ctypes
+import fnmatch
 import gc
 import importlib
 import importlib.util
@@ -28,8 +30,13 @@ SLOW_MODULES = [
 ]
 PRELOADS = {"torch": [], "suites": SLOW_MODULES, "lightning": [*SLOW_MODULES, "lightning"]}
 
-# With these, a case would not compile, or would use a cache that is not assay's.
+# With these, a case would not compile, would use files that are not assay's, or would get the
+# arguments of the user's Lightning.
 IGNORED_VARIABLES = [
+    "LT_*",
+    "PL_TRAINER_*",
+    "TORCH_TRACE",
+    "TORCH_COMPILE_DEBUG",
     "TORCH_COMPILE_DISABLE",
     "TORCH_COMPILE_FORCE_DISABLE_CACHES",
     "TORCH_COMPILE_JOB_ID",
@@ -45,8 +52,8 @@ IGNORED_VARIABLES = [
 ]
 
 
-def _try_compiler(variable: str, default: str, language: str) -> str:
-    """Its version, if it compiles against Python's headers. Otherwise it raises the remedy."""
+def _try_compiler(variable: str, default: str, *options: str) -> str:
+    """Its version, if it builds a library that Python can load. Otherwise it raises the remedy."""
     words = shlex.split(os.environ.get(variable, default)) or [default]
     remedy = f"install {default}, or set {variable}"
     if not shutil.which(words[0]):
@@ -56,24 +63,33 @@ def _try_compiler(variable: str, default: str, language: str) -> str:
         raise LookupError(f"{include} has no Python.h; install this Python's development package")
 
     def run(*arguments: str) -> str:
-        return subprocess.run(
-            [*words, *arguments],
-            input="#include <Python.h>\n",
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            timeout=COMPILER_SECONDS,
-            check=True,
-        ).stdout
+        try:
+            return subprocess.run(
+                [*words, *arguments],
+                input="#include <Python.h>\n",
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+                timeout=COMPILER_SECONDS,
+                check=True,
+            ).stdout
+        except (OSError, subprocess.SubprocessError) as error:
+            hung = isinstance(error, subprocess.TimeoutExpired)
+            said = str(getattr(error, "output", error)).strip().partition("\n")[0]
+            fate = f"gave no answer within {COMPILER_SECONDS} s" if hung else f"fails: {said}"
+            raise LookupError(f"the compiler {words[0]} {fate}; {remedy}") from error
 
     try:
-        run("-fsyntax-only", "-I", include, "-x", language, "-")
-        return run("--version").partition("\n")[0]
-    except (OSError, subprocess.SubprocessError) as error:
-        hung = isinstance(error, subprocess.TimeoutExpired)
-        said = str(getattr(error, "output", error)).strip().partition("\n")[0]
-        fate = f"gave no answer within {COMPILER_SECONDS} s" if hung else f"fails: {said}"
-        raise LookupError(f"the compiler {words[0]} {fate}; {remedy}") from error
+        with tempfile.TemporaryDirectory(prefix="assay-") as folder:
+            if shlex.quote(folder) != folder:
+                raise OSError("Inductor does not quote its name")
+            run("-shared", "-fPIC", "-I", include, *options, "-", "-o", f"{folder}/trial.so")
+            ctypes.CDLL(f"{folder}/trial.so")
+    except OSError as error:
+        raise LookupError(
+            f"kernels cannot run from the temporary folder: {error}; set TMPDIR"
+        ) from error
+    return run("--version").partition("\n")[0]
 
 
 def _inductor_versions(device_type: str) -> dict[str, str]:
@@ -81,12 +97,14 @@ def _inductor_versions(device_type: str) -> dict[str, str]:
         # Inductor hashes its precompiled header with it.
         if not shutil.which("openssl"):
             raise LookupError("there is no program openssl; install it")
-        return {"compiler": _try_compiler("CXX", "g++", "c++")}
+        return {
+            "compiler": _try_compiler("CXX", "g++", "-fopenmp", "-include", "omp.h", "-x", "c++")
+        }
     if device_type not in ("cuda", "xpu"):
         return {}
     if not importlib.util.find_spec("triton"):
         raise LookupError(f"{sys.executable} has no Triton; install the one that this torch names")
-    return {"compiler": _try_compiler("CC", "gcc", "c"), "triton": version_of("triton")}
+    return {"compiler": _try_compiler("CC", "gcc", "-x", "c"), "triton": version_of("triton")}
 
 
 def _lightning_versions(device_type: str) -> dict[str, str]:
@@ -113,8 +131,9 @@ def survey(device_type: str) -> dict[str, Any]:
 
 
 def import_torch(folder: str, preload: str) -> None:
-    for name in IGNORED_VARIABLES:
-        os.environ.pop(name, None)
+    for pattern in IGNORED_VARIABLES:
+        for name in fnmatch.filter(os.environ, pattern):
+            del os.environ[name]
     # Inductor keeps its precompiled headers in the temporary folder, wherever its cache is.
     tempfile.tempdir = folder
     os.environ |= {

@@ -48,7 +48,7 @@ class HpuBackend final : public Backend {
 
   void prepare() override {
     // The bridge's own default differs between releases, and only this one suits stock PyTorch.
-    setenv("PT_HPU_LAZY_MODE", "0", /*overwrite=*/0);
+    if (std::getenv("PT_HPU_LAZY_MODE") == nullptr) set_variable("PT_HPU_LAZY_MODE", "0");
     lazy_ = value_of(current_environment(), "PT_HPU_LAZY_MODE") != "0";
     python::import_package("habana_frameworks.torch");
   }
