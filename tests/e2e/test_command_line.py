@@ -65,7 +65,8 @@ def test_the_probe_is_the_reports_machine_and_holds_no_secret(assay):
     assay.env |= dict.fromkeys(["HF_TOKEN", "SLURM_JWT", "NCCL_SECRET"], "hunter2")
     assay.env |= {"NCCL_DEBUG": "WARN", "TORCHELASTIC_RUN_ID": "hunter2"}
     machine = json.loads(assay("probe", "--backend", "cpu", "--json").stdout)
-    assert machine == assay.run(filters=["basics.allocation"]).json["machine"]
+    in_python = "recompute.layer/reentrant/dropout/32_true"
+    assert machine == assay.run(filters=["basics.allocation", in_python]).json["machine"]
     assert (machine["environment"]["NCCL_DEBUG"], machine["launcher"]) == ("WARN", "torchrun")
     assert not any(b"hunter2" in path.read_bytes() for path in assay.out.iterdir())
     assert (Path(machine["torch"]["root"]) / "lib/libtorch_cpu.so").exists()
