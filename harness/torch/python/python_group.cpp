@@ -28,6 +28,7 @@ Communicator connect_through_python(const std::string& backend, const Rendezvous
                                     at::Device device) {
   python::import_module("torch.distributed");
   python::call(python::kBridge, "prepare_group", backend, device.str());
+  python::call("assay.harness.torch.python.gloo_threads", "limit");
   // Gloo would listen at the address of the host's name.
   if (rendezvous.one_machine()) setenv("GLOO_SOCKET_IFNAME", "lo", 1);
   const auto store =
