@@ -1,20 +1,14 @@
 """Small programs give the same outputs, gradients and updated inputs when they are compiled."""
 
-from collections.abc import Iterable
-
 import torch
-from torch import Tensor
 
-from assay.fixtures.checks.reference import reference, wide
-from assay.fixtures.workloads.compiler import compiled
-from assay.harness.worker.api.python_case import Case, Expected
-from assay.suites.compile.generator import generate, is_valid
-from assay.suites.compile.program import INDICES, Call, Program, Tensors, results_of
+from assay.harness.worker.api.python_case import Case
+from assay.suites.compile.generator import generate
+from assay.suites.compile.program import Program
+from assay.suites.compile.shrinking import describe, smallest_examples, stages_at_fault
+from assay.suites.compile.trial import Trial
 
 PROGRAMS_PER_GRAPH = 8
-# Shrinking compiles a graph for each line that it removes, so a compiler that gets everything
-# wrong would pass the deadline.
-MOST_SHRUNK = 4
 
 # What people write, and what a compiler must take apart: whether it trains, and the programs.
 IDIOMS = {
@@ -69,94 +63,23 @@ IDIOMS = {
 }
 
 
-class Trial:
-    """Runs programs, many to a graph. Those of one shape get the same values."""
-
-    def __init__(self, case: Case, training: bool, shapes: Iterable[tuple[int, ...]]) -> None:
-        self._case, self._training = case, training
-        self._values = {shape: case.integers(-4, 4, 2, *shape).float() for shape in sorted(shapes)}
-        self._pattern = case.normal(101)
-
-    def _expected(self, program: Program, actual: Tensors) -> dict[str, Expected]:
-        masks = {name: value.cpu() for name, value in actual.items() if name[0] == "m"}
-        function = program.function(masks)
-
-        def run() -> Tensors:
-            call = Call(wide(self._values[program.shape]), self._training)
-            return results_of([call], [function(*call.arguments)], wide(self._pattern))[0]
-
-        return reference(self._case, run)
-
-    def run(
-        self, programs: list[Program], compiler: str
-    ) -> list[tuple[Tensors, dict[str, Expected]]]:
-        functions = [program.function() for program in programs]
-
-        def together(arguments: list[list[Tensor]]) -> list[Tensors]:
-            return [function(*own) for function, own in zip(functions, arguments, strict=True)]
-
-        device = self._case.device
-        calls = [Call(self._values[p.shape].to(device), self._training) for p in programs]
-        returned = compiled(self._case, together, compiler)([call.arguments for call in calls])
-        results = results_of(calls, returned, self._pattern)
-        return [(own, self._expected(p, own)) for p, own in zip(programs, results, strict=True)]
-
-    def mismatch(self, actual: Tensors, expected: dict[str, Expected]) -> str:
-        """The names of the tensors that are wrong, a colon, and what is wrong with the first."""
-        found = {name: self._case.mismatch(actual[name], right) for name, right in expected.items()}
-        wrong = [name for name, text in found.items() if text]
-        return f"{', '.join(wrong)}: {found[wrong[0]]}" if wrong else ""
-
-    def failures(self, programs: list[Program], compiler: str) -> dict[Program, str]:
-        found = [self.mismatch(*pair) for pair in self.run(programs, compiler)] if programs else []
-        return {program: text for program, text in zip(programs, found, strict=True) if text}
-
-    def shrunk(self, failing: dict[Program, str], compiler: str) -> dict[Program, str]:
-        """Removes a line from each program for as long as it still fails."""
-        smallest: dict[Program, str] = {}
-        while failing:
-            smaller = {p: [s for s in p.smaller() if is_valid(s, self._training)] for p in failing}
-            still = self.failures([s for own in smaller.values() for s in own], compiler)
-            next_ones = {
-                p: next((s for s in own if s in still), None) for p, own in smaller.items()
-            }
-            smallest |= {p: failing[p] for p, s in next_ones.items() if s is None}
-            failing = {s: still[s] for s in next_ones.values() if s is not None}
-        return smallest
-
-    def describe(self, program: Program, mismatch: str, stage: str) -> str:
-        a, b = self._values[program.shape].long().tolist()
-        indices = "".join(f"{name} = torch.tensor({index})\n" for name, index in INDICES.items())
-        mode = "training" if self._training else "inference"
-        return (
-            f"{mismatch}\nThe fault is in {stage}. In {mode}, this program shows it:\n"
-            f"{program.source()}{indices}"
-            f"a = torch.tensor({a}).float()\nb = torch.tensor({b}).float()\n"
-        )
-
-
 def _check(case: Case, programs: list[Program], compiler: str, training: bool) -> None:
     trial = Trial(case, training, {program.shape for program in programs})
     failing = {}
-    for program, (actual, expected) in zip(programs, trial.run(programs, compiler), strict=True):
-        if text := trial.mismatch(actual, expected):
-            failing[program] = text
+    for program, outcome in trial.run(programs, compiler).items():
+        if outcome.fault:
+            failing[program] = outcome.fault
             continue
-        for name, right in expected.items():
-            case.expect_close(name, actual[name], right)
+        for name, right in outcome.expected.items():
+            actual = outcome.actual[name]
+            case.expect_close(name, actual, right)
             case.expect_equal(
-                "dtype", actual[name].dtype, torch.bool if name[0] == "m" else torch.float32
+                "dtype", actual.dtype, torch.bool if name[0] == "m" else torch.float32
             )
-    first, rest = list(failing.items())[:MOST_SHRUNK], list(failing.items())[MOST_SHRUNK:]
-    smallest = trial.shrunk(dict(first), compiler) | dict(rest)
-    early = trial.failures(list(smallest), "aot_eager") if compiler == "inductor" else smallest
-    in_eager = trial.failures(list(early), "eager")
-    for program, text in smallest.items():
-        stage = "AOTAutograd" if program in early else "Inductor"
-        stage = "Dynamo, or the device's own kernels" if program in in_eager else stage
-        names, _, first_error = text.partition(": ")
-        check = f"{names} after {program.operations()}"
-        case.expect(check, False, trial.describe(program, first_error, stage))
+    examples = smallest_examples(trial, programs, failing, compiler)
+    for example, stage in zip(examples, stages_at_fault(trial, examples, compiler), strict=True):
+        check = f"{example.fault.what} after {example.program.operations()}"
+        case.expect(check, False, describe(trial, example, stage))
 
 
 def _would_race(case: Case, compiler: str) -> bool:

@@ -19,8 +19,12 @@ const PythonCases kPythonReproductions(
         in_python("inductor_overwrites_its_source", {.inductor = true}),
         in_python("inductor_foreach_overwrites_its_source", {.inductor = true}),
         in_python("inductor_foreach_runs_too_early", {.inductor = true}),
+        in_python("inductor_foreach_applies_twice", {.inductor = true}),
+        in_python("inductor_cannot_flip_a_scalar", {.inductor = true}),
         in_python("inductor_diagonal_scatter_gradient", {.inductor = true}),
         in_python("dtensor_averages_means", on_ranks(2)),
+        in_python("dtensor_adds_on_every_rank", on_ranks(2)),
+        in_python("dtensor_reuses_a_mask", on_ranks(2)),
         in_python("optimizer_state_dict_takes_a_step"),
     });
 

@@ -10,8 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch._functorch import config as functorch_config
+from torch._inductor.exc import InductorError
 from torch.distributed.checkpoint.state_dict import get_optimizer_state_dict
-from torch.distributed.tensor import DTensor, Replicate, Shard
+from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 
 from assay.fixtures.axes.labels import line_mesh
 from assay.fixtures.workloads.compiler import compiled
@@ -90,6 +91,31 @@ def inductor_foreach_runs_too_early(case: Case, role: str) -> None:
     _expect(case, _inductor_if(case, role, function)(*arguments), [11, 20])
 
 
+def inductor_foreach_applies_twice(case: Case, role: str) -> None:
+    """The lines with `c` and `d` only change the order of the kernels."""
+
+    def function(a: Tensor, b: Tensor, c: Tensor, d: Tensor, index: Tensor) -> list[Tensor]:
+        larger = torch.maximum(d, c)
+        d.index_put_((index,), c[:2] * 2)
+        other = larger.expand(2, 3, 2).sum(0)
+        b[1:] = a[1:] * 2
+        torch._foreach_mul_([b], 2)
+        return [other, torch.cat([b[:, 1], a.view(-1)])]
+
+    ones = [torch.ones(3, 2, device=case.device) for _ in range(4)]
+    _, joined = _inductor_if(case, role, function)(*ones, _tensor(case, [2, 0]).long())
+    _expect(case, joined[:3], [2, 4, 4])
+
+
+def inductor_cannot_flip_a_scalar(case: Case, role: str) -> None:
+    try:
+        _expect(case, _inductor_if(case, role, lambda x: x.flip(0) + 1)(_tensor(case, 1)), 2)
+    except InductorError as error:
+        if not isinstance(error.inner_exception, IndexError):
+            raise
+        case.expect("result", False, "Inductor throws IndexError")
+
+
 def inductor_diagonal_scatter_gradient(case: Case, role: str) -> None:
     x = torch.ones(2, 2, device=case.device, requires_grad=True)
     _inductor_if(case, role, lambda x: x.diagonal_scatter(x.new_zeros(2)).sum())(x).backward()
@@ -106,6 +132,27 @@ def dtensor_averages_means(case: Case, role: str) -> None:
         DTensor.from_local(weights, mesh, [Replicate()]),
     )
     _expect(case, loss.full_tensor(), 4 if role == "trigger" else 3)
+
+
+def dtensor_adds_on_every_rank(case: Case, role: str) -> None:
+    mesh = line_mesh(case)
+    total = DTensor.from_local(_tensor(case, [1]), mesh, [Partial()])
+    if role == "control":
+        total = total.redistribute(mesh, [Replicate()])
+    _expect(case, (total + 3).full_tensor(), [5])
+
+
+def dtensor_reuses_a_mask(case: Case, role: str) -> None:
+    """No other case gathers from these shapes, so the cache holds only what this one puts there."""
+    mesh, rows = line_mesh(case), 13 if role == "trigger" else 11
+    index = DTensor.from_local(_tensor(case, [[0]] * rows).long(), mesh, [Replicate()])
+    columns = DTensor.from_local(_tensor(case, [[2]] * rows), mesh, [Shard(1)])
+    partial = DTensor.from_local(_tensor(case, [[1, 1]] * rows), mesh, [Partial()])
+    try:
+        for matrix in (columns, partial if role == "trigger" else columns):
+            _expect(case, matrix.gather(1, index).full_tensor(), [[2]] * rows)
+    except AssertionError:
+        case.expect("result", False, "DTensor throws AssertionError")
 
 
 def optimizer_state_dict_takes_a_step(case: Case, role: str) -> None:

@@ -20,6 +20,7 @@ const PythonCases kDTensorCases(
                   choices("placement", "replicate rows columns partial"),
                   choices("size", "even uneven")},
          .where = size_matters},
+        {"gathers_twice"},
         {"writes_through_a_slice"},
     });
 

@@ -127,6 +127,8 @@ def _results(
 
 def operators(case: Case, kind: str, placement: str, size: str) -> None:
     mesh, (rows, columns) = line_mesh(case), SHAPES[size]
+    # With a shape of its own, it cannot meet the defect of gathers_twice() after another case.
+    columns += placement == "partial"
     classes = case.integers(1, columns - 1, rows)
     # One rank ignores more rows than the other.
     classes[:2] = 0
@@ -156,6 +158,20 @@ def operators(case: Case, kind: str, placement: str, size: str) -> None:
         expected = reference(case, functools.partial(on_host, operator))
         for part, value in gathered(actual).items():
             case.expect_close(f"{name}: {part}", value, expected[part])
+
+
+def gathers_twice(case: Case) -> None:
+    """What DTensor has cached for one placement does not spoil a gather from another."""
+    mesh, values, index = (
+        line_mesh(case),
+        case.integers(-9, 9, 9, 3).float(),
+        case.integers(0, 2, 9, 1),
+    )
+    for placement in (Shard(1), Partial()):
+        result = place(case, values, mesh, placement).gather(
+            1, place(case, index, mesh, Replicate())
+        )
+        case.expect_same("output", whole(result), values.gather(1, index))
 
 
 def writes_through_a_slice(case: Case) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 
 import pytest
 from conftest import ROOT, is_sanitized, needs
@@ -27,8 +28,9 @@ SUITES = [
 def stack(assay):
     """With a temporary folder of its own, which every run must leave empty."""
     needs(is_sanitized())
-    lacks = json.loads(assay("probe", "--json", "--backend", "cpu").stdout)["python"]["lacks"]
-    needs("; ".join(lacks.values()))
+    found = json.loads(assay("probe", "--json", "--backend", "cpu").stdout)["python"]
+    needs("; ".join(found["lacks"].values()))
+    assay.python = found["program"]
     temporary = assay.folder / "tmp"
     temporary.mkdir()
     assay.env |= {"TMPDIR": str(temporary), "PYTHONPATH": str(assay.folder / "modules")}
@@ -158,6 +160,62 @@ def test_a_failing_program_is_shrunk_and_its_stage_is_named(stack):
     assert "The fault is in AOTAutograd" in case["message"]
 
 
+def with_spoilt_graphs(stack, statement):
+    """The statement runs for each roll in a graph of aot_eager, which has the operators `names`."""
+    plugin = f"""
+import torch._dynamo.backends.debugging as debugging
+real = debugging.boxed_nop
+def spoilt(module, inputs):
+    names = [str(node.target) for node in module.graph.nodes]
+    for node in module.graph.nodes:
+        if str(node.target) == "aten.roll.default":
+            {statement}
+    module.recompile()
+    return real(module, inputs)
+debugging.boxed_nop = spoilt
+def assay_plugin(registry): registry.add_case("spoiler.unused", print)
+"""
+    write(stack, "modules/spoiler.py", plugin)
+    options = ["--plugin", "python:spoiler"]
+    env = {"ASSAY_PYTHON": stack.python, "TORCHINDUCTOR_CACHE_DIR": str(stack.folder / "cache")}
+    (case,) = stack.run(*options, filters=["compile.idioms/aot_eager/updates"], env=env).cases
+    return case
+
+
+def test_a_program_for_which_the_compiler_throws_is_shrunk(stack):
+    case = with_spoilt_graphs(stack, "raise KeyError('roll')")
+    assert (case["status"], case["signature"]) == ("fail", ["KeyError after roll"])
+    assert "repeated):\n    v2 = a.roll(1, 0)\n    return" in case["message"]
+    assert "The fault is in AOTAutograd" in case["message"]
+
+
+def test_a_fault_that_needs_another_program_in_the_graph_is_printed_with_it(stack):
+    case = with_spoilt_graphs(stack, "'aten.t.default' in names and node.update_arg(1, [0])")
+    assert case["signature"] == ["v2 after index_add_ roll"]
+    other = "# (4, 11): a.t()[1].mul_(3); a[1].add_(b[0])"
+    assert (
+        f"number 1 in one graph with these, each on inputs of its own:\n{other}\nunique"
+        in (case["message"])
+    )
+
+
+def test_many_gathers_in_flight_do_not_corrupt_the_heap(stack):
+    """With Gloo's two threads, this crashes almost at once."""
+    script = """
+import gloo_threads, torch, torch.distributed as dist
+gloo_threads.limit()
+dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+group, one = dist.new_group([0]), torch.ones(1)
+for _ in range(100):
+    for work in [group.allgather_coalesced([[one + 1]], [one]) for _ in range(200)]:
+        work.wait()
+print(group._get_backend(one.device).options._threads)
+"""
+    env = {"PYTHONPATH": str(ROOT / "harness/torch/python"), "GLOO_SOCKET_IFNAME": "lo"}
+    command = [stack.python, "-B", "-c", script]
+    assert subprocess.check_output(command, env=os.environ | env).split()[-1] == b"1"
+
+
 def test_two_ranks_run_in_process(stack):
     done = stack("run", "--backend", "cpu", "--in-process", "--filter", "sharding.clips/fsdp/2")
     assert (done.returncode, done.stdout.count("pass sharding.clips")) == (0, 2), done.stderr
@@ -172,8 +230,10 @@ def test_the_suites_find_the_defects_and_hazards_of_the_release(stack):
     assert reports.verdict == "pass", reports.text
     listed = json.loads((ROOT / "suites/defects/known-defects.json").read_text())
     in_python = {entry["id"] for entry in listed if entry["cases"][0].split(".")[0] in SUITES}
-    only_at_deep = {"inductor_foreach_runs_too_early"}
-    assert {e["id"] for e in reports.json["defects"] if e["present"]} == in_python - only_at_deep
+    only_at_deep = {e["id"] for e in listed if e["cases"][0].startswith("compile.generated/")}
+    fixed = {e["id"] for e in listed if e.get("max_torch") == "2.11"}
+    found = {e["id"] for e in reports.json["defects"] if e["present"]}
+    assert found == in_python - only_at_deep - fixed
     assert {case["id"].split("/")[0] for case in reports.cases if "hazard" in case} == {
         "recompute.running_statistics",
         "tensor_parallel.writes_through_a_slice",
