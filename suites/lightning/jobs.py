@@ -81,7 +81,8 @@ def _waiting(strategy: Any) -> Any:
 
 def _parallelize(model: nn.Sequential, mesh: Any) -> nn.Sequential:
     if mesh["tensor_parallel"].size() > 1:
-        split_transformer(model, mesh["tensor_parallel"])
+        # Fabric leaves the weights that are not split where they are.
+        split_transformer(model.to(mesh.device_type), mesh["tensor_parallel"])
     else:
         shard(model, mesh["data_parallel"])
     return model
