@@ -20,9 +20,9 @@ ROWS = 12
 
 
 @functools.cache
-def _host_group() -> Any:
-    """Saving in the background needs a group of its own, which serves the host."""
-    return dist.new_group(backend="gloo")
+def _host_group(*ranks: int) -> Any:
+    """Of these ranks, or of all. Saving in the background needs a group that serves the host."""
+    return dist.new_group(list(ranks) or None, backend="gloo")
 
 
 @functools.cache
@@ -136,11 +136,6 @@ def resumes(case: Case, layout: str, saving: str, optimizer: str) -> None:
     expect_same_tensors(case, "final state", resumed.state(), unbroken.state())
 
 
-@functools.cache
-def _host_group_of_two() -> Any:
-    return dist.new_group([0, 1], backend="gloo")
-
-
 CHANGES = {
     "2_to_1": ("fsdp", "whole"),
     "1_to_2": ("whole", "fsdp"),
@@ -162,7 +157,7 @@ def resumes_elsewhere(case: Case, change: str, saving: str) -> None:
     groups = {}
     if "first_two" in layouts:
         _first_two(case.device.type)
-        groups["first_two"] = _host_group_of_two()
+        groups["first_two"] = _host_group(0, 1)
     saves, loads = (layout != "first_two" or case.rank < 2 for layout in layouts)
 
     kept: list[Any] = [None]

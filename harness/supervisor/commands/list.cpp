@@ -83,8 +83,7 @@ int list(const QueryArguments& given) {
     return kExitPass;
   }
   if (choice.target && any_in_python(specs))
-    choice.target->python =
-        worker.client.find_python(choice.target->backend, given.options.worker.imports_python());
+    choice.target->python = worker.client.find_python(choice.target->backend);
   const auto& torch = worker.client.description().torch.version;
   const auto cases =
       transformed(specs, [&](const auto& spec) { return listed(spec, choice, torch); });

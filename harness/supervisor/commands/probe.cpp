@@ -18,8 +18,7 @@ int probe(const QueryArguments& given) {
   machine.torch = worker.client.description().torch;
   machine.backends = choice.backends;
   if (choice.target && given.ctest_path.empty())
-    machine.python =
-        worker.client.find_python(choice.target->backend, given.options.worker.imports_python());
+    machine.python = worker.client.find_python(choice.target->backend);
   if (!given.ctest_path.empty()) write_ctest_resources(given.ctest_path, choice.target);
   print(given.format == OutputFormat::kJson ? to_json(machine) : to_terminal(machine));
   if (!choice.target) throw Incomplete(choice.obstacle);

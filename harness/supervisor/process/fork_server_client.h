@@ -38,8 +38,7 @@ struct WorkerOptions {
 class ForkServerClient {
  public:
   /// With `preload`, the worker imports that in the Python of ASSAY_PYTHON, and its forks keep
-  /// their
-  /// caches in a temporary folder. Throws std::system_error if there can be none.
+  /// their caches in a temporary folder. Throws std::system_error if there can be none.
   explicit ForkServerClient(const WorkerOptions& options, std::optional<Preload> preload = {});
   ForkServerClient(const ForkServerClient&) = delete;
   ForkServerClient& operator=(const ForkServerClient&) = delete;
@@ -49,10 +48,11 @@ class ForkServerClient {
   void fork_process(const ProcessFds& fds) const;
 
   /// A worker like this one that has imported torch in that Python. It is started by the first
-  /// call,
-  /// which must be on the main thread, and ends with this one.
+  /// call, which must be on the main thread, and ends with this one.
   [[nodiscard]] const ForkServerClient& with_python(const std::string& program,
                                                     Preload preload) const;
+
+  [[nodiscard]] const WorkerOptions& options() const { return options_; }
 
   /// A sentence for a worker that has died, with what it printed.
   [[nodiscard]] std::string describe_exit() const;

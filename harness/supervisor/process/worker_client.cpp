@@ -133,11 +133,12 @@ Catalog WorkerClient::select(const Selection& selection) const {
   return catalog;
 }
 
-PythonInfo WorkerClient::find_python(const BackendInfo& backend, bool for_vendor) const try {
+PythonInfo WorkerClient::find_python(const BackendInfo& backend) const try {
   if (backend.simulated && !backend.rehearsed)
     return {.lacks = {{kPython, "Python's torch has no simulated devices; use --backend cpu"}}};
   // Gaudi's bridge is a package too.
-  const PythonQuery query{backend.device_type, for_vendor || backend.device_type == "hpu"};
+  const bool for_vendor = server_.options().imports_python() || backend.device_type == "hpu";
+  const PythonQuery query{backend.device_type, for_vendor};
   auto python = ask<PythonInfo>(server_, {.python = query}, probe_deadline_, {}, "looking for it");
   if (backend.rehearsed && !python.program.empty())
     python.lacks[kInductor] = "rehearsed devices cannot run the kernels that it generates";

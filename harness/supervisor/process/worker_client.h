@@ -41,7 +41,7 @@ class WorkerClient {
 
   /// Which Python the suites would use on this backend, and what it lacks. It imports no torch. One
   /// that hangs or crashes is one that is lacking.
-  [[nodiscard]] PythonInfo find_python(const BackendInfo& backend, bool for_vendor) const;
+  [[nodiscard]] PythonInfo find_python(const BackendInfo& backend) const;
 
   /// A fork server that has imported torch in that Python. If there can be none, it gives null and
   /// adds the reason to what `python` lacks.

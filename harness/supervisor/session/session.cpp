@@ -127,8 +127,7 @@ void Session::narrow(const std::vector<int>& devices) {
 
 void Session::find_python() {
   const bool for_cases = any_in_python(cases_);
-  if (for_cases || target_.imports_python)
-    target_.python = worker().find_python(target_.backend, target_.imports_python);
+  if (for_cases || target_.imports_python) target_.python = worker().find_python(target_.backend);
   if (for_cases) report.machine.python = target_.python;
 }
 

@@ -81,8 +81,7 @@ class Backend {
   [[nodiscard]] virtual Communicator connect(const Rendezvous& rendezvous, at::Device device) = 0;
 
   /// In place of connect(): makes torch.distributed's default group. A backend whose connect() does
-  /// not
-  /// do that overrides it, if Python has a way.
+  /// not do that overrides it, if Python has a way.
   [[nodiscard]] virtual Communicator connect_in_python(const Rendezvous& rendezvous,
                                                        at::Device device) {
     return connect(rendezvous, device);

@@ -96,8 +96,7 @@ void run_in_python(Context& ctx, const std::string& module, const std::string& f
   const auto devices = transformed(ctx.group_indices(),
                                    [&](int index) { return ctx.backend().device(index).str(); });
   python::call("assay.harness.worker.api.python_case", "run", module, function, params,
-               Value{{"id", ctx.id()},
-                     {"seed", ctx.random().bits() >> 32U},
+               Value{{"seed", ctx.random().bits() >> 32U},
                      {"rank", ctx.rank()},
                      {"world_size", ctx.world_size()},
                      {"device", device.str()},

@@ -52,7 +52,6 @@ def _address(tensor: Tensor) -> int:
 
 class Case:
     def __init__(self, given: dict[str, Any]) -> None:
-        self.id: str = given["id"]
         self.seed: int = given["seed"]
         self.rank: int = given["rank"]
         self.world_size: int = given["world_size"]
