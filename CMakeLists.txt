@@ -17,7 +17,7 @@ add_subdirectory(fixtures)
 add_subdirectory(suites)
 # Make builds the targets that it is given one after another, and the parts of one in parallel.
 add_custom_target(programs)
-add_dependencies(programs assay assay-worker)
+add_dependencies(programs assay assay-worker assay-recorder)
 if(ASSAY_BUILD_TESTS)
   add_subdirectory(tests)
 endif()

@@ -16,6 +16,7 @@ SHARED = [
     "reports/model",
     "harness/protocol",
     "harness/platform",
+    "harness/workload",
 ]
 REPORTS = [
     "reports/base",
@@ -32,6 +33,7 @@ SUPERVISOR = [
     *REPORTS,
     "harness/protocol",
     "harness/platform",
+    "harness/workload",
     "harness/supervisor/process",
     "harness/supervisor/schedule",
     "harness/supervisor/session",
@@ -52,6 +54,7 @@ WORKER = [
 ORDERS = [
     SUPERVISOR,
     [*WORKER, "harness/worker/server"],
+    [*WORKER[: WORKER.index("harness/torch/distributed")], "harness/recorder"],
     [*WORKER, "harness/selftest/sim"],
     [*WORKER, "harness/selftest/faults"],
     [

@@ -11,6 +11,9 @@ set(data share/assay)
 
 set_target_properties(assay assay-worker PROPERTIES INSTALL_RPATH "$ORIGIN/../${private_libraries}")
 install(TARGETS assay assay-worker DESTINATION bin)
+install(TARGETS assay-recorder DESTINATION "${private_libraries}/recorder")
+install(FILES harness/recorder/sitecustomize.py DESTINATION "${private_libraries}/recorder")
+install(DIRECTORY examples/workloads DESTINATION "${private_libraries}" PATTERN __pycache__ EXCLUDE)
 
 foreach(library IN ITEMS benchmark::benchmark fmt::fmt GTest::gtest pugixml pugixml::shared)
   if(TARGET ${library})

@@ -1,5 +1,5 @@
 # --- Without LibTorch. Another LibTorch recompiles none of it but built_for.cpp.
-assay_sources(sources platform protocol)
+assay_sources(sources platform protocol workload)
 set(management_libraries
   cuda/architectures.cpp cuda/nccl_log.cpp cuda/nvidia_inventory.cpp cuda/nvml.cpp
   cuda/nvml_telemetry.cpp hpu/gaudi_inventory.cpp hpu/hlml_telemetry.cpp rocm/hip_devices.cpp
@@ -36,6 +36,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" *.py ../fixtures/*.py ../suites/*.py)
+list(FILTER files EXCLUDE REGEX "^harness/recorder/")
 set(modules "")
 foreach(file IN LISTS files)
   file(READ "../${file}" text)
@@ -67,3 +68,14 @@ assay_sources(sources worker selftest)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 assay_torch_library(assay_worker_core ${sources})
 target_link_libraries(assay_worker_core PUBLIC benchmark::benchmark)
+
+# --- What `assay record` loads into a user's process, beside the user's own libraries. It needs
+# none but LibTorch, and shows none of its symbols.
+assay_sources(sources recorder)
+add_library(assay-recorder MODULE ${sources} workload/call.cpp workload/portable.cpp ../reports/base/json.cpp)
+target_link_libraries(assay-recorder PRIVATE LibTorch::LibTorch fmt::fmt-header-only nlohmann_json::nlohmann_json)
+target_include_directories(assay-recorder SYSTEM PRIVATE torch/compat/stubs)
+set_target_properties(assay-recorder PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay/recorder" SKIP_BUILD_RPATH ON
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+configure_file(recorder/sitecustomize.py "${PROJECT_BINARY_DIR}/lib/assay/recorder/sitecustomize.py" COPYONLY)

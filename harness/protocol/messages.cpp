@@ -47,6 +47,8 @@ void Outcome::merge(const Outcome& other) {
   if (hazard.empty()) hazard = other.hazard;
   if (missing_operator.empty()) missing_operator = other.missing_operator;
   if (!measured) measured = other.measured;
+  if (other.bound) bound = other.bound;
+  call_seconds = std::max(call_seconds, other.call_seconds);
   checks += other.checks;
   margin = std::max(margin, other.margin);
   injected = injected || other.injected;

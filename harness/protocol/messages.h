@@ -19,14 +19,23 @@ constexpr std::string_view kPythonPlugin = "python:";
 /// after it, the line says that all have loaded.
 constexpr char kLoading = '#';
 
+/// A workload, whose calls then take the place of the suites.
+struct WorkloadFile {
+  std::string path;
+  std::string digest;  ///< What it had when the supervisor read it.
+
+  ASSAY_FIELDS(path, digest)
+};
+
 struct Selection {
   Level level = Level::kStandard;
   std::vector<std::string> filters;
   std::vector<std::string> excludes;
   Program command = Program::kRun;
   bool passive = false;  ///< Readings only.
+  std::optional<WorkloadFile> workload;
 
-  ASSAY_FIELDS(command, passive, level, filters, excludes)
+  ASSAY_FIELDS(command, passive, level, filters, excludes, workload)
 };
 
 /// A place in the TCPStore of a job.
@@ -83,10 +92,11 @@ struct GroupConfig {
   bool python = false;                   ///< Its cases are Python, and so is its process group.
   std::optional<double> slice;           ///< For a burn-in: how long each load lasts.
   std::optional<StoreLocation> meeting;  ///< For a group across tasks. Others meet in a file.
+  std::optional<WorkloadFile> workload;
 
   ASSAY_FIELDS(backend, backends, seed, threads, tensor_folder, script_folder, traces_operators,
                data_folder, inject, devices, rank, ranks, ids, shares_devices, shares_references,
-               notes_transport, python, slice, meeting)
+               notes_transport, python, slice, meeting, workload)
 };
 
 /// Asks for the PythonInfo of a backend.
@@ -154,8 +164,9 @@ struct CaseSpec {
   Level level = Level::kSmoke;  ///< The lowest level that samples it.
   CaseKind kind = CaseKind::kCompute;
   bool basic = false;  ///< It runs first, and its failure holds back the rest on its devices.
+  Boxed<ReplayedCall> call;  ///< As it is until it has run.
 
-  ASSAY_FIELDS(id, params, needs, level, kind, basic)
+  ASSAY_FIELDS(id, params, needs, level, kind, basic, call)
 };
 
 struct Catalog {
@@ -196,10 +207,12 @@ struct Outcome {
   std::string hazard;
   std::string missing_operator;
   bool out_of_address_space = false;  ///< When it threw.
+  std::optional<Bound> bound;  ///< What a call of a workload was held to.
+  std::optional<double> call_seconds;
 
   ASSAY_FIELDS(status, checks, margin, message, signature, needs_restart, tensors, injected,
                host_fallbacks, measured, attention_kernels, operators, warning, hazard,
-               missing_operator, out_of_address_space)
+               missing_operator, out_of_address_space, bound, call_seconds)
 
   /// Notes that a reading deserves a look, although it passes.
   void warn(const std::string& text);

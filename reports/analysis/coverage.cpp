@@ -115,7 +115,7 @@ bool Scope::selects_all_of(const Scope& other) const {
         filters, [&](const std::string& own) { return own == theirs || id_matches(own, theirs); });
   };
   const auto is_shared = [&](const std::string& own) { return contains(other.excludes, own); };
-  return (!passive || other.passive) && std::ranges::all_of(excludes, is_shared) &&
+  return workload == other.workload && (!passive || other.passive) && std::ranges::all_of(excludes, is_shared) &&
          (filters.empty() ||
           (!other.filters.empty() && std::ranges::all_of(other.filters, is_selected)));
 }
@@ -131,17 +131,21 @@ bool Scope::may_leave_out(const std::string& pattern) const {
   const bool is_one_id = pattern.find('/') != std::string::npos &&
                          pattern.find_first_of(kWildcards) == std::string::npos;
   if (is_one_id) return false;
+  const bool is_of_readings =
+      start.starts_with("health.") && !std::string_view("health.memory").starts_with(start);
+  if (!workload.empty() && !is_of_readings && !is_of_a_workload(start) && !is_of_a_workload(start + '.'))
+    return true;
   const auto overlaps = [&](const std::string& exclude) { return may_overlap(pattern, exclude); };
   const auto covers = [&](const std::string& filter) { return id_matches(filter, pattern); };
   return std::ranges::any_of(excludes, overlaps) ||
          (!filters.empty() && std::ranges::none_of(filters, covers)) ||
-         (passive &&
-          (!start.starts_with("health.") || std::string_view("health.memory").starts_with(start)));
+(passive && !is_of_readings);
 }
 
 std::string Scope::as_command() const {
   std::string text(name_of(command));
-  text += passive ? " --passive" : fmt::format(" --level {}", name_of(level));
+  if (!workload.empty()) text += fmt::format(" --workload (the one with digest {})", workload);
+  if (workload.empty()) text += passive ? " --passive" : fmt::format(" --level {}", name_of(level));
   if (duration) text += fmt::format(" --duration {:g}", *duration);
   for (const auto& filter : filters) text += " --filter " + shell_quoted(filter);
   for (const auto& exclude : excludes) text += " --exclude " + shell_quoted(exclude);
@@ -149,8 +153,9 @@ std::string Scope::as_command() const {
 }
 
 Scope scope_of(const RunInfo& run) {
-  return {run.command, run.passive,  run.level,
-          run.filters, run.excludes, run.plan ? run.plan->duration : std::nullopt};
+  // A workload has no levels.
+  return {run.command, run.passive, run.workload ? Level::kStandard : run.level,
+          run.filters, run.excludes, run.plan ? run.plan->duration : std::nullopt, run.workload ? run.workload->digest : ""};
 }
 
 std::vector<std::string> gaps_of(const Report& report) {
@@ -221,8 +226,8 @@ bool checked_nothing(const StatusCounts& counts) {
 
 bool proves_its_devices(const CaseResult& result, const BackendInfo& backend) {
   // A backend from outside LibTorch may do no more than hold data, and compute on the host.
-  constexpr std::array<std::string_view, 4> kComputing = {"accelerator.available", "operators.mm",
-                                                          "bench.gemm", "burn.gemm"};
+  constexpr std::array<std::string_view, 10> kComputing = {"accelerator.available", "operators.mm",
+ "bench.gemm", "burn.gemm", "workload.mm", "workload.addmm", "workload.convolution", "bench.workload.mm", "bench.workload.step", "burn.workload.step"};
   return result.status == Status::kPass && result.kind == CaseKind::kCompute &&
          !result.host_fallbacks &&
          (!backend.external || contains(kComputing, family_of(result.id)));

@@ -18,6 +18,7 @@ struct Scope {
   std::vector<std::string> filters;
   std::vector<std::string> excludes;
   std::optional<double> duration;  ///< Of a burn-in, if the report says.
+  std::string workload;            ///< Its digest; empty for the suites.
 
   /// Whether it leaves out no case that `other` selects, their levels aside.
   [[nodiscard]] bool selects_all_of(const Scope& other) const;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "reports/analysis/coverage.h"
+#include "reports/analysis/replay_shares.h"
 #include "reports/analysis/suspects.h"
 #include "reports/base/errors.h"
 #include "reports/base/text.h"
@@ -132,14 +133,15 @@ std::vector<std::string> not_tested(const Report& report, const Summary& summary
   if (!run.excludes.empty()) {
     lines.push_back(fmt::format("cases under --exclude {}", fmt::join(run.excludes, " ")));
   }
-  if (run.level != Level::kDeep && run.command == Program::kRun && !run.passive) {
+  add_new(lines, beyond_the_workload(report));
+  if (run.level != Level::kDeep && run.command == Program::kRun && !run.passive && !run.workload) {
     lines.push_back(fmt::format("cases beyond --level {}", name_of(run.level)));
   }
   return lines;
 }
 
 Summary tally(const Report& report) {
-  Summary summary{.suites = counts_by_suite(report), .lengths = list_lengths(report)};
+  Summary summary{.suites = counts_by_suite(report), .lengths = list_lengths(report), .workload = bound_shares(report)};
   summary.counts = total_of(summary.suites);
   for (const auto& result : report.cases) {
     const std::string status(name_of(result.status));

@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kFailuresShown = 20;
 constexpr size_t kLinesPerFailure = 8;
+constexpr size_t kCallsPerDefect = 3;
 
 std::string clipped(const std::string& message) {
   auto lines = split(message, '\n');
@@ -22,12 +23,19 @@ std::string clipped(const std::string& message) {
   return joined(lines, "\n");
 }
 
+std::string call_line(const ReplayedCall& call) {
+  return fmt::format("{}, {}{}", call.text,
+                     call.per_step == 0 ? "outside the step" : counted(static_cast<size_t>(call.per_step), "time") + " in each step",
+                     call.bound == Bound::kEstimated ? "; its bound is only estimated" : "");
+}
+
 std::vector<std::string> failure_lines(const Report& report) {
   std::vector<std::string> lines;
   for (const auto& result : report.cases) {
     if (!is_failure(result.status)) continue;
-    lines.push_back(fmt::format("{} (cause: {})\n{}  $ {}", result_heading(result),
+    lines.push_back(fmt::format("{} (cause: {})\n{}{}  $ {}", result_heading(result),
                                 name_of(result.cause.value_or(Cause::kUnknown)),
+                                result.call ? indented(call_line(*result.call), "  ") : "",
                                 indented(clipped(result.message), "  "), result.reproduce));
   }
   return lines;
@@ -74,8 +82,12 @@ std::vector<std::string> hazard_lines(const Report& report) {
 
 std::vector<std::string> defect_lines(const Report& report) {
   std::map<std::string, size_t> cases;
+  std::map<std::string, std::vector<std::string>> calls;
   for (const auto& result : report.cases) {
     if (result.defect) ++cases[*result.defect];
+    if (result.defect && result.call)
+      add_new(calls[*result.defect],
+              {fmt::format("\n  your model meets it in {}\n    {}", result.id, call_line(*result.call))});
   }
   std::vector<std::string> lines;
   size_t unmet = 0;
@@ -87,6 +99,9 @@ std::vector<std::string> defect_lines(const Report& report) {
     } else {
       lines.emplace_back(
           trimmed(fmt::format("{} ({}): {} {}", id, counted(cases[id], "case"), affects, link)));
+      auto& met = calls[id];
+      met.resize(std::min(met.size(), kCallsPerDefect));
+      lines.back() += joined(met, "");
     }
   }
   if (unmet > 0)
@@ -105,6 +120,15 @@ Section suite_section(const Summary& summary) {
   Section section{"suites", "Suites", {}, {"suite", "results"}};
   for (const auto& [suite, counts] : summary.suites)
     section.rows.push_back({suite, describe(counts)});
+  return section;
+}
+
+Section workload_section(const Summary& summary) {
+  constexpr std::array kMeanings = {"derived bound", "estimated bound (weaker)", "unchecked"};
+  Section section{"workload", "Workload", {}, {"check", "results", "calls of the step", "time of the step"}};
+  for (const auto& [bound, distinct, calls, time] : summary.workload.value_or(std::vector<BoundShare>()))
+    section.rows.push_back({kMeanings.at(static_cast<size_t>(bound)), std::to_string(distinct),
+                            fmt::format("{:.1f}%", 100 * calls), fmt::format("{:.1f}%", 100 * time)});
   return section;
 }
 
@@ -158,8 +182,9 @@ std::string run_heading(const Report& report) {
   const auto& run = report.run;
   const auto devices = run.devices.empty() ? run.backend : joined(run.devices, " ");
   const auto& torch = report.machine.torch.version;
-  return fmt::format("{}: {}, LibTorch {}, level {}, seed {}", host_label(report), devices,
-                     torch.empty() ? "unknown" : torch, name_of(run.level), run.seed);
+  const auto cases = run.workload ? "workload " + run.workload->name : fmt::format("level {}", name_of(run.level));
+  return fmt::format("{}: {}, LibTorch {}, {}, seed {}", host_label(report), devices,
+                     torch.empty() ? "unknown" : torch, cases, run.seed);
 }
 
 std::string caveats(const RunInfo& run) {
@@ -224,7 +249,7 @@ Document document_of(const Report& report, const Summary& summary) {
     reasons.insert(reasons.begin(), "at fault: " + some_of(summary.suspects));
   auto not_tested = summary.not_tested;
   if (const auto& run = report.run;
-      run.level == Level::kSmoke && run.command == Program::kRun && !run.passive)
+      run.level == Level::kSmoke && run.command == Program::kRun && !run.passive && !run.workload)
     not_tested.emplace_back(
         "smoke misses faults that standard catches; do not accept hardware based on it");
   return {summary.verdict,
@@ -243,6 +268,7 @@ Document document_of(const Report& report, const Summary& summary) {
            {"replaced", "Operators that plug-ins replaced",
             report.run.replaced_operators.value_or(std::vector<std::string>())},
            suite_section(summary),
+           workload_section(summary),
            benchmark_section(report),
            sensor_section(report),
            {"fallbacks", "Ran on the host, not the device", tally_lines(summary.host_fallbacks)},

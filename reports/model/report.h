@@ -11,6 +11,7 @@
 #include "reports/base/names.h"
 #include "reports/model/machine.h"
 #include "reports/model/measurements.h"
+#include "reports/model/replay.h"
 
 namespace assay {
 
@@ -110,12 +111,13 @@ struct CaseResult {
   Boxed<std::vector<std::string>> attention_kernels;  ///< Those that it ran.
   std::optional<bool> shared_device;  ///< Its ranks shared a device, under --share-devices.
   Boxed<AppliedWaiver> waiver;        ///< For `waived`.
+  Boxed<ReplayedCall> call;           ///< For a call of a workload.
 
   static void fields(auto& self, auto&& field) {
     ASSAY_OWN_NAMES(id, host, params, devices, status, kind, seconds, checks, margin, message,
                     reproduce, warning, hazard, missing_operator, unmet_requirement, cause, defect,
                     signature, repeatable, recurred, ranks, tensors, injected, host_fallbacks,
-                    attention_kernels, shared_device);
+                    attention_kernels, shared_device, call);
     field("excuse", self.waiver);
   }
 
@@ -175,12 +177,13 @@ struct RunInfo {
   std::optional<bool> processor_only;  ///< Although --backend did not say `cpu`.
   std::optional<OtherTorch> other_torch;
   std::optional<std::vector<std::string>> replaced_operators;  ///< By plug-ins: `aten::mm (CPU)`.
+  std::optional<WorkloadUse> workload;  ///< Its calls took the place of the suites.
 
   ASSAY_FIELDS(assay_version, revision, started, command, passive, level, seed, backend, simulated,
                devices, filters, excludes, plugins, injected, threads, seconds, problems,
-               blocked_by, group_starts, plan, processor_only, other_torch, replaced_operators)
+               blocked_by, group_starts, plan, processor_only, other_torch, replaced_operators, workload)
 
-  [[nodiscard]] bool is_partial() const { return passive || !filters.empty() || !excludes.empty(); }
+  [[nodiscard]] bool is_partial() const { return passive || !filters.empty() || !excludes.empty() || workload; }
 
   /// What qualifies the verdict of a part, such as simulated devices, qualifies that of the whole.
   void take_caveats_of(const RunInfo& part) {

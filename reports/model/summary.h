@@ -51,10 +51,11 @@ struct Summary {
   std::map<std::string, int> host_fallbacks;
   /// How many entries the report's other lists have, so that a reader can tell if some are lost.
   std::optional<std::map<std::string, size_t>> lengths;
+  std::optional<std::vector<BoundShare>> workload;
   std::vector<Summary> hosts;  ///< Lines up with the hosts of a job.
 
   ASSAY_FIELDS(reasons, counts, configuration, suites, failures, suspects, drain_reason, not_tested,
-               unimplemented, host_fallbacks, lengths)
+               unimplemented, host_fallbacks, lengths, workload)
 };
 
 struct SummarizedReport {

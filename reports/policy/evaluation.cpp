@@ -55,6 +55,10 @@ class HostReports {
     for (const auto* report : reports_) {
       const auto& run = report->run;
       if (run.command != Program::kRun) continue;
+      if (run.workload) {
+        found = "the run replayed a workload";
+        continue;
+      }
       if (run.level >= *policy_.level && (!run.is_partial() || policy_.allows_filtered)) return;
       found = run.level < *policy_.level ? fmt::format("the run was {}", name_of(run.level))
                                          : "the run was filtered or passive";

@@ -34,6 +34,7 @@ Params shared_settings(const RunOptions& options, const Report& report) {
       {"--threads", std::to_string(options.cases.threads)},
       {"--timeout", fmt::format("{:g}", options.cases.timeout_on({}))},
       {"--duration", fmt::format("{:g}", options.cases.duration)},
+      {"--workload", selection.workload ? selection.workload->digest : "none"},
       {"--passive", selection.passive ? "on" : "off"},
       {"--baseline", options.baseline.empty() ? "off" : "on"},
       {"--strict", options.cases.strict ? "on" : "off"}};

@@ -1,5 +1,7 @@
 #include "harness/supervisor/commands/arguments.h"
 
+#include "harness/supervisor/session/workload_choice.h"
+
 namespace assay {
 namespace {
 
@@ -106,6 +108,13 @@ void add_hardware_options(CLI::App& app, RunOptions& options) {
   add_number(app, "--probe-timeout", options.hardware.probe_timeout, kShortestTimeout,
              kLongestTimeout, "Deadline of each backend's probe (default 60)");
   app.final_callback([&] { settle_backend(options.hardware); });
+}
+
+CLI::Option* add_workload(CLI::App& app, RunOptions& options) {
+  return app.add_option_function<std::string>(
+             "--workload", [&](const std::string& name) { choose_workload(name, options.cases); },
+             "In place of the suites, the calls in a file from `assay record`, or in llama, moe, vit or resnet")
+      ->type_name("FILE|NAME");
 }
 
 void add_seed(CLI::App& app, RunOptions& options) {

@@ -61,6 +61,7 @@ void add_baseline(CLI::App& app, std::filesystem::path& file);
 /// --format and --out, for a command that judges saved reports.
 void add_output(CLI::App& app, Output& output, bool can_drain);
 
+CLI::Option* add_workload(CLI::App& app, RunOptions& options);
 void add_seed(CLI::App& app, RunOptions& options);
 /// --threads and --timeout.
 void add_rank_options(CLI::App& app, RunOptions& options);

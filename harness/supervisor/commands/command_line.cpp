@@ -7,15 +7,18 @@ namespace {
 
 struct Command {
   const char* name;
-  Action (*declare)(CLI::App&, const Environment&);
+  std::function<Action(CLI::App&, const Environment&)> declare;
   bool starts_workers;
   const char* help;
 };
 
-constexpr std::array<Command, 13> kCommands = {{
+std::vector<Command> all_commands(const std::vector<std::string>& job) {
+  const auto record = [job](CLI::App& app, const Environment& environment) { return declare_record(app, environment, job); };
+  return {
     {"probe", declare_probe, true, "Show what this machine and LibTorch build can do"},
     {"list", declare_list, true, "Show the cases, what each requires, and whether it would run"},
     {"run", declare_run, true, "Run the suites and write the reports"},
+    {"record", record, false, "Run a PyTorch job, and save its calls as a workload"},
     {"repro", declare_repro, true, "Print a plain PyTorch script that does what one case does"},
     {"bench", declare_bench, true, "Measure the hardware's speed, and verify each result"},
     {"burn", declare_burn, true, "Load all devices, and check every result bit for bit"},
@@ -28,7 +31,8 @@ constexpr std::array<Command, 13> kCommands = {{
      "Inject each fault and show which cases catch it; --filter picks faults"},
     {"merge", declare_merge, false, "Merge the reports of one ctest run"},
     {"completion", declare_completion, false, "Print the script for bash's completion"},
-}};
+};
+}
 
 [[noreturn]] void refuse_option(const std::string& option, const CLI::App& app,
                                 const CLI::App& chosen) {
@@ -75,6 +79,8 @@ void refuse_leftovers(const CLI::App& app) {
   std::erase(leftovers, "--");
   if (!leftovers.empty()) {
     const auto& word = leftovers.front();
+    if (!chosen.empty() && chosen.front()->get_name() == "record" && !word.starts_with('-'))
+      throw BadInput(fmt::format("the job goes after --, as in: assay record --out FILE -- {} ...", word));
     if (!chosen.empty() && !app.remaining().empty() && word.starts_with('-')) {
       throw BadInput(
           fmt::format("{} must come after the command {}", word, chosen.front()->get_name()));
@@ -104,8 +110,17 @@ int run_command_line(int argc, const char* const* argv, const Environment& envir
   app.allow_extras();
   app.require_subcommand(0, 1);
   app.footer("Exit codes: 0 pass, 1 fail, 2 bad input, 3 incomplete.");
+  std::span words(argv + 1, argv + argc);
+  std::vector<std::string> job;
+  // The job's words are not ours to read.
+  if (!words.empty() && words.front() == std::string_view("record")) {
+    const auto mark = std::ranges::find(words, std::string_view("--"));
+    if (mark != words.end()) job.assign(mark + 1, words.end());
+    words = {words.begin(), mark};
+  }
+  const auto commands = all_commands(job);
   std::map<std::string, Action> actions;
-  for (const auto& command : kCommands) {
+  for (const auto& command : commands) {
     auto* subcommand = app.add_subcommand(command.name, command.help);
     actions[command.name] = command.declare(*subcommand, environment);
     // Otherwise a repeatable option would swallow the stray words after it.
@@ -113,9 +128,9 @@ int run_command_line(int argc, const char* const* argv, const Environment& envir
       if (option->nonpositional()) option->allow_extra_args(false);
     }
   }
-  refuse_missing_values(app, std::span(argv, static_cast<size_t>(argc)).subspan(1));
+  refuse_missing_values(app, words);
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(words.size()) + 1, argv);
   } catch (const CLI::Success& done) {
     return app.exit(done);
   } catch (const CLI::ParseError& error) {
@@ -124,7 +139,7 @@ int run_command_line(int argc, const char* const* argv, const Environment& envir
   refuse_leftovers(app);
   const auto name = app.get_subcommands().front()->get_name();
   // Workers are ended in order. Without any, nothing would look for an interrupt.
-  if (std::ranges::find(kCommands, name, &Command::name)->starts_workers) catch_interrupts();
+  if (std::ranges::find(commands, name, &Command::name)->starts_workers) catch_interrupts();
   return actions.at(name)();
 }
 

@@ -4,6 +4,7 @@
 #include "harness/supervisor/commands/commands.h"
 #include "harness/supervisor/commands/ctest.h"
 #include "harness/supervisor/commands/hardware.h"
+#include "harness/supervisor/commands/workload_listing.h"
 #include "harness/supervisor/schedule/plan.h"
 #include "harness/supervisor/session/observation.h"
 #include "reports/base/json.h"
@@ -107,7 +108,11 @@ Action declare_list(CLI::App& app, const Environment& environment) {
   const auto* coverage =
       app.add_flag("--coverage", "List LibTorch's operators, and the cases that reach each")
           ->excludes(ctest, command);
-  return [=] { return coverage->as<bool>() ? list_coverage(*given) : list(*given); };
+  add_workload(app, given->options)->excludes(ctest, "--coverage");
+  return [=] {
+    if (given->options.cases.workload && command->empty()) return list_workload(*given);
+    return coverage->as<bool>() ? list_coverage(*given) : list(*given);
+  };
 }
 
 }  // namespace assay

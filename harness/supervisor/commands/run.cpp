@@ -97,6 +97,7 @@ std::shared_ptr<RunArguments> declare_program(CLI::App& app, const Environment& 
   auto given = std::make_shared<RunArguments>(environment, program);
   auto& options = given->options;
   add_running_options(app, options);
+  add_workload(app, options);
   app.add_option_function<std::string>(
          "--launcher",
          [given](const std::string& name) {
@@ -129,7 +130,7 @@ Action declare_run(CLI::App& app, const Environment& environment) {
   const auto given = declare_program(app, environment, Program::kRun);
   auto& options = given->options;
   app.add_flag("--passive", options.cases.selection.passive,
-               "Only take health readings, for a node that is running jobs");
+               "Only take health readings, for a node that is running jobs")->excludes("--workload");
   app.add_flag("--strict", options.cases.strict, "Count LibTorch's known defects as failures");
   add_paths(app, "--known-defects", options.defect_files, "FILE",
             "A further list of known defects; repeatable");

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "harness/protocol/children.h"
+#include "harness/supervisor/process/c_strings.h"
 #include "harness/supervisor/process/libtorch.h"
 #include "reports/base/errors.h"
 #include "reports/base/files.h"
@@ -45,27 +46,6 @@ Environment worker_environment(const WorkerOptions& options) {
   return environment;
 }
 
-/// Arguments for execve, built before a fork.
-class CStrings {
- public:
-  explicit CStrings(std::vector<std::string> strings) : strings_(std::move(strings)) {
-    for (auto& text : strings_) pointers_.push_back(text.data());
-    pointers_.push_back(nullptr);
-  }
-  [[nodiscard]] char* const* get() const { return pointers_.data(); }
-
- private:
-  std::vector<std::string> strings_;
-  std::vector<char*> pointers_;
-};
-
-CStrings variables(const WorkerOptions& options) {
-  std::vector<std::string> entries;
-  for (const auto& [name, value] : worker_environment(options))
-    entries.push_back(fmt::format("{}={}", name, value));
-  return CStrings(std::move(entries));
-}
-
 CStrings with_plugins(std::vector<std::string> arguments, const WorkerOptions& options) {
   arguments.insert(arguments.end(), options.plugins.begin(), options.plugins.end());
   return CStrings(std::move(arguments));
@@ -90,7 +70,7 @@ void exec_worker(const WorkerOptions& options, const std::string& mode,
                  const std::string& argument) {
   const auto program = worker_program(options.environment);
   execve(program.c_str(), with_plugins({program, mode, argument}, options).get(),
-         variables(options).get());
+         CStrings(worker_environment(options)).get());
   throw_cannot_start(program);
 }
 
@@ -102,7 +82,7 @@ ForkServerClient::ForkServerClient(const WorkerOptions& options, std::optional<P
                               folder_.emplace().path()},
                              options)
               : with_plugins({program_, "--serve"}, options);
-  const auto entries = variables(options);
+  const CStrings entries(worker_environment(options));
   auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
   socket_ = std::move(ours);
 

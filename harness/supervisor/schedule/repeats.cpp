@@ -100,6 +100,13 @@ void record(const Attempt& attempt, CaseResult& result) {
   if (attempt.injected) result.injected = true;
   if (!attempt.host_fallbacks.empty()) result.host_fallbacks = attempt.host_fallbacks;
   if (!attempt.attention_kernels.empty()) result.attention_kernels = attempt.attention_kernels;
+  if (result.call) {
+    const bool was_checked = attempt.status != Status::kSkip && attempt.checks > 0;
+    auto call = *result.call;
+    call.bound = was_checked ? attempt.bound.value_or(Bound::kUnchecked) : Bound::kUnchecked;
+    call.seconds = attempt.call_seconds.value_or(call.seconds);
+    result.call = std::move(call);
+  }
   if (!attempt.failed()) return;
   result.cause = attempt.is_environmental() ? Cause::kEnvironment : Cause::kUnknown;
   result.signature = attempt.signature;

@@ -17,7 +17,7 @@ Reproducer::Reproducer(CaseOptions options, std::vector<std::string> plugins,
 
 std::string Reproducer::command(const std::vector<const WorkItem*>& items,
                                 const std::string& backend) const {
-  const auto& [selection, seed, threads, timeout, duration, data, inject, strict] = options_;
+  const auto& [selection, seed, threads, timeout, duration, data, inject, strict, workload, workload_argument] = options_;
   auto command = fmt::format("{}assay {} --backend {}", spans_hosts ? "LAUNCHER " : "",
                              name_of(selection.command), shell_quoted(backend));
   for (const auto& plugin : plugins_) command += " --plugin " + shell_quoted(plugin);
@@ -27,6 +27,7 @@ std::string Reproducer::command(const std::vector<const WorkItem*>& items,
   if (selection.command == Program::kBurn)
     command += fmt::format(" --duration {}", std::ceil(duration));
   if (selection.passive) command += " --passive";
+  if (workload) command += " --workload " + shell_quoted(workload_argument);
   if (items.front()->shares_a_device()) command += " --share-devices";
   command += fmt::format(" --seed {} --out {}", seed, out_);
   if (threads != 1) command += fmt::format(" --threads {}", threads);

@@ -19,6 +19,8 @@ struct CaseOptions {
   std::filesystem::path data;
   std::string inject;
   bool strict = false;
+  std::optional<WorkloadUse> workload;
+  std::string workload_argument;  ///< It holds in any folder.
 
   /// The processor takes minutes to compile a whole training step for a device that it stands in
   /// for.

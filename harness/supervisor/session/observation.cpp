@@ -11,6 +11,7 @@
 #include "reports/base/errors.h"
 #include "reports/base/files.h"
 #include "reports/base/temporary_folder.h"
+#include "reports/base/text.h"
 
 namespace assay {
 namespace {
@@ -103,10 +104,12 @@ std::vector<OperatorCoverage> cover_operators(const RunOptions& options) {
 }
 
 Reproduction reproduce_in_python(RunOptions options, const std::string& id) {
-  constexpr std::array<std::string_view, 3> kSuites = {"operators", "optimizers", "collectives"};
+  constexpr std::array<std::string_view, 4> kSuites = {"operators", "optimizers", "collectives", kWorkloadSuite};
+  if (suite_of(id) == kWorkloadSuite && !options.cases.workload)
+    throw BadInput("for a call of a workload, repro needs --workload too");
   if (!contains(kSuites, suite_of(id))) {
     throw BadInput(fmt::format(
-        "repro takes the id of a case of operators, optimizers or collectives, not \"{}\"", id));
+        "repro takes the id of a case of operators, optimizers, collectives or a workload, not \"{}\"", id));
   }
   options.cases.selection.filters = {id};
   const ForkServerClient server(options.worker);

@@ -57,7 +57,8 @@ Report blank_report(const RunOptions& options) {
                   .plugins = options.worker.plugins,
                   .injected = options.cases.inject,
                   .threads = options.cases.threads,
-                  .group_starts = 0},
+                  .group_starts = 0,
+.workload = options.cases.workload},
           .machine = probe_host(options.worker.environment)};
 }
 
@@ -210,7 +211,8 @@ GroupFactory Session::factory() const {
        .data_folder = options_.cases.data.string(),
        .inject = options_.cases.inject,
        .shares_references = !target_.backend.logical_devices && target_.devices.size() > 1,
-       .notes_transport = options_.cases.selection.command == Program::kBench},
+       .notes_transport = options_.cases.selection.command == Program::kBench,
+.workload = options_.cases.selection.workload},
       Seconds(options_.cases.timeout_on(target_.backend)),
       starts_};
 }

@@ -137,7 +137,6 @@ bool Context::expect_close(const Check& check, const Array& actual, const Expect
   if (auto* recording = Recording::active())
     recording->add_check(check.name, source, actual, expected, non_finite);
   const auto comparison = compare(actual, expected, non_finite);
-  outcome_.margin = std::max(outcome_.margin, comparison.margin);
   if (!comparison.mismatch.empty() && dumps_tensors()) {
     keep(check.name + ": actual", to_tensor(actual, at::kDouble));
     keep(check.name + ": expected",
@@ -145,6 +144,11 @@ bool Context::expect_close(const Check& check, const Array& actual, const Expect
     keep(check.name + ": bound",
          to_tensor(expected.map([](const Approx& x) { return x.error; }), at::kDouble));
   }
+  return expect_within(check, comparison);
+}
+
+bool Context::expect_within(const Check& check, const Comparison& comparison) {
+  outcome_.margin = std::max(outcome_.margin, comparison.margin);
   return expect(check, comparison.mismatch.empty(), comparison.mismatch);
 }
 

@@ -127,6 +127,9 @@ class Context {
   bool expect_close(const Check& check, const Array& actual, const Expected& expected,
                     NonFinite non_finite = NonFinite::kRefused, const at::Tensor& source = {});
 
+  /// For a comparison that the case has made itself.
+  bool expect_within(const Check& check, const Comparison& comparison);
+
   bool expect_dtype(const Check& check, const at::Tensor& actual, at::ScalarType dtype);
 
   /// The same dtype, shape and values.
@@ -179,6 +182,10 @@ class Context {
 
   /// What a benchmark or a load has measured. It only counts if the case passes.
   void record(Measured measured) { outcome_.measured = std::move(measured); }
+
+  /// For a call of a workload: what it is held to, and how long it takes.
+  void note_bound(Bound bound) { outcome_.bound = bound; }
+  void note_call_seconds(double seconds) { outcome_.call_seconds = seconds; }
 
   void note_attention_kernel(const std::string& name) {
     outcome_.merge({.attention_kernels = {name}});

@@ -21,6 +21,11 @@ void register_family(Family family) {
   all.insert(place, std::move(family));
 }
 
+std::function<void(const WorkloadFile&)>& workload_loader() {
+  static std::function<void(const WorkloadFile&)> loader;
+  return loader;
+}
+
 std::string& built_in_defects() {
   static std::string text = "[]";
   return text;

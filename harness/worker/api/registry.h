@@ -35,12 +35,16 @@ struct Family {
   CaseKind kind = CaseKind::kCompute;
   bool basic = false;
   bool by_name_only = false;  ///< No level and no pattern selects it.
+  std::function<ReplayedCall(const Combination&)> call;  ///< For the calls of a workload.
 };
 
 /// Sorted by suite, and within a suite in the order of their registration.
 const std::vector<Family>& families();
 
 void register_family(Family family);
+
+/// What registers the families of a workload; empty in a worker without that suite.
+std::function<void(const WorkloadFile&)>& workload_loader();
 
 /// The built-in list of known defects, as JSON.
 std::string& built_in_defects();

@@ -58,12 +58,14 @@ CaseSpec spec_of(const Family& family, const Combination& combination, Level lev
     spec.needs += point.needs;
   }
   if (family.further_needs) spec.needs += family.further_needs(combination);
+  if (family.call) spec.call = family.call(combination);
   return spec;
 }
 
 bool is_selectable(const Family& family, const Selection& selection) {
   const bool is_reading = family.kind == CaseKind::kReading;
   if (selection.passive) return is_reading;
+  if (selection.workload && !is_reading && !is_of_a_workload(family.name)) return false;
   return program_of(family.name) == selection.command ||
          (is_reading && selection.command == Program::kBurn);
 }
@@ -136,7 +138,7 @@ Catalog explain_no_match(const std::vector<Family>& all, const std::string& filt
                          const Selection& selection) {
   std::set<std::string> used;
   const auto deeper =
-      filtered(all, {Level::kDeep, {filter}, {}, selection.command, selection.passive}, used);
+      filtered(all, {Level::kDeep, {filter}, {}, selection.command, selection.passive, selection.workload}, used);
   if (!deeper.empty()) {
     return {
         .error = fmt::format("--filter \"{}\" matches no case at level {}; it does at --level {}",
@@ -145,11 +147,13 @@ Catalog explain_no_match(const std::vector<Family>& all, const std::string& filt
         .only_at_deeper_level = true};
   }
   for (const auto command : {Program::kRun, Program::kBench, Program::kBurn}) {
-    if (!filtered(all, {Level::kSmoke, {filter}, {}, command}, used).empty())
+    if (!filtered(all, {Level::kSmoke, {filter}, {}, command, false, selection.workload}, used).empty())
       return {.error = fmt::format(
                   "--filter \"{}\" matches no case here; it does under `assay {}`{}", filter,
                   name_of(command), selection.passive ? " without --passive" : "")};
   }
+  if (!selection.workload && is_of_a_workload(filter))
+    return {.error = fmt::format("--filter \"{}\" needs --workload", filter)};
   std::vector<std::string> candidates;
   for (const auto& family : all) {
     if (family.by_name_only || !is_selectable(family, selection)) continue;

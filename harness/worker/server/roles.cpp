@@ -62,6 +62,10 @@ Description describe_worker(const std::vector<std::string>& plugins, const OnLoa
   return description;
 }
 
+void load_workload(const std::optional<WorkloadFile>& file) {
+  if (file && workload_loader()) workload_loader()(*file);
+}
+
 void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugins) {
   dup2(fds.output.get(), STDOUT_FILENO);
   dup2(fds.output.get(), STDERR_FILENO);
@@ -87,6 +91,7 @@ void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugin
   if ((request.run || request.probe || request.select) && !request.without_plugins)
     load_plugins(plugins, on_loading);
   if (request.run) {
+    load_workload(request.run->workload);
     execute_cases(*request.run, fds.store.path(),
                   {[&] { return decode_message<Assignment>(listen()); },
                    [&](const std::string& /*id*/, const Outcome& outcome) { answer(outcome); }});
@@ -99,6 +104,7 @@ void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugin
   } else if (request.operators) {
     answer(aten_operators());
   } else if (request.select) {
+    load_workload(request.select->workload);
     answer(select_cases(families(), *request.select));
   } else {
     answer(describe_worker(plugins, on_loading));
@@ -121,6 +127,7 @@ int run_in_process(GroupConfig config, const std::vector<std::string>& plugins) 
   }
   load_device_libraries();
   load_plugins(plugins, [](const std::string& /*plugin*/) {});
+  load_workload(config.workload);
   int code = kExitPass;
   const auto report = [&](const std::string& id, const Outcome& outcome) {
     fmt::print("{} {} (rank {}, {})\n{}", name_of(outcome.status), id, config.rank,

@@ -1,0 +1,62 @@
+// A workload file, `assay.workload/1`. reports/model/schema/workload.schema.json describes it.
+#pragma once
+
+#include <filesystem>
+
+#include "harness/workload/call.h"
+
+namespace assay::workload {
+
+constexpr const char* kFormat = "assay.workload/1";
+
+constexpr size_t kLargestFile = size_t{192} << 20U;
+constexpr size_t kMostCalls = 20'000;
+constexpr size_t kLongestStep = 1'000'000;
+constexpr size_t kLongestList = 16'384;
+constexpr size_t kMostDimensions = 16;
+constexpr int64_t kMostElements = int64_t{1} << 40U;
+constexpr int kLargestGroup = 1 << 20;
+/// Of all real values together.
+constexpr int64_t kMostKeptBytes = int64_t{64} << 20U;
+
+/// By what it is, how often the job did something that the recording lacks.
+using Unseen = std::map<std::string, int64_t>;
+
+struct RecordedJob {
+  std::string format = kFormat;
+  std::string torch;
+  std::string device;  ///< The type, such as `cuda`.
+  int threads = 1;
+  int processes = 1;
+  int64_t steps = 0;
+  bool partial = false;  ///< The job failed, or was stopped.
+  Unseen unseen;
+  /// For which the calls of `step`, apart from its collectives, held their threads.
+  double step_seconds = 0;
+  /// The last whole step of the first rank, as places in `calls`. If the job took no optimizer step,
+  /// all that it did.
+  std::vector<int> step;
+  std::vector<Call> calls;  ///< In the order of their first use.
+
+  ASSAY_FIELDS(format, torch, device, threads, processes, steps, partial, unseen, step_seconds, step,
+               calls)
+
+  /// How often the step has each call.
+  [[nodiscard]] std::vector<int64_t> counts_per_step() const;
+  /// Eight hexadecimal digits, which change with any call or with the step.
+  [[nodiscard]] std::string digest() const;
+};
+
+/// Throws BadInput, with the cause, for anything but a valid workload within the limits.
+RecordedJob read_recorded_job(const std::filesystem::path& file);
+
+/// Throws BadInput if a file could not hold it.
+void validate(const Call& call);
+
+/// With a line for each call.
+std::string to_text(RecordedJob job);
+
+/// Each kind of what the recording lacks, as a phrase with its count.
+std::vector<std::string> describe(const Unseen& unseen);
+
+}  // namespace assay::workload
