@@ -163,7 +163,7 @@ struct CaseSpec {
   Requirements needs;
   Level level = Level::kSmoke;  ///< The lowest level that samples it.
   CaseKind kind = CaseKind::kCompute;
-  bool basic = false;  ///< It runs first, and its failure holds back the rest on its devices.
+  bool basic = false;        ///< It runs first, and its failure holds back the rest on its devices.
   Boxed<ReplayedCall> call;  ///< As it is until it has run.
 
   ASSAY_FIELDS(id, params, needs, level, kind, basic, call)
@@ -207,7 +207,7 @@ struct Outcome {
   std::string hazard;
   std::string missing_operator;
   bool out_of_address_space = false;  ///< When it threw.
-  std::optional<Bound> bound;  ///< What a call of a workload was held to.
+  std::optional<Bound> bound;         ///< What a call of a workload was held to.
   std::optional<double> call_seconds;
 
   ASSAY_FIELDS(status, checks, margin, message, signature, needs_restart, tensors, injected,

@@ -89,8 +89,9 @@ workload::Switches current_switches() {
 /// Its old values are whatever was in memory.
 bool is_only_written(const c10::FunctionSchema& schema, size_t argument) {
   constexpr std::array<std::string_view, 9> kFills = {
-      "aten::copy_",    "aten::fill_",      "aten::zero_",          "aten::normal_", "aten::random_",
-      "aten::uniform_", "aten::bernoulli_", "aten::_foreach_copy_", "aten::_foreach_zero_"};
+      "aten::copy_",      "aten::fill_",          "aten::zero_",
+      "aten::normal_",    "aten::random_",        "aten::uniform_",
+      "aten::bernoulli_", "aten::_foreach_copy_", "aten::_foreach_zero_"};
   const auto& declared = schema.arguments().at(argument);
   return declared.is_out() || declared.name().starts_with("output_tensor") ||
          (argument == 0 && (contains(kFills, schema.name()) || schema.name().ends_with("_like")));
@@ -259,7 +260,8 @@ extern "C" [[gnu::visibility("default")]] void assay_start_recording(int (*switc
   own.folder = variable(workload::journal::kFolder);
   own.steps = std::strtoll(variable(workload::journal::kSteps).c_str(), nullptr, 10);
   const auto globs = variable(workload::journal::kKept);
-  for (const auto glob : std::views::split(globs, '\n')) own.kept.emplace_back(glob.begin(), glob.end());
+  for (const auto glob : std::views::split(globs, '\n'))
+    own.kept.emplace_back(glob.begin(), glob.end());
   start_journal();
   pthread_atfork(nullptr, nullptr, start_journal);
   at::addGlobalCallback(at::RecordFunctionCallback(on_enter, on_leave)

@@ -27,10 +27,10 @@ bool gives_no_tensor(const c10::FunctionSchema& schema) {
 
 bool launches_no_kernel(const c10::OperatorHandle& op) {
   constexpr std::array<std::string_view, 13> kNames = {
-      "aten::_unsafe_view", "aten::unsafe_split", "aten::unsafe_split_with_sizes",
+      "aten::_unsafe_view", "aten::unsafe_split",      "aten::unsafe_split_with_sizes",
       "aten::new_empty",    "aten::new_empty_strided", "aten::record_stream",
-      "aten::set_",         "aten::resize_",      "aten::resize_as_",
-      "aten::detach_",      "aten::_pin_memory",  "aten::_efficientzerotensor",
+      "aten::set_",         "aten::resize_",           "aten::resize_as_",
+      "aten::detach_",      "aten::_pin_memory",       "aten::_efficientzerotensor",
       "aten::lift"};
   const auto& schema = op.schema();
   return is_view(schema) || gives_no_tensor(schema) || op.hasTag(at::Tag::inplace_view) ||
@@ -39,9 +39,14 @@ bool launches_no_kernel(const c10::OperatorHandle& op) {
 
 Role role_of(const c10::OperatorHandle& op) {
   // PyTorch's own, which only arrange other calls.
-  constexpr std::array<std::string_view, 8> kWrappers = {
-      "profiler", "_c10d_functional", "_c10d_functional_autograd", "c10d_functional",
-      "_dtensor", "fsdp",             "prim",                      "inductor"};
+  constexpr std::array<std::string_view, 8> kWrappers = {"profiler",
+                                                         "_c10d_functional",
+                                                         "_c10d_functional_autograd",
+                                                         "c10d_functional",
+                                                         "_dtensor",
+                                                         "fsdp",
+                                                         "prim",
+                                                         "inductor"};
   const auto& name = op.schema().name();
   const auto space = std::string_view(name).substr(0, name.find(':'));
   if (space == "aten") return launches_no_kernel(op) ? Role::kNoKernel : Role::kComputes;
@@ -77,9 +82,9 @@ bool reaches_a_kernel(const Operator& op, c10::DispatchKeySet keys) {
                          DispatchKey::ZeroTensor, DispatchKey::Conjugate, DispatchKey::Negative}) {
     if (active.has(key)) return false;
   }
-  for (const auto key : {DispatchKey::AutocastCPU, DispatchKey::AutocastCUDA,
-                         DispatchKey::AutocastXPU, DispatchKey::AutocastHPU,
-                         DispatchKey::AutocastXLA, DispatchKey::AutocastPrivateUse1}) {
+  for (const auto key :
+       {DispatchKey::AutocastCPU, DispatchKey::AutocastCUDA, DispatchKey::AutocastXPU,
+        DispatchKey::AutocastHPU, DispatchKey::AutocastXLA, DispatchKey::AutocastPrivateUse1}) {
     if (active.has(key) && op.handle->hasKernelForDispatchKey(key)) return false;
   }
   if (!op.is_composite) return true;

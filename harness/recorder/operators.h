@@ -25,8 +25,8 @@ struct Operator {
 /// Null for a range that is no operator's.
 const Operator* operator_of(const at::RecordFunction& call);
 
-/// Whether this call goes to a kernel as it is. Autocast, a tensor subclass or a dispatch mode makes
-/// another call instead. `keys` are those of its tensors.
+/// Whether this call goes to a kernel as it is. Autocast, a tensor subclass or a dispatch mode
+/// makes another call instead. `keys` are those of its tensors.
 bool reaches_a_kernel(const Operator& op, c10::DispatchKeySet keys);
 
 }  // namespace assay::recorder

@@ -27,7 +27,8 @@ std::optional<workload::ProcessGroup> group_in(const c10::IValue& object) {
 
 std::optional<std::string> reduction_in(const c10::IValue& object) {
   // In the order of their numbers. The last multiplies by a number first.
-  constexpr std::array kNames = {"sum", "avg", "product", "min", "max", "band", "bor", "bxor", "sum"};
+  constexpr std::array kNames = {"sum",  "avg", "product", "min", "max",
+                                 "band", "bor", "bxor",    "sum"};
   const auto reduction = instance_of<c10d::ReduceOp>(object);
   if (!reduction || reduction->op_ >= kNames.size()) return std::nullopt;
   return kNames.at(reduction->op_);

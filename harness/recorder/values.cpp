@@ -16,7 +16,7 @@ constexpr int64_t kSampled = 4096;
 /// Beyond this, a value marks a place in a mask.
 constexpr double kLargestOrdinary = 1e30;
 
-double with_two_digits(double value) { 
+double with_two_digits(double value) {
   const auto text = fmt::format("{:.1e}", value);
   std::from_chars(text.data(), text.data() + text.size(), value);
   return value;

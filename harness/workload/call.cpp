@@ -137,8 +137,8 @@ int64_t Call::kept_bytes() const {
 
 const std::map<std::string, int64_t, std::less<>>& dtype_sizes() {
   static const std::map<std::string, int64_t, std::less<>> kSizes = {
-      {"bool", 1},     {"uint8", 1},    {"int8", 1},      {"int16", 2},     {"int32", 4},
-      {"int64", 8},    {"fp16", 2},     {"bf16", 2},      {"fp32", 4},      {"fp64", 8},
+      {"bool", 1},     {"uint8", 1},    {"int8", 1},      {"int16", 2},      {"int32", 4},
+      {"int64", 8},    {"fp16", 2},     {"bf16", 2},      {"fp32", 4},       {"fp64", 8},
       {"fp8_e4m3", 1}, {"fp8_e5m2", 1}, {"complex64", 8}, {"complex128", 16}};
   return kSizes;
 }
@@ -165,7 +165,8 @@ std::string id_of(const Call& call) {
   std::vector<std::vector<int64_t>> shapes;
   for (const auto* tensor : call.tensors()) shapes.push_back(tensor->shape);
   if (shapes.empty() && !call.results.empty()) shapes.push_back(call.results.front().shape);
-  std::erase_if(shapes, [](const auto& own) { return own.empty() || own.size() > kMostSpeltDimensions; });
+  std::erase_if(shapes,
+                [](const auto& own) { return own.empty() || own.size() > kMostSpeltDimensions; });
   shapes.erase(std::ranges::unique(shapes).begin(), shapes.end());
   shapes.resize(std::min(shapes.size(), kMostShapes));
 

@@ -92,8 +92,8 @@ struct ProcessGroup {
 };
 
 struct Call {
-  std::string operation;         ///< Such as `aten::add.Tensor` or `c10d::all_reduce`.
-  std::optional<bool> backward;  ///< It is the operator's backward pass, by whatever kernel.
+  std::string operation;            ///< Such as `aten::add.Tensor` or `c10d::all_reduce`.
+  std::optional<bool> backward;     ///< It is the operator's backward pass, by whatever kernel.
   std::vector<Argument> arguments;  ///< Without those that have their defaults.
   std::vector<Result> results;
   std::optional<ProcessGroup> group;  ///< Of a collective.

@@ -75,12 +75,13 @@ void validate_value(const Value& value, int further_members = 0) {
 void validate_operator(const Call& call) {
   const auto& operation = call.operation;
   const auto shown = one_line(operation, kLongestName);
-  const bool is_aten = operation.starts_with("aten::") && is_name(operation.substr(6), ".") &&
-                       operation[6] != '.';
+  const bool is_aten =
+      operation.starts_with("aten::") && is_name(operation.substr(6), ".") && operation[6] != '.';
   require(is_aten || is_collective(operation),
           fmt::format("\"{}\" is neither an operator of aten nor a collective", shown));
   require(!is_forbidden(operation), shown + " does more than compute, and is never replayed");
-  require(is_aten != call.group.has_value(), "a collective needs a group, and no other call has one");
+  require(is_aten != call.group.has_value(),
+          "a collective needs a group, and no other call has one");
   if (const auto& group = call.group) {
     require(group->size >= 1 && group->size <= kLargestGroup, "the group's size is impossible");
     require(!call.tensors().empty(), "a collective needs a tensor");
@@ -114,7 +115,7 @@ RecordedJob parse(std::istream& stream) {
   std::set<std::string> ids;
   int64_t kept = 0;
   auto shape = json::shape_of<RecordedJob>();
-  shape.members.at("calls").take = [&](const json::Value& value, const json::Value& root) {
+  shape.members.at("calls").each->take = [&](const json::Value& value, const json::Value& root) {
     if (root.contains("format")) require_format(root);
     require(calls.size() < kMostCalls, fmt::format("it has more than {} calls", kMostCalls));
     try {
@@ -170,7 +171,8 @@ std::vector<int64_t> RecordedJob::counts_per_step() const {
 
 std::string RecordedJob::digest() const {
   const auto text = joined(transformed(calls, id_of), " ") + json::dump(json::encode(step));
-  return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
+  return fmt::format("{:08x}",
+                     crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
 }
 
 RecordedJob read_recorded_job(const std::filesystem::path& file) {

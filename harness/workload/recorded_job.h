@@ -33,13 +33,13 @@ struct RecordedJob {
   Unseen unseen;
   /// For which the calls of `step`, apart from its collectives, held their threads.
   double step_seconds = 0;
-  /// The last whole step of the first rank, as places in `calls`. If the job took no optimizer step,
-  /// all that it did.
+  /// The last whole step of the first rank, as places in `calls`. If the job took no optimizer
+  /// step, all that it did.
   std::vector<int> step;
   std::vector<Call> calls;  ///< In the order of their first use.
 
-  ASSAY_FIELDS(format, torch, device, threads, processes, steps, partial, unseen, step_seconds, step,
-               calls)
+  ASSAY_FIELDS(format, torch, device, threads, processes, steps, partial, unseen, step_seconds,
+               step, calls)
 
   /// How often the step has each call.
   [[nodiscard]] std::vector<int64_t> counts_per_step() const;

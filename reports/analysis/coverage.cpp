@@ -115,7 +115,8 @@ bool Scope::selects_all_of(const Scope& other) const {
         filters, [&](const std::string& own) { return own == theirs || id_matches(own, theirs); });
   };
   const auto is_shared = [&](const std::string& own) { return contains(other.excludes, own); };
-  return workload == other.workload && (!passive || other.passive) && std::ranges::all_of(excludes, is_shared) &&
+  return workload == other.workload && (!passive || other.passive) &&
+         std::ranges::all_of(excludes, is_shared) &&
          (filters.empty() ||
           (!other.filters.empty() && std::ranges::all_of(other.filters, is_selected)));
 }
@@ -133,13 +134,14 @@ bool Scope::may_leave_out(const std::string& pattern) const {
   if (is_one_id) return false;
   const bool is_of_readings =
       start.starts_with("health.") && !std::string_view("health.memory").starts_with(start);
-  if (!workload.empty() && !is_of_readings && !is_of_a_workload(start) && !is_of_a_workload(start + '.'))
+  if (!workload.empty() && !is_of_readings && !is_of_a_workload(start) &&
+      !is_of_a_workload(start + '.'))
     return true;
   const auto overlaps = [&](const std::string& exclude) { return may_overlap(pattern, exclude); };
   const auto covers = [&](const std::string& filter) { return id_matches(filter, pattern); };
   return std::ranges::any_of(excludes, overlaps) ||
          (!filters.empty() && std::ranges::none_of(filters, covers)) ||
-(passive && !is_of_readings);
+         (passive && !is_of_readings);
 }
 
 std::string Scope::as_command() const {
@@ -154,8 +156,13 @@ std::string Scope::as_command() const {
 
 Scope scope_of(const RunInfo& run) {
   // A workload has no levels.
-  return {run.command, run.passive, run.workload ? Level::kStandard : run.level,
-          run.filters, run.excludes, run.plan ? run.plan->duration : std::nullopt, run.workload ? run.workload->digest : ""};
+  return {run.command,
+          run.passive,
+          run.workload ? Level::kStandard : run.level,
+          run.filters,
+          run.excludes,
+          run.plan ? run.plan->duration : std::nullopt,
+          run.workload ? run.workload->digest : ""};
 }
 
 std::vector<std::string> gaps_of(const Report& report) {
@@ -226,8 +233,10 @@ bool checked_nothing(const StatusCounts& counts) {
 
 bool proves_its_devices(const CaseResult& result, const BackendInfo& backend) {
   // A backend from outside LibTorch may do no more than hold data, and compute on the host.
-  constexpr std::array<std::string_view, 10> kComputing = {"accelerator.available", "operators.mm",
- "bench.gemm", "burn.gemm", "workload.mm", "workload.addmm", "workload.convolution", "bench.workload.mm", "bench.workload.step", "burn.workload.step"};
+  constexpr std::array<std::string_view, 10> kComputing = {
+      "accelerator.available", "operators.mm",      "bench.gemm",           "burn.gemm",
+      "workload.mm",           "workload.addmm",    "workload.convolution", "bench.workload.mm",
+      "bench.workload.step",   "burn.workload.step"};
   return result.status == Status::kPass && result.kind == CaseKind::kCompute &&
          !result.host_fallbacks &&
          (!backend.external || contains(kComputing, family_of(result.id)));

@@ -20,7 +20,8 @@ namespace fs = std::filesystem;
 auto identity(const Report& report) {
   const auto& run = report.run;
   return std::tuple(report.machine.host, report.machine.torch.version, run.command, run.backend,
-                  run.level, run.seed, run.injected, run.devices, run.plugins, run.passive, scope_of(run).workload);
+                    run.level, run.seed, run.injected, run.devices, run.plugins, run.passive,
+                    scope_of(run).workload);
 }
 
 class Merger {
@@ -35,7 +36,8 @@ class Merger {
     }
     auto& whole = *whole_;
     if (identity(whole) != identity(part))
-      throw BadInput("its command, host, LibTorch, backend, devices, level, workload or seed differs");
+      throw BadInput(
+          "its command, host, LibTorch, backend, devices, level, workload or seed differs");
     absorb_run(whole.run, part.run);
     if (!whole.machine.python) whole.machine.python = part.machine.python;
     if (absorb_results(whole, part)) {

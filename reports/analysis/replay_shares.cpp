@@ -30,7 +30,8 @@ std::optional<std::vector<BoundShare>> bound_shares(const Report& report) {
 std::vector<std::string> beyond_the_workload(const Report& report) {
   const auto& workload = report.run.workload;
   if (!workload) return {};
-  std::vector<std::string> lines = {"anything that the workload " + workload->name + " does not do"};
+  std::vector<std::string> lines = {"anything that the workload " + workload->name +
+                                    " does not do"};
   if (workload->partial) lines.emplace_back("the rest of the job: its recording is partial");
   for (const auto& phrase : workload->unseen) lines.push_back("in the job, " + phrase);
   std::set<std::string_view> unchecked;

@@ -141,7 +141,9 @@ std::vector<std::string> not_tested(const Report& report, const Summary& summary
 }
 
 Summary tally(const Report& report) {
-  Summary summary{.suites = counts_by_suite(report), .lengths = list_lengths(report), .workload = bound_shares(report)};
+  Summary summary{.suites = counts_by_suite(report),
+                  .lengths = list_lengths(report),
+                  .workload = bound_shares(report)};
   summary.counts = total_of(summary.suites);
   for (const auto& result : report.cases) {
     const std::string status(name_of(result.status));

@@ -25,7 +25,9 @@ std::string clipped(const std::string& message) {
 
 std::string call_line(const ReplayedCall& call) {
   return fmt::format("{}, {}{}", call.text,
-                     call.per_step == 0 ? "outside the step" : counted(static_cast<size_t>(call.per_step), "time") + " in each step",
+                     call.per_step == 0
+                         ? "outside the step"
+                         : counted(static_cast<size_t>(call.per_step), "time") + " in each step",
                      call.bound == Bound::kEstimated ? "; its bound is only estimated" : "");
 }
 
@@ -86,8 +88,8 @@ std::vector<std::string> defect_lines(const Report& report) {
   for (const auto& result : report.cases) {
     if (result.defect) ++cases[*result.defect];
     if (result.defect && result.call)
-      add_new(calls[*result.defect],
-              {fmt::format("\n  your model meets it in {}\n    {}", result.id, call_line(*result.call))});
+      add_new(calls[*result.defect], {fmt::format("\n  your model meets it in {}\n    {}",
+                                                  result.id, call_line(*result.call))});
   }
   std::vector<std::string> lines;
   size_t unmet = 0;
@@ -125,10 +127,13 @@ Section suite_section(const Summary& summary) {
 
 Section workload_section(const Summary& summary) {
   constexpr std::array kMeanings = {"derived bound", "estimated bound (weaker)", "unchecked"};
-  Section section{"workload", "Workload", {}, {"check", "results", "calls of the step", "time of the step"}};
-  for (const auto& [bound, distinct, calls, time] : summary.workload.value_or(std::vector<BoundShare>()))
+  Section section{
+      "workload", "Workload", {}, {"check", "results", "calls of the step", "time of the step"}};
+  for (const auto& [bound, distinct, calls, time] :
+       summary.workload.value_or(std::vector<BoundShare>()))
     section.rows.push_back({kMeanings.at(static_cast<size_t>(bound)), std::to_string(distinct),
-                            fmt::format("{:.1f}%", 100 * calls), fmt::format("{:.1f}%", 100 * time)});
+                            fmt::format("{:.1f}%", 100 * calls),
+                            fmt::format("{:.1f}%", 100 * time)});
   return section;
 }
 
@@ -182,7 +187,8 @@ std::string run_heading(const Report& report) {
   const auto& run = report.run;
   const auto devices = run.devices.empty() ? run.backend : joined(run.devices, " ");
   const auto& torch = report.machine.torch.version;
-  const auto cases = run.workload ? "workload " + run.workload->name : fmt::format("level {}", name_of(run.level));
+  const auto cases =
+      run.workload ? "workload " + run.workload->name : fmt::format("level {}", name_of(run.level));
   return fmt::format("{}: {}, LibTorch {}, {}, seed {}", host_label(report), devices,
                      torch.empty() ? "unknown" : torch, cases, run.seed);
 }

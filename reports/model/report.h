@@ -181,9 +181,12 @@ struct RunInfo {
 
   ASSAY_FIELDS(assay_version, revision, started, command, passive, level, seed, backend, simulated,
                devices, filters, excludes, plugins, injected, threads, seconds, problems,
-               blocked_by, group_starts, plan, processor_only, other_torch, replaced_operators, workload)
+               blocked_by, group_starts, plan, processor_only, other_torch, replaced_operators,
+               workload)
 
-  [[nodiscard]] bool is_partial() const { return passive || !filters.empty() || !excludes.empty() || workload; }
+  [[nodiscard]] bool is_partial() const {
+    return passive || !filters.empty() || !excludes.empty() || workload;
+  }
 
   /// What qualifies the verdict of a part, such as simulated devices, qualifies that of the whole.
   void take_caveats_of(const RunInfo& part) {

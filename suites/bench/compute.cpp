@@ -2,10 +2,10 @@
 #include "fixtures/checks/bits.h"
 #include "fixtures/checks/step_checks.h"
 #include "fixtures/workloads/product.h"
+#include "fixtures/workloads/shares.h"
 #include "harness/torch/backends/math_settings.h"
 #include "harness/worker/api/case.h"
 #include "harness/worker/api/timing.h"
-#include "suites/bench/shares.h"
 
 namespace assay::bench_suite {
 namespace {

@@ -1,8 +1,8 @@
 // How fast memory and the links to it are.
 #include "fixtures/checks/bits.h"
+#include "fixtures/workloads/shares.h"
 #include "harness/worker/api/case.h"
 #include "harness/worker/api/timing.h"
-#include "suites/bench/shares.h"
 
 namespace assay::bench_suite {
 namespace {

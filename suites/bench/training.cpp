@@ -1,9 +1,9 @@
 // A whole training step of a transformer: forward, backward and AdamW.
 #include "fixtures/axes/strategies.h"
+#include "fixtures/workloads/shares.h"
 #include "fixtures/workloads/transformer.h"
 #include "harness/worker/api/case.h"
 #include "harness/worker/api/timing.h"
-#include "suites/bench/shares.h"
 
 namespace assay::bench_suite {
 namespace {

@@ -1,10 +1,10 @@
 // The burn-in's loads on arithmetic, memory and links.
 #include "fixtures/axes/dtypes.h"
 #include "fixtures/checks/bits.h"
+#include "fixtures/workloads/load.h"
 #include "fixtures/workloads/product.h"
 #include "fixtures/workloads/traffic.h"
 #include "harness/worker/api/case.h"
-#include "suites/burn/load.h"
 
 namespace assay::burn_suite {
 namespace {

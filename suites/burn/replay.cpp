@@ -1,47 +1,18 @@
 // The same few training steps over and over, which must give the same bits every time and on every
 // like device.
-#include <ATen/Parallel.h>
-#include <ATen/Version.h>
 #include <fmt/format.h>
 
 #include "fixtures/axes/strategies.h"
 #include "fixtures/checks/bits.h"
+#include "fixtures/workloads/load.h"
 #include "fixtures/workloads/transformer.h"
-#include "harness/platform/host.h"
-#include "harness/torch/compat/torch_info.h"
 #include "harness/worker/api/case.h"
 #include "reports/base/text.h"
-#include "suites/burn/load.h"
 
 namespace assay::burn_suite {
 namespace {
 
 constexpr size_t kReplayedSteps = 6;
-
-/// All that may rightly change the bits. The host's mathematics made the first weights.
-std::string stack_of(Context& ctx, const at::Tensor& first_weights) {
-  const auto& backend = ctx.backend_info();
-  const auto& device = backend.device(ctx.indices().front());
-  std::vector<std::string> parts = {backend.name, device.name, "weights " + hash_of(first_weights)};
-  for (const auto& [name, version] : backend.versions)
-    parts.push_back(fmt::format("{} {}", name, version));
-  if (device.details.contains("multiprocessors"))
-    parts.push_back(device.details.at("multiprocessors") + " multiprocessors");
-  if (!ctx.is_accelerator() || backend.external)
-    parts.push_back(fmt::format("{} with {} on {} threads", probe_cpu().model,
-                                at::get_cpu_capability(), at::get_num_threads()));
-  // Fewer than a baseline compares: one device runs no collective.
-  for (const auto& [name, value] : reportable(current_environment())) {
-    for (const char* word : {"MKL_CBWR", "MKL_ENABLE", "ONEDNN_", "TF32", "CUBLAS_", "PT_HPU_"}) {
-      if (name.find(word) != std::string::npos) parts.push_back(fmt::format("{}={}", name, value));
-    }
-  }
-  // One release comes in several builds, each with its own BLAS.
-  std::string build;
-  for (const auto& [name, value] : loaded_torch().build) build += name + value;
-  parts.push_back(fmt::format("build {:08x}", static_cast<uint32_t>(Random(0, build).bits())));
-  return joined(parts, ", ");
-}
 
 class Replay final : public Load {
  public:

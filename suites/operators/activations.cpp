@@ -1,7 +1,7 @@
 // Activation functions.
 #include <numbers>
 
-#include "fixtures/operators/pointwise.h"
+#include "fixtures/operators/formulas.h"
 
 namespace assay::ops {
 namespace {
@@ -12,20 +12,6 @@ Approx softplus(const Approx& x) {
   auto result = function(exact, x);
   result.error *= 2;
   return result;
-}
-
-Slope gelu_by_erf(const Approx& x) {
-  const auto below = (1 + erf(x * (std::numbers::sqrt2 / 2))) * 0.5;
-  const auto density = exp(x * x * -0.5) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
-  return {x * below, {below + (x * density)}};
-}
-
-Slope gelu_by_tanh(const Approx& x) {
-  constexpr double kScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  constexpr double kCubic = 0.044715;
-  const auto t = tanh((x + (x * x * x * kCubic)) * kScale);
-  const auto inner_slope = (1 + (x * x * (3 * kCubic))) * kScale;
-  return {x * (1 + t) * 0.5, {((1 + t) * 0.5) + (x * 0.5 * (1 - (t * t)) * inner_slope)}};
 }
 
 Problem gelu(const Setup& s) {

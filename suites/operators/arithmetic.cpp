@@ -1,7 +1,7 @@
 // Elementwise arithmetic, comparisons and library functions.
 #include <numbers>
 
-#include "fixtures/operators/pointwise.h"
+#include "fixtures/operators/formulas.h"
 
 namespace assay::ops {
 namespace {
@@ -47,13 +47,6 @@ Problem add_quotient(const Setup& s) {
       .with(kEveryForm);
 }
 
-/// Kernels start from whichever end is nearer.
-Slope interpolated(const Approx& start, const Approx& end, const Approx& weight) {
-  if (std::isinf(start.value)) return {undecided()};
-  const auto span = end - start;
-  return {either(start + (weight * span), end - (span * (1 - weight))), {1 - weight, weight, span}};
-}
-
 Problem interpolate(const Setup& s) {
   std::vector<Operand> operands = {{"self", matrix(s)}, {"end", matrix(s)}};
   if (s.is("tensor")) {
@@ -85,18 +78,9 @@ Problem power(const Setup& s) {
   const std::map<std::string, double> exponents = {
       {"square", 2}, {"cube", 3}, {"fraction", 1.75}, {"negative", -1.5}};
   const double n = exponents.at(s.variant);
-  const auto formula = [=](const Point& p) {
-    const auto& x = p[0];
-    // Kernels multiply these out, except CUDA's foreach kernel, which calls the library's pow.
-    if (n == 2) return Slope{either(x * x, function([](double v) { return v * v; }, x)), {x * 2}};
-    if (n == 3)
-      return Slope{either(x * x * x, function([](double v) { return v * v * v; }, x)), {x * x * 3}};
-    if (x.value == -HUGE_VAL) return Slope{undecided()};
-    return Slope{pow(x, n).rounded(*x.format), {pow(x, n - 1) * n}};
-  };
   return pointwise("pow.Tensor_Scalar",
                    {{"self", matrix(s), n >= 2 ? Domain::kAny : Domain::kPositive}},
-                   {{"exponent", n}}, formula)
+                   {{"exponent", n}}, [=](const Point& p) { return to_the_power(p[0], n); })
       .with(kEveryForm);
 }
 

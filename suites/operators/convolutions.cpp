@@ -3,67 +3,11 @@
 
 #include <algorithm>
 
+#include "fixtures/operators/convolution_reference.h"
 #include "fixtures/operators/table.h"
-#include "fixtures/operators/terms.h"
-#include "fixtures/operators/windows.h"
 
 namespace assay::ops {
 namespace {
-
-struct Convolution {
-  std::vector<Sliding> dimensions;
-  Shape wide;  ///< The image that the windows slide over: the output, if it is transposed.
-  bool transposed;
-  int64_t batch;
-  int64_t groups;
-  int64_t inputs;  ///< Channels per group.
-  int64_t outputs;
-
-  [[nodiscard]] Shape narrow() const {
-    Shape shape;
-    shape.reserve(wide.size());
-    for (size_t i = 0; i < wide.size(); ++i) shape.push_back(dimensions[i].over(wide[i]).outputs);
-    return shape;
-  }
-
-  void list(Terms& terms) const {
-    std::vector<Windows> each_dimension;
-    each_dimension.reserve(wide.size());
-    for (size_t i = 0; i < wide.size(); ++i) each_dimension.push_back(dimensions[i].over(wide[i]));
-    auto windows = combined(each_dimension);
-    if (transposed) {
-      std::swap(windows.inputs, windows.outputs);
-      for (auto& tap : windows.taps) std::swap(tap.in, tap.out);
-    }
-    for (int64_t plane = 0; plane < batch * groups * outputs; ++plane) {
-      const int64_t channel = plane % (groups * outputs);
-      for (int64_t i = 0; i < inputs; ++i) {
-        const int64_t source = (plane / outputs * inputs) + i;
-        const int64_t filter = transposed
-                                   ? (source % (groups * inputs) * outputs) + (plane % outputs)
-                                   : (channel * inputs) + i;
-        for (const auto& tap : windows.taps) {
-          terms.add((plane * windows.outputs) + tap.out, {0, (source * windows.inputs) + tap.in},
-                    {1, (filter * windows.kernel) + tap.kernel});
-        }
-      }
-      for (int64_t out = 0; out < windows.outputs && terms.reference().inputs.size() > 2; ++out)
-        terms.add((plane * windows.outputs) + out, {2, channel});
-    }
-  }
-
-  /// Winograd's and Fourier's algorithms are inexact on whole numbers, and share an element's error
-  /// out among its neighbours.
-  void operator()(Reference& r) const {
-    r.whole = false;
-    // Towards the wide image, the product for each position of the kernel is added in on its own.
-    const int64_t taps = c10::multiply_integers(each(dimensions, &Sliding::kernel));
-    sum_of([&](Terms& terms) { list(terms); },
-           {1 + (transposed ? taps : 0), {transposed ? 0 : taps}})(r);
-    for (auto* result : {&r.output, &r.gradients.at(0), &r.gradients.at(1)})
-      share_worst_bound(*result);
-  }
-};
 
 Sliding sliding_of(const Setup& s, bool last) {
   if (s.is("pointwise")) return {1};

@@ -1,7 +1,7 @@
 // Library functions, rounding and logic, element by element.
 #include <numbers>
 
-#include "fixtures/operators/pointwise.h"
+#include "fixtures/operators/formulas.h"
 
 namespace assay::ops {
 namespace {
@@ -46,13 +46,6 @@ Operator dividing(const std::string& name, const std::string& operation, BinaryF
           brief_sizes(),
           {Values::kOrdinary, Values::kWhole, Values::kWide},
           pose};
-}
-
-Slope raised(const Approx& base, const Approx& exponent) {
-  const auto& format = exponent.format == nullptr ? *base.format : *exponent.format;
-  const auto logarithm = log(base.widened(format.accumulator()));
-  const auto value = exp(logarithm * exponent.widened(format.accumulator())).rounded(format);
-  return {value, {exp(logarithm.rounded(format) * (exponent - 1)) * exponent, value * logarithm}};
 }
 
 Problem two_operands(const Setup& s) {

@@ -1,45 +1,10 @@
 // Matrix products and linear layers.
 
+#include "fixtures/operators/product_reference.h"
 #include "fixtures/operators/table.h"
-#include "fixtures/operators/terms.h"
 
 namespace assay::ops {
 namespace {
-
-/// output[z] = alpha * first[z] x second[z] + beta * addend, of operands 0, 1 and 2.
-struct Product {
-  int64_t batch;
-  int64_t rows;
-  int64_t inner;
-  int64_t columns;
-  bool shared_second = false;
-  bool transposed_second = false;
-  double alpha = 1;
-  double beta = 0;  ///< 0 for no addend, which otherwise repeats along the output.
-
-  void list(Terms& terms) const {
-    const int64_t down = transposed_second ? 1 : columns;
-    const int64_t across = transposed_second ? inner : 1;
-    for (int64_t row = 0; row < batch * rows; ++row) {
-      const int64_t second = shared_second ? 0 : row / rows * inner * columns;
-      for (int64_t column = 0; column < columns; ++column) {
-        const int64_t out = (row * columns) + column;
-        for (int64_t k = 0; k < inner; ++k)
-          terms.add(out, {0, (row * inner) + k}, {1, second + (k * down) + (column * across)},
-                    alpha);
-        if (beta != 0) terms.add(out, {2, out % terms.reference().inputs[2].size()}, beta);
-      }
-    }
-  }
-
-  [[nodiscard]] std::function<void(Reference&)> reference() const {
-    // Scaling, adding and summing over the batch may each be a kernel of its own.
-    const int64_t scaled = alpha == 1 ? 0 : 1;
-    return sum_of([*this](Terms& terms) { list(terms); },
-                  {(beta == 0 ? 0 : 1) + (2 * scaled),
-                   {scaled, shared_second && batch > 1 ? batch : scaled, scaled}});
-  }
-};
 
 /// A small batch makes enough rows to fill a kernel's tiles.
 int64_t rows_of(const Setup& s) { return s.a <= 5 ? s.a * s.a * s.a : s.a; }
@@ -51,12 +16,12 @@ Problem plain_product(const Setup& s) {
                  {{"self", {rows, inner}}, parameter("mat2", {inner, s.b})},
                  {},
                  {rows, s.b},
-                 Product{1, rows, inner, s.b}.reference()}
+                 MatrixProduct{1, rows, inner, s.b}.reference()}
       .with({Form::kOut});
 }
 
 /// With a beta of 0, the addend must not be read at all.
-Problem with_addend(Problem problem, Product product, const Setup& s) {
+Problem with_addend(Problem problem, MatrixProduct product, const Setup& s) {
   if (s.is("beta_zero")) {
     problem.operands.push_back(listed("self", problem.output, {}, [](int64_t) { return NAN; }));
   } else {
@@ -83,7 +48,7 @@ Problem batched_product(const Setup& s) {
                  {{"self", {s.a, s.b, s.c}}, {"mat2", {s.a, s.c, columns}}},
                  {},
                  {s.a, s.b, columns},
-                 Product{s.a, s.b, s.c, columns}.reference()}
+                 MatrixProduct{s.a, s.b, s.c, columns}.reference()}
       .with({Form::kOut});
 }
 
@@ -104,17 +69,18 @@ Problem linear_layer(const Setup& s) {
   const auto shape = [&](int64_t width) {
     return tokens ? Shape{2, rows, width} : Shape{rows, width};
   };
-  Problem problem{"linear",
-                  {{"input", shape(s.c)}, parameter("weight", {s.b, s.c})},
-                  {},
-                  shape(s.b),
-                  Product{batch, rows, s.c, s.b, true, true, 1, biased ? 1.0 : 0}.reference()};
+  Problem problem{
+      "linear",
+      {{"input", shape(s.c)}, parameter("weight", {s.b, s.c})},
+      {},
+      shape(s.b),
+      MatrixProduct{batch, rows, s.c, s.b, true, true, 1, biased ? 1.0 : 0}.reference()};
   if (biased) problem.operands.push_back(parameter("bias", {s.b}));
   return problem;
 }
 
 Problem any_product(const Setup& s) {
-  const auto pose = [](Shape first, Shape second, Shape output, const Product& product) {
+  const auto pose = [](Shape first, Shape second, Shape output, const MatrixProduct& product) {
     return Problem{"matmul",
                    {{"self", std::move(first)}, {"other", std::move(second)}},
                    {},

@@ -1,42 +1,9 @@
 // Softmax, and the losses over classes.
-#include "fixtures/operators/exponentials.h"
-#include "fixtures/operators/lanes.h"
 #include "fixtures/operators/pointwise.h"
+#include "fixtures/operators/softmax_reference.h"
 
 namespace assay::ops {
 namespace {
-
-/// Turns the gradient of the output into that of the logits. It starts from the rounded output, and
-/// may round its products too.
-void through_softmax(const std::vector<Approx>& outputs, std::vector<Approx>& gradients,
-                     bool logarithmic) {
-  Sum sum(outputs.front().format->accumulator());
-  for (size_t i = 0; i < outputs.size(); ++i)
-    sum += logarithmic ? gradients[i] : gradients[i] * outputs[i];
-  const auto total = sum.total();
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const auto& y = outputs[i];
-    auto& g = gradients[i];
-    g = logarithmic ? g - (exp(y) * total) : either(y * (g - total), (g * y) - (y * total));
-  }
-}
-
-std::vector<Approx> softmax_of(const Reference& r, const Lanes& lanes, int64_t lane,
-                               bool logarithmic) {
-  std::vector<Approx> values(static_cast<size_t>(lanes.length));
-  for (int64_t i = 0; auto& x : values) x = r.wide(0, lanes.at(lane, i++));
-  const Exponentials all(values);
-  for (size_t i = 0; auto& x : values) {
-    // Between its passes, a kernel may keep the exponentials, or their sum and its logarithm, in
-    // the tensor's dtype.
-    x = logarithmic ? all.log_probability(x)
-                    : all.terms[i++].rounded(r.format).widened(r.accumulator) / all.total;
-    if (logarithmic && std::isfinite(x.value))
-      x.error += r.format.roundoff * (1 + all.log_total.value);
-    x = x.rounded(r.format);
-  }
-  return values;
-}
 
 Problem softmax(const Setup& s, bool logarithmic) {
   const Lanes lanes(s);

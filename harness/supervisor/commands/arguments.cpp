@@ -111,9 +111,11 @@ void add_hardware_options(CLI::App& app, RunOptions& options) {
 }
 
 CLI::Option* add_workload(CLI::App& app, RunOptions& options) {
-  return app.add_option_function<std::string>(
-             "--workload", [&](const std::string& name) { choose_workload(name, options.cases); },
-             "In place of the suites, the calls in a file from `assay record`, or in llama, moe, vit or resnet")
+  return app
+      .add_option_function<std::string>(
+          "--workload", [&](const std::string& name) { choose_workload(name, options.cases); },
+          "In place of the suites, the calls in a file from `assay record`, or in llama, moe, vit "
+          "or resnet")
       ->type_name("FILE|NAME");
 }
 

@@ -13,25 +13,27 @@ struct Command {
 };
 
 std::vector<Command> all_commands(const std::vector<std::string>& job) {
-  const auto record = [job](CLI::App& app, const Environment& environment) { return declare_record(app, environment, job); };
+  const auto record = [job](CLI::App& app, const Environment& environment) {
+    return declare_record(app, environment, job);
+  };
   return {
-    {"probe", declare_probe, true, "Show what this machine and LibTorch build can do"},
-    {"list", declare_list, true, "Show the cases, what each requires, and whether it would run"},
-    {"run", declare_run, true, "Run the suites and write the reports"},
-    {"record", record, false, "Run a PyTorch job, and save its calls as a workload"},
-    {"repro", declare_repro, true, "Print a plain PyTorch script that does what one case does"},
-    {"bench", declare_bench, true, "Measure the hardware's speed, and verify each result"},
-    {"burn", declare_burn, true, "Load all devices, and check every result bit for bit"},
-    {"gate", declare_gate, false, "Judge saved reports by a policy"},
-    {"baseline", declare_baseline, false,
-     "Record the repeatable failures of trusted nodes as expected for their stack"},
-    {"compare", declare_compare, false, "Line up reports, and find regressions from the first"},
-    {"fleet", declare_fleet, false, "Name the outliers among the nodes of a pool"},
-    {"selftest", declare_selftest, true,
-     "Inject each fault and show which cases catch it; --filter picks faults"},
-    {"merge", declare_merge, false, "Merge the reports of one ctest run"},
-    {"completion", declare_completion, false, "Print the script for bash's completion"},
-};
+      {"probe", declare_probe, true, "Show what this machine and LibTorch build can do"},
+      {"list", declare_list, true, "Show the cases, what each requires, and whether it would run"},
+      {"run", declare_run, true, "Run the suites and write the reports"},
+      {"record", record, false, "Run a PyTorch job, and save its calls as a workload"},
+      {"repro", declare_repro, true, "Print a plain PyTorch script that does what one case does"},
+      {"bench", declare_bench, true, "Measure the hardware's speed, and verify each result"},
+      {"burn", declare_burn, true, "Load all devices, and check every result bit for bit"},
+      {"gate", declare_gate, false, "Judge saved reports by a policy"},
+      {"baseline", declare_baseline, false,
+       "Record the repeatable failures of trusted nodes as expected for their stack"},
+      {"compare", declare_compare, false, "Line up reports, and find regressions from the first"},
+      {"fleet", declare_fleet, false, "Name the outliers among the nodes of a pool"},
+      {"selftest", declare_selftest, true,
+       "Inject each fault and show which cases catch it; --filter picks faults"},
+      {"merge", declare_merge, false, "Merge the reports of one ctest run"},
+      {"completion", declare_completion, false, "Print the script for bash's completion"},
+  };
 }
 
 [[noreturn]] void refuse_option(const std::string& option, const CLI::App& app,
@@ -80,7 +82,8 @@ void refuse_leftovers(const CLI::App& app) {
   if (!leftovers.empty()) {
     const auto& word = leftovers.front();
     if (!chosen.empty() && chosen.front()->get_name() == "record" && !word.starts_with('-'))
-      throw BadInput(fmt::format("the job goes after --, as in: assay record --out FILE -- {} ...", word));
+      throw BadInput(
+          fmt::format("the job goes after --, as in: assay record --out FILE -- {} ...", word));
     if (!chosen.empty() && !app.remaining().empty() && word.starts_with('-')) {
       throw BadInput(
           fmt::format("{} must come after the command {}", word, chosen.front()->get_name()));

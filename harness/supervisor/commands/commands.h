@@ -12,7 +12,8 @@ Action declare_probe(CLI::App& app, const Environment& environment);
 Action declare_list(CLI::App& app, const Environment& environment);
 Action declare_run(CLI::App& app, const Environment& environment);
 /// `job` is the words after `--`.
-Action declare_record(CLI::App& app, const Environment& environment, const std::vector<std::string>& job);
+Action declare_record(CLI::App& app, const Environment& environment,
+                      const std::vector<std::string>& job);
 Action declare_repro(CLI::App& app, const Environment& environment);
 Action declare_bench(CLI::App& app, const Environment& environment);
 Action declare_burn(CLI::App& app, const Environment& environment);

@@ -110,8 +110,9 @@ Action declare_record(CLI::App& app, const Environment& environment,
   add_path(app, "--out", given->out, "FILE", "The workload file to write");
   add_number(app, "--steps", given->steps, 1, kMostSteps,
              "End the job after so many optimizer steps (default: when it ends)");
-  auto* tensors = app.add_flag("--tensors", given->keeps_values,
-                               "Keep the real inputs of each call's first run, up to 64 MiB in all");
+  auto* tensors =
+      app.add_flag("--tensors", given->keeps_values,
+                   "Keep the real inputs of each call's first run, up to 64 MiB in all");
   app.add_option("--filter", given->filters, "Keep them only for the ids that match; repeatable")
       ->type_name("GLOB")
       ->needs(tensors);

@@ -13,7 +13,8 @@ Action declare_repro(CLI::App& app, const Environment& environment) {
   add_rank_options(app, *options);
   add_workload(app, *options);
   const auto* id =
-      app.add_option("id", "A case of operators, optimizers, collectives or a workload")->type_name("ID");
+      app.add_option("id", "A case of operators, optimizers, collectives or a workload")
+          ->type_name("ID");
   return [=] {
     if (id->empty()) throw BadInput("repro needs the id of a case, as a run prints it");
     const auto [script, fails] = reproduce_in_python(*options, id->as<std::string>());

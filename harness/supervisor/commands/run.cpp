@@ -130,7 +130,8 @@ Action declare_run(CLI::App& app, const Environment& environment) {
   const auto given = declare_program(app, environment, Program::kRun);
   auto& options = given->options;
   app.add_flag("--passive", options.cases.selection.passive,
-               "Only take health readings, for a node that is running jobs")->excludes("--workload");
+               "Only take health readings, for a node that is running jobs")
+      ->excludes("--workload");
   app.add_flag("--strict", options.cases.strict, "Count LibTorch's known defects as failures");
   add_paths(app, "--known-defects", options.defect_files, "FILE",
             "A further list of known defects; repeatable");

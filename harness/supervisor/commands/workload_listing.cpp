@@ -13,8 +13,8 @@ std::string values_line(const std::string& name, const workload::Value& value) {
   if (!value.tensor || (!value.tensor->statistics && !value.tensor->bytes)) return "";
   std::vector<std::string> parts;
   if (const auto& s = value.tensor->statistics)
-    parts.push_back(
-        fmt::format("from {:g} to {:g}, mean {:g}, deviation {:g}", s->min, s->max, s->mean, s->deviation));
+    parts.push_back(fmt::format("from {:g} to {:g}, mean {:g}, deviation {:g}", s->min, s->max,
+                                s->mean, s->deviation));
   if (value.tensor->bytes) parts.emplace_back("ALL REAL VALUES");
   return fmt::format("    {}: {}\n", name, joined(parts, "; "));
 }
@@ -25,8 +25,9 @@ std::string call_entry(const workload::Call& call, size_t place, int64_t per_ste
     return fmt::format("{}{}", result.dtype, result.shape);
   });
   if (!results.empty()) text += " -> " + joined(results, ", ");
-  text += fmt::format("\n    {} in all, {} in the step, {:.3g} ms each",
-                      counted(static_cast<size_t>(call.count), "call"), per_step, 1e3 * call.seconds);
+  text +=
+      fmt::format("\n    {} in all, {} in the step, {:.3g} ms each",
+                  counted(static_cast<size_t>(call.count), "call"), per_step, 1e3 * call.seconds);
   if (call.group) text += fmt::format("; group {}", call.group->number);
   if (call.switches) {
     workload::Switches::fields(*call.switches, [&](const char* name, bool on) {
@@ -45,13 +46,15 @@ std::string call_entry(const workload::Call& call, size_t place, int64_t per_ste
 std::string workload_heading(const workload::RecordedJob& job) {
   const int64_t kept = kept_bytes(job);
   auto text = fmt::format(
-      "{}, digest {}{}\n{}\nRecorded with torch {} on {}, in {} with {}; the step's calls took {:.3g} s\n{}\n",
-      job.format, job.digest(), job.partial ? ", PARTIAL" : "", overview_of(job), job.torch, job.device,
-      job.processes == 1 ? "1 process" : fmt::format("{} processes", job.processes),
+      "{}, digest {}{}\n{}\nRecorded with torch {} on {}, in {} with {}; the step's calls took "
+      "{:.3g} s\n{}\n",
+      job.format, job.digest(), job.partial ? ", PARTIAL" : "", overview_of(job), job.torch,
+      job.device, job.processes == 1 ? "1 process" : fmt::format("{} processes", job.processes),
       counted(static_cast<size_t>(job.threads), "thread"), job.step_seconds,
       kept == 0 ? "It holds no tensor's values."
                 : fmt::format("It holds {} bytes of the job's REAL VALUES.", kept));
-  for (const auto& phrase : workload::describe(job.unseen)) text += "Not recorded: " + phrase + '\n';
+  for (const auto& phrase : workload::describe(job.unseen))
+    text += "Not recorded: " + phrase + '\n';
   return text;
 }
 
@@ -60,7 +63,8 @@ std::string workload_heading(const workload::RecordedJob& job) {
 std::string overview_of(const workload::RecordedJob& job) {
   const auto distinct = counted(job.calls.size(), "distinct call");
   const auto step = counted(job.step.size(), "call");
-  if (job.steps == 0) return fmt::format("{}, and no optimizer step; it makes {} in all", distinct, step);
+  if (job.steps == 0)
+    return fmt::format("{}, and no optimizer step; it makes {} in all", distinct, step);
   return fmt::format("{} in {}; the last step makes {}", distinct,
                      counted(static_cast<size_t>(job.steps), "optimizer step"), step);
 }
@@ -89,7 +93,8 @@ int list_workload(const QueryArguments& given) {
     listed.push_back({{"place", place}, {"id", id}});
     listed.back().update(json::encode(call));
   }
-  if (entries.empty()) throw BadInput("no call of the workload is left after --filter and --exclude");
+  if (entries.empty())
+    throw BadInput("no call of the workload is left after --filter and --exclude");
   print(given.format == OutputFormat::kJson
             ? json::dump(as_json, 2) + "\n"
             : fmt::format("{}\n{}\nThe step's order: {}\n", workload_heading(job), entries,

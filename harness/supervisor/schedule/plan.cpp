@@ -93,7 +93,7 @@ std::vector<CaseResult> initial_results(const std::vector<WorkItem>& items,
          .kind = item.spec.kind,
          .message = item.skip_reason.empty() ? "the run ended first" : item.skip_reason,
          .reproduce = reproducer.command({&item}, backend.name),
- .call = item.spec.call});
+         .call = item.spec.call});
     if (!item.skip_reason.empty()) results.back().unmet_requirement = true;
     if (item.spec.needs.whole_host) results.back().devices.clear();
     if (item.shares_a_device()) results.back().shared_device = true;

@@ -17,7 +17,8 @@ Reproducer::Reproducer(CaseOptions options, std::vector<std::string> plugins,
 
 std::string Reproducer::command(const std::vector<const WorkItem*>& items,
                                 const std::string& backend) const {
-  const auto& [selection, seed, threads, timeout, duration, data, inject, strict, workload, workload_argument] = options_;
+  const auto& [selection, seed, threads, timeout, duration, data, inject, strict, workload,
+               workload_argument] = options_;
   auto command = fmt::format("{}assay {} --backend {}", spans_hosts ? "LAUNCHER " : "",
                              name_of(selection.command), shell_quoted(backend));
   for (const auto& plugin : plugins_) command += " --plugin " + shell_quoted(plugin);

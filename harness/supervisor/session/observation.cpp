@@ -104,12 +104,15 @@ std::vector<OperatorCoverage> cover_operators(const RunOptions& options) {
 }
 
 Reproduction reproduce_in_python(RunOptions options, const std::string& id) {
-  constexpr std::array<std::string_view, 4> kSuites = {"operators", "optimizers", "collectives", kWorkloadSuite};
+  constexpr std::array<std::string_view, 4> kSuites = {"operators", "optimizers", "collectives",
+                                                       kWorkloadSuite};
   if (suite_of(id) == kWorkloadSuite && !options.cases.workload)
     throw BadInput("for a call of a workload, repro needs --workload too");
   if (!contains(kSuites, suite_of(id))) {
-    throw BadInput(fmt::format(
-        "repro takes the id of a case of operators, optimizers, collectives or a workload, not \"{}\"", id));
+    throw BadInput(
+        fmt::format("repro takes the id of a case of operators, optimizers, collectives or a "
+                    "workload, not \"{}\"",
+                    id));
   }
   options.cases.selection.filters = {id};
   const ForkServerClient server(options.worker);

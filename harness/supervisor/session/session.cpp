@@ -58,7 +58,7 @@ Report blank_report(const RunOptions& options) {
                   .injected = options.cases.inject,
                   .threads = options.cases.threads,
                   .group_starts = 0,
-.workload = options.cases.workload},
+                  .workload = options.cases.workload},
           .machine = probe_host(options.worker.environment)};
 }
 
@@ -212,7 +212,7 @@ GroupFactory Session::factory() const {
        .inject = options_.cases.inject,
        .shares_references = !target_.backend.logical_devices && target_.devices.size() > 1,
        .notes_transport = options_.cases.selection.command == Program::kBench,
-.workload = options_.cases.selection.workload},
+       .workload = options_.cases.selection.workload},
       Seconds(options_.cases.timeout_on(target_.backend)),
       starts_};
 }

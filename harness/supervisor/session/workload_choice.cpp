@@ -21,7 +21,8 @@ workload::RecordedJob choose_workload(const std::string& name, CaseOptions& opti
   std::error_code absent;
   if (is_shipped && fs::is_regular_file(name, absent))
     throw BadInput(fmt::format(
-        "--workload {0} is both a shipped workload and a file here; for the file, give ./{0}", name));
+        "--workload {0} is both a shipped workload and a file here; for the file, give ./{0}",
+        name));
   const auto file = is_shipped ? folder / (name + ".workload") : fs::absolute(name);
   if (!fs::exists(file, absent)) {
     throw BadInput(fmt::format("--workload \"{}\" is no file, and not one of {}{}", name,

@@ -88,6 +88,13 @@ void set_math_settings(const MathSettings& settings) {
     record_math_settings(*recording, settings);
 }
 
+void change_math_settings(const MathSettings& settings) {
+  const QuietWarnings quiet;
+  for (const auto& [name, value, set, member] : kMathSwitches) {
+    if (member != nullptr) set(at::globalContext(), settings.*member);
+  }
+}
+
 std::map<std::string, std::string> math_settings() {
   std::map<std::string, std::string> settings;
   for (const auto& [name, value, set, member] : kMathSwitches)

@@ -31,6 +31,9 @@ struct MathSettings {
 /// Sets every switch. It is called before each case; one with other settings calls it again.
 void set_math_settings(const MathSettings& settings = {});
 
+/// Sets only the switches that MathSettings has.
+void change_math_settings(const MathSettings& settings);
+
 /// What every case starts from, for the report.
 std::map<std::string, std::string> math_settings();
 

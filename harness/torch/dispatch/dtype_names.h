@@ -31,8 +31,8 @@ constexpr std::array<DtypeName, 14> kDtypeNames = {{{at::kBool, "bool"},
                                                     {at::kComplexDouble, "complex128"}}};
 
 /// In the order of their numbers.
-constexpr std::array<std::string_view, 4> kMemoryFormatNames = {"contiguous", "preserve",
-                                                                "channels_last", "channels_last_3d"};
+constexpr std::array<std::string_view, 4> kMemoryFormatNames = {
+    "contiguous", "preserve", "channels_last", "channels_last_3d"};
 
 inline std::optional<std::string_view> name_of_dtype(at::ScalarType dtype) {
   const auto* found = std::ranges::find(kDtypeNames, dtype, &DtypeName::dtype);

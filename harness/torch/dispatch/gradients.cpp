@@ -8,7 +8,8 @@ namespace assay {
 
 std::vector<at::Tensor> gradients_of(const std::vector<at::Tensor>& outputs,
                                      const std::vector<at::Tensor>& leaves,
-                                     const std::vector<at::Tensor>& incoming, bool differentiable) {
+                                     const std::vector<at::Tensor>& incoming, bool differentiable,
+                                     bool keeps_graph) {
   auto* recording = Recording::active();
   const int statement =
       recording == nullptr
@@ -17,7 +18,8 @@ std::vector<at::Tensor> gradients_of(const std::vector<at::Tensor>& outputs,
                 "torch.autograd.grad({}, {}, {}, create_graph={}, allow_unused=True)",
                 {outputs, leaves, incoming, differentiable});
   const Recording::Inside inside;
-  auto gradients = torch::autograd::grad(outputs, leaves, incoming, std::nullopt, differentiable,
+  auto gradients = torch::autograd::grad(outputs, leaves, incoming, keeps_graph || differentiable,
+                                         differentiable,
                                          /*allow_unused=*/true);
   if (recording != nullptr)
     recording->add_results(statement, {gradients.begin(), gradients.end()}, /*as_sequence=*/true);

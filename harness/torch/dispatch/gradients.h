@@ -12,6 +12,6 @@ namespace assay {
 std::vector<at::Tensor> gradients_of(const std::vector<at::Tensor>& outputs,
                                      const std::vector<at::Tensor>& leaves,
                                      const std::vector<at::Tensor>& incoming,
-                                     bool differentiable = false);
+                                     bool differentiable = false, bool keeps_graph = false);
 
 }  // namespace assay

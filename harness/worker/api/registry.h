@@ -34,7 +34,7 @@ struct Family {
   std::function<std::vector<Combination>()> listed;
   CaseKind kind = CaseKind::kCompute;
   bool basic = false;
-  bool by_name_only = false;  ///< No level and no pattern selects it.
+  bool by_name_only = false;                             ///< No level and no pattern selects it.
   std::function<ReplayedCall(const Combination&)> call;  ///< For the calls of a workload.
 };
 

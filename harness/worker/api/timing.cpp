@@ -31,34 +31,42 @@ double longest_of_all_ranks(Context& ctx, double seconds) {
       .item<double>();
 }
 
-double time_run(Context& ctx, const std::function<void()>& step, int64_t steps) {
+double time_run(Context& ctx, const std::function<void()>& step, const std::function<void()>& reset,
+                int64_t steps) {
+  constexpr int64_t kStepsPerReset = 16;
   // The ranks start together.
   longest_of_all_ranks(ctx, 0);
-  ctx.synchronize();
-  const auto start = std::chrono::steady_clock::now();
-  for (int64_t i = 0; i < steps; ++i) step();
-  ctx.synchronize();
-  return longest_of_all_ranks(
-      ctx, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  std::chrono::duration<double> time{};
+  for (int64_t done = 0; done < steps;) {
+    if (reset) reset();
+    const int64_t end = reset ? std::min(steps, done + kStepsPerReset) : steps;
+    ctx.synchronize();
+    const auto start = std::chrono::steady_clock::now();
+    for (; done < end; ++done) step();
+    ctx.synchronize();
+    time += std::chrono::steady_clock::now() - start;
+  }
+  return longest_of_all_ranks(ctx, time.count());
 }
 
 }  // namespace
 
-Timing time_steps(Context& ctx, const std::function<void()>& step) {
+Timing time_steps(Context& ctx, const std::function<void()>& step,
+                  const std::function<void()>& reset) {
   // A run must dwarf the wait that ends it, and an accelerator takes a while to raise its clocks.
   const double run_seconds = ctx.backend_info().simulated ? 0.005
                              : ctx.is_accelerator()       ? 0.05
                                                           : 0.02;
   ctx.device();
-  time_run(ctx, step, 1);
-  const bool is_slow = time_run(ctx, step, 1) > 10 * run_seconds;
+  time_run(ctx, step, reset, 1);
+  const bool is_slow = time_run(ctx, step, reset, 1) > 10 * run_seconds;
 
   // Every rank reports the same times, so the library chooses the same number of steps on all.
   const auto timed = [&](benchmark::State& state) {
     using benchmark::Counter;
     const auto steps = static_cast<int64_t>(state.max_iterations);
     while (state.KeepRunningBatch(state.max_iterations))
-      state.SetIterationTime(time_run(ctx, step, steps));
+      state.SetIterationTime(time_run(ctx, step, reset, steps));
     state.counters[kStepSeconds] =
         Counter(1, Counter::kIsIterationInvariantRate | Counter::kInvert);
   };

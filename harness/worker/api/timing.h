@@ -22,6 +22,9 @@ struct Timing {
 
 /// After a warm-up, times several runs of steps, each between two waits for the case's devices. All
 /// ranks must call it: they take the same number of steps, and a run lasts as long as its slowest.
-Timing time_steps(Context& ctx, const std::function<void()>& step);
+///
+/// For a step that changes its own inputs, `reset` is called before every few, and is not timed.
+Timing time_steps(Context& ctx, const std::function<void()>& step,
+                  const std::function<void()>& reset = {});
 
 }  // namespace assay

@@ -137,8 +137,9 @@ std::vector<std::string> left_out(const std::vector<Family>& all, Selection sele
 Catalog explain_no_match(const std::vector<Family>& all, const std::string& filter,
                          const Selection& selection) {
   std::set<std::string> used;
-  const auto deeper =
-      filtered(all, {Level::kDeep, {filter}, {}, selection.command, selection.passive, selection.workload}, used);
+  const auto deeper = filtered(
+      all, {Level::kDeep, {filter}, {}, selection.command, selection.passive, selection.workload},
+      used);
   if (!deeper.empty()) {
     return {
         .error = fmt::format("--filter \"{}\" matches no case at level {}; it does at --level {}",
@@ -147,7 +148,8 @@ Catalog explain_no_match(const std::vector<Family>& all, const std::string& filt
         .only_at_deeper_level = true};
   }
   for (const auto command : {Program::kRun, Program::kBench, Program::kBurn}) {
-    if (!filtered(all, {Level::kSmoke, {filter}, {}, command, false, selection.workload}, used).empty())
+    if (!filtered(all, {Level::kSmoke, {filter}, {}, command, false, selection.workload}, used)
+             .empty())
       return {.error = fmt::format(
                   "--filter \"{}\" matches no case here; it does under `assay {}`{}", filter,
                   name_of(command), selection.passive ? " without --passive" : "")};

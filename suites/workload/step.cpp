@@ -1,0 +1,199 @@
+#include "suites/workload/step.h"
+
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include "fixtures/workloads/load.h"
+#include "fixtures/workloads/shares.h"
+#include "harness/torch/dispatch/kernels.h"
+#include "harness/worker/api/timing.h"
+#include "reports/base/text.h"
+#include "suites/workload/checkers.h"
+#include "suites/workload/one_call.h"
+
+namespace assay::replay {
+namespace {
+
+/// The sum of a tensor's words, on its device. One wrong word always changes it.
+at::Tensor checksum_of(const at::Tensor& tensor) {
+  const auto dense =
+      tensor.is_non_overlapping_and_dense() ? tensor.detach() : tensor.detach().contiguous();
+  const auto flat = dense.as_strided({dense.numel()}, {1});
+  for (const auto word : {at::kLong, at::kInt, at::kShort}) {
+    const auto size = c10::elementSize(word);
+    if (flat.nbytes() % size == 0 &&
+        (static_cast<size_t>(flat.storage_offset()) * flat.itemsize()) % size == 0)
+      return flat.view(word).sum(at::kLong);
+  }
+  return flat.view(at::kByte).sum(at::kLong);
+}
+
+/// Each call has inputs of its own, and none takes another's result. So all the times that the step
+/// makes one call must give the same bits.
+class Step {
+ public:
+  Step(Context& ctx, const workload::RecordedJob& job, bool is_repeatable) : ctx_(ctx), job_(job) {
+    const auto counts = job.counts_per_step();
+    std::vector<std::string> left_out;
+    for (size_t place = 0; place < job.calls.size(); ++place) {
+      const auto& call = job.calls[place];
+      if (counts[place] == 0 || call.group) continue;
+      if (!prepare(static_cast<int>(place), is_repeatable)) add_new(left_out, {call.name()});
+    }
+    std::ranges::copy_if(job.step, std::back_inserter(order_),
+                         [&](int place) { return calls_.contains(place); });
+    if (!left_out.empty())
+      ctx.remark("the step lacks calls that cannot be made here: " + some_of(left_out));
+    is_whole_ = left_out.empty();
+  }
+
+  [[nodiscard]] bool is_whole() const { return is_whole_; }
+  [[nodiscard]] const std::vector<int>& order() const { return order_; }
+
+  void run() {
+    for (const int place : order_) start(calls_.at(place)).run();
+  }
+
+  /// What run() does between the calls.
+  void restore() {
+    for (const int place : order_) start(calls_.at(place));
+  }
+
+  /// A checksum for each call, on the device.
+  at::Tensor run_with_checksums() {
+    Tensors sums;
+    for (const int place : order_) {
+      const auto& own = calls_.at(place);
+      if (own.is_random) ctx_.backend().seed(ctx_.device(), static_cast<uint64_t>(place));
+      auto results = start(own).run();
+      results.resize(std::min(results.size(), own.written_results));
+      auto sum = at::zeros({}, at::dtype(at::kLong).device(ctx_.device()));
+      for (const auto& result : results) {
+        if (result.defined() && result.numel() > 0) sum.add_(checksum_of(result));
+      }
+      sums.push_back(sum);
+      ctx_.backend().mark_step();
+    }
+    return at::stack(sums);
+  }
+
+ private:
+  struct PreparedCall {
+    Runnable runnable;
+    std::optional<MathSettings> settings;
+    bool is_random;
+    size_t written_results;  ///< Further ones may be memory that nothing has written.
+  };
+
+  static const Runnable& start(const PreparedCall& own) {
+    if (own.settings) change_math_settings(*own.settings);
+    own.runnable.restore();
+    return own.runnable;
+  }
+
+  bool prepare(int place, bool is_repeatable) try {
+    const auto& call = job_.calls[static_cast<size_t>(place)];
+    return !obstacle_to(ctx_, {call, job_.device}, [&] {
+      Replay replay(ctx_, call);
+      auto settings = replay.settings;
+      if (is_repeatable) {
+        settings.autotuning = false;
+        settings.deterministic_convolutions = true;
+        at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/false);
+      }
+      const bool is_derived = draw_valid_inputs(replay);
+      const auto op = c10::Dispatcher::singleton().findSchema(replay.schema.operator_name());
+      PreparedCall own{
+          replay.prepare(&pool_), call.switches ? std::optional(settings) : std::nullopt,
+          op && op->hasTag(at::Tag::nondeterministic_seeded), is_derived ? SIZE_MAX : 1};
+      start(own).run();
+      ctx_.synchronize();
+      calls_.emplace(place, std::move(own));
+    });
+  } catch (const c10::Error& error) {
+    const bool has_no_repeatable_kernel =
+        is_repeatable &&
+        std::string_view(error.what()).find("deterministic") != std::string_view::npos;
+    if (!unimplemented_operator(error) && !has_no_repeatable_kernel) throw;
+    return false;
+  }
+
+  Context& ctx_;
+  const workload::RecordedJob& job_;
+  MemoryPool pool_;
+  std::map<int, PreparedCall> calls_;
+  std::vector<int> order_;
+  bool is_whole_ = true;
+};
+
+class StepLoad final : public Load {
+ public:
+  StepLoad(Context& ctx, const workload::RecordedJob& job)
+      : job_(job), step_(ctx, job, /*is_repeatable=*/true) {
+    const auto stack = stack_of(ctx, to_tensor(ctx.random().normal({1024}), at::kDouble));
+    const auto& order = step_.order();
+    TORCH_CHECK_NOT_IMPLEMENTED(!order.empty(), "no call of the step can be made on this device");
+    StepLoad::step();
+    auto& print = fingerprint.emplace(Fingerprint{.stack = stack + ", workload " + job.digest()});
+    std::vector<std::string> hashes;
+    for (size_t i = 0; i < order.size(); ++i) {
+      if (!firsts_.try_emplace(order[i], latest(i)).second) continue;
+      print.tensors.push_back(id_of(job.calls[static_cast<size_t>(order[i])]));
+      const auto bits = static_cast<uint64_t>(latest(i));
+      hashes.push_back(
+          fmt::format("{:08x}", static_cast<uint32_t>((bits * 0x9e3779b97f4a7c15U) >> 32U)));
+    }
+    print.steps = {joined(hashes, " ")};
+    work = 1;
+    unit = "steps/s";
+  }
+
+  void step() override { latest_ = step_.run_with_checksums().cpu(); }
+
+  std::string difference() override {
+    for (size_t i = 0; i < step_.order().size(); ++i) {
+      const int place = step_.order()[i];
+      if (latest(i) == firsts_.at(place)) continue;
+      const auto& call = job_.calls[static_cast<size_t>(place)];
+      return fmt::format("call {} of the step, {}, gave other bits: {}", i + 1, id_of(call),
+                         one_line(describe(call), 400));
+    }
+    return "";
+  }
+
+ private:
+  [[nodiscard]] int64_t latest(size_t i) const { return latest_.const_data_ptr<int64_t>()[i]; }
+
+  const workload::RecordedJob& job_;
+  Step step_;
+  std::map<int, int64_t> firsts_;
+  at::Tensor latest_;
+};
+
+}  // namespace
+
+void time_step(Context& ctx, const workload::RecordedJob& job) {
+  Step step(ctx, job, /*is_repeatable=*/false);
+  // It would pass for a faster one.
+  if (!step.is_whole() || step.order().empty())
+    return Context::skip(step.is_whole() ? "the step has only collectives" : ctx.outcome().message);
+  const double restoring = time_steps(ctx, [&] { step.restore(); }).best;
+  auto timing = time_steps(ctx, [&] { step.run(); });
+  // Each call's own case checks its results.
+  if (!ctx.expect("the calls take time", timing.best > restoring)) return;
+  timing.median -= restoring;
+  timing.best -= restoring;
+  auto rate = timing.rate(1, "steps/s");
+  rate.figures = {{{"step_ms", 1e3 * timing.median}}};
+  // A call to an accelerator returns before its kernel has run.
+  if (job.device == "cpu" && ctx.device().is_cpu() && job.threads == at::get_num_threads())
+    (*rate.figures)["recorded_ms"] = 1e3 * job.step_seconds;
+  ctx.record({rate, kShareWithHost});
+}
+
+void repeat_step(Context& ctx, const workload::RecordedJob& job) {
+  sustain(ctx, [&] { return std::make_shared<StepLoad>(ctx, job); });
+}
+
+}  // namespace assay::replay
