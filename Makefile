@@ -7,7 +7,7 @@ FOREIGN ?= xla ipex
 export LIBTORCH PYTHON
 MAKEFLAGS += --no-print-directory
 
-.PHONY: run build package rehearse rehearsal test-rehearsal gpu-acceptance test test-sanitized test-long test-foreign test-parity lint format configure tools
+.PHONY: run build package workloads rehearse rehearsal test-rehearsal gpu-acceptance test test-sanitized test-long test-foreign test-parity lint format configure tools
 
 run: build
 	"$(BUILD)/bin/assay" run $(ARGS)
@@ -17,6 +17,13 @@ build: configure
 
 package: build
 	cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)"
+
+# Records the shipped workloads again. PYTHON must have torch and Transformers.
+workloads: build
+	set -e; for name in llama moe vit resnet; do \
+	  "$(BUILD)/bin/assay" record --out examples/workloads/$$name.workload --steps 3 -- \
+	    "$(or $(PYTHON),python3)" examples/workloads/train.py $$name; \
+	done
 
 # These need a CUDA build of PYTHON's torch. REHEARSAL takes the options of rehearse.py.
 rehearse: rehearsal

@@ -34,6 +34,7 @@ PYTHON_SUITES = [
     "checkpoint",
     "lightning",
 ]
+WORKLOADS = ["llama", "moe", "vit", "resnet"]
 OUTCOMES = {0: "pass", 1: "fail", 2: "bad input"}
 INCOMPLETE = "incomplete"
 
@@ -69,6 +70,7 @@ def plan(out: Path, backend: str, devices: str) -> list[Step]:
         assay("standard", "run", *(f"--exclude={suite}.*" for suite in PYTHON_SUITES)),
         assay("python", "run", *(f"--filter={suite}.*" for suite in PYTHON_SUITES[1:])),
         assay("compile", "run", "--filter=compile.*"),
+        *(assay(f"workload-{name}", "run", f"--workload={name}") for name in WORKLOADS),
         *(
             assay(f"selftest-{number}", "selftest", *filters)
             for number, filters in enumerate(selftest_filters(), 1)

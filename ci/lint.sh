@@ -19,7 +19,7 @@ shellcheck .ci/run ci/*.sh
 ci/lint-templates.sh "$2"
 ruff format --quiet --check "${folders[@]}"
 ruff check --quiet "${folders[@]}"
-mypy --no-error-summary ci tests/rehearsal/rehearse.py
+mypy --no-error-summary ci examples/workloads tests/rehearsal/rehearse.py
 # The worker imports these folders as parts of the package assay.
 package=$(mktemp -d)
 trap 'rm -r "$package"' EXIT

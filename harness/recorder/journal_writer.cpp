@@ -9,6 +9,7 @@
 
 #include "harness/workload/unseen.h"
 #include "reports/base/json.h"
+#include "reports/base/statistics.h"
 
 namespace assay::recorder {
 namespace {
@@ -20,6 +21,7 @@ using namespace std::chrono_literals;
 /// Saving takes at most one part in so many of the job's time.
 constexpr int kSavingShare = 200;
 constexpr int64_t kAlwaysSavedSteps = 3;
+constexpr size_t kTimedSteps = 9;
 constexpr size_t kMostNames = 20;
 
 int rank_in_job() {
@@ -80,8 +82,9 @@ void JournalWriter::count(int number, Clock::duration time) {
   const double seconds = std::chrono::duration<double>(time).count();
   const auto place = static_cast<size_t>(number);
   const std::scoped_lock lock(mutex_);
-  ++progress_.counts[place];
-  progress_.seconds[place] += seconds;
+  // The first run also loads and tunes the kernel, so the second stands in for it.
+  auto& total = progress_.seconds[place];
+  total = ++progress_.counts[place] == 2 ? 2 * seconds : total + seconds;
   if (order_.size() < workload::kLongestStep) {
     order_.push_back(number);
     if (!is_collective_[place]) order_seconds_ += seconds;
@@ -103,7 +106,10 @@ int64_t JournalWriter::end_step() {
   const std::scoped_lock lock(mutex_);
   progress_.step.swap(order_);
   order_.clear();
-  progress_.step_seconds = std::exchange(order_seconds_, 0);
+  if (progress_.steps == 1 || latest_steps_.size() == kTimedSteps)
+    latest_steps_.erase(latest_steps_.begin());
+  latest_steps_.push_back(std::exchange(order_seconds_, 0));
+  progress_.step_seconds = median(latest_steps_);
   if (++progress_.steps <= kAlwaysSavedSteps || Clock::now() >= next_saving_) save();
   return progress_.steps;
 }

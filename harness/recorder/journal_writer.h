@@ -54,6 +54,8 @@ class JournalWriter {
   workload::journal::Progress progress_;
   std::vector<int> order_;  ///< Since the last step.
   double order_seconds_ = 0;
+  std::vector<double>
+      latest_steps_;  ///< Their seconds, without those of the first if there are more.
   int64_t kept_bytes_ = 0;
   Clock::time_point next_saving_;
 };

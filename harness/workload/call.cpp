@@ -37,6 +37,12 @@ bool is_row_major(const TensorSpec& tensor) {
   return true;
 }
 
+/// Known defects go by ids, and several need this layout.
+bool is_channels_last(const TensorSpec* tensor) {
+  return tensor->shape.size() >= 4 && tensor->strides[1] == 1 && tensor->shape[1] > 1 &&
+         tensor->shape.back() > 1 && tensor->strides.back() > 1;
+}
+
 /// Ids are hashes of this text, so what it gives with `for_id` must never change.
 class CallText {
  public:
@@ -173,6 +179,7 @@ std::string id_of(const Call& call) {
   auto name = call.name();
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
   auto id = fmt::format("workload.{}/{}/", name, leading_dtype(call));
+  if (std::ranges::any_of(call.tensors(), is_channels_last)) id += "channels_last_";
   for (const auto& shape : shapes) id += fmt::format("{}_", fmt::join(shape, "x"));
   return id + fmt::format("{:08x}", hash_of_text(CallText(call, /*for_id=*/true).text()));
 }

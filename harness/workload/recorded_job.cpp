@@ -101,6 +101,42 @@ void validate_job(const RecordedJob& job) {
   }
 }
 
+/// CRC-32 of the names and values of all members. Files hold it, so it must never change.
+struct Checksum {
+  uLong value = 0;
+
+  void add_bytes(const void* bytes, size_t size) {
+    value = crc32_z(value, static_cast<const Bytef*>(bytes), size);
+  }
+
+  template <class T>
+  void add_member(std::string_view key, const T& member) {
+    if constexpr (json::Optional<T>) {
+      if (member) add_member(key, *member);
+    } else {
+      add_bytes(key.data(), key.size());
+      add(member);
+    }
+  }
+
+  template <class T>
+  void add(const T& own) {
+    if constexpr (json::Record<T>) {
+      T::fields(own, [&](std::string_view key, const auto& member) { add_member(key, member); });
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      add_bytes(own.c_str(), own.size() + 1);
+    } else if constexpr (json::kIs<T, std::map>) {
+      for (const auto& [key, member] : own) add_member(key, member);
+    } else if constexpr (json::kIs<T, std::vector>) {
+      for (const auto& element : own) add(element);
+    } else {
+      // Tools that rewrite JSON keep numbers only as doubles, and may drop the sign of 0.
+      const double number = static_cast<double>(own) + 0.0;
+      add_bytes(&number, sizeof(number));
+    }
+  }
+};
+
 void require_format(const json::Value& root) {
   const auto format = root.find("format");
   require(format != root.end() && format->is_string(),
@@ -135,6 +171,9 @@ RecordedJob parse(std::istream& stream) {
   auto job = json::decode<RecordedJob>(root);
   job.calls = std::move(calls);
   validate_job(job);
+  require(!job.checksum || *job.checksum == job.digest(),
+          "it is damaged: its content does not fit its checksum. If you edited it on purpose, "
+          "remove the member \"checksum\"");
   return job;
 }
 
@@ -170,9 +209,11 @@ std::vector<int64_t> RecordedJob::counts_per_step() const {
 }
 
 std::string RecordedJob::digest() const {
-  const auto text = joined(transformed(calls, id_of), " ") + json::dump(json::encode(step));
-  return fmt::format("{:08x}",
-                     crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
+  Checksum sum;
+  fields(*this, [&](std::string_view key, const auto& member) {
+    if (key != "checksum") sum.add_member(key, member);
+  });
+  return fmt::format("{:08x}", sum.value);
 }
 
 RecordedJob read_recorded_job(const std::filesystem::path& file) {
@@ -185,6 +226,7 @@ RecordedJob read_recorded_job(const std::filesystem::path& file) {
 }
 
 std::string to_text(RecordedJob job) {
+  job.checksum = job.digest();
   const auto lines = transformed(std::exchange(job.calls, {}),
                                  [](const Call& call) { return json::dump(json::encode(call)); });
   auto head = json::dump(json::encode(job));

@@ -24,6 +24,7 @@ using Unseen = std::map<std::string, int64_t>;
 
 struct RecordedJob {
   std::string format = kFormat;
+  std::optional<std::string> checksum;  ///< The digest. A file that was edited on purpose has none.
   std::string torch;
   std::string device;  ///< The type, such as `cuda`.
   int threads = 1;
@@ -31,19 +32,21 @@ struct RecordedJob {
   int64_t steps = 0;
   bool partial = false;  ///< The job failed, or was stopped.
   Unseen unseen;
-  /// For which the calls of `step`, apart from its collectives, held their threads.
+  /// For which the calls of `step`, apart from its collectives, held their threads: the median of
+  /// the latest steps.
   double step_seconds = 0;
   /// The last whole step of the first rank, as places in `calls`. If the job took no optimizer
   /// step, all that it did.
   std::vector<int> step;
   std::vector<Call> calls;  ///< In the order of their first use.
 
-  ASSAY_FIELDS(format, torch, device, threads, processes, steps, partial, unseen, step_seconds,
-               step, calls)
+  ASSAY_FIELDS(format, checksum, torch, device, threads, processes, steps, partial, unseen,
+               step_seconds, step, calls)
 
   /// How often the step has each call.
   [[nodiscard]] std::vector<int64_t> counts_per_step() const;
-  /// Eight hexadecimal digits, which change with any call or with the step.
+  /// Eight hexadecimal digits, from all members but `checksum`. How the JSON is laid out does not
+  /// count.
   [[nodiscard]] std::string digest() const;
 };
 
@@ -53,7 +56,7 @@ RecordedJob read_recorded_job(const std::filesystem::path& file);
 /// Throws BadInput if a file could not hold it.
 void validate(const Call& call);
 
-/// With a line for each call.
+/// With its checksum, and a line for each call.
 std::string to_text(RecordedJob job);
 
 /// Each kind of what the recording lacks, as a phrase with its count.

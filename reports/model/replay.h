@@ -22,7 +22,7 @@ inline bool is_of_a_workload(std::string_view id) {
 /// The workload that a run replayed.
 struct WorkloadUse {
   std::string name;    ///< That of a shipped one, or the file's.
-  std::string digest;  ///< The same for the same calls and step.
+  std::string digest;  ///< Of its content.
   std::string torch;   ///< Where it was recorded.
   std::string device;
   bool partial = false;

@@ -93,6 +93,7 @@ void attribute_to(const std::string& defect, bool strict, CaseResult& failure) {
 
 std::string failure_details(const CaseResult& result) {
   std::string text = result.message;
+  if (result.call) text += "\ncall: " + result.call->text;
   if (result.cause) text += fmt::format("\ncause: {}", name_of(*result.cause));
   text += fmt::format("\nreproduce: {}", result.reproduce);
   for (const auto& log : result.ranks.value_or(std::vector<RankLog>{})) {

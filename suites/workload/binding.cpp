@@ -5,6 +5,7 @@
 
 #include "harness/torch/dispatch/boxed_tensors.h"
 #include "harness/torch/dispatch/dtype_names.h"
+#include "reports/base/errors.h"
 #include "reports/base/text.h"
 
 namespace assay::replay {
@@ -137,6 +138,16 @@ std::vector<c10::IValue> bind(const workload::Call& call, const c10::FunctionSch
     const auto& usual = declared.default_value();
     return usual ? *usual : binder.of_argument({}, declared);
   });
+}
+
+void check_types(const workload::Call& call) try {
+  if (!call.group)
+    bind(call, schema_of(call), [](const auto& /*spec*/) { return at::Tensor(); }, at::kCPU);
+} catch (const c10::NotImplementedError&) {
+  // Its case says so.
+  return;
+} catch (const c10::Error& error) {
+  throw BadInput(fmt::format("{}: {}", id_of(call), error.what_without_backtrace()));
 }
 
 std::function<std::vector<at::Tensor>(std::vector<c10::IValue>)> caller_of(

@@ -23,6 +23,9 @@ using TensorOf = std::function<at::Tensor(const workload::TensorSpec&)>;
 std::vector<c10::IValue> bind(const workload::Call& call, const c10::FunctionSchema& schema,
                               const TensorOf& tensor_of, at::Device device);
 
+/// Throws BadInput unless each argument has a type that the operator takes, if this release has it.
+void check_types(const workload::Call& call);
+
 /// The function that calls the operator, and returns the tensors among its results.
 std::function<std::vector<at::Tensor>(std::vector<c10::IValue>)> caller_of(
     const c10::FunctionSchema& schema);

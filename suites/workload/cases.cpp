@@ -2,7 +2,9 @@
 #include <set>
 
 #include "harness/worker/api/registry.h"
+#include "reports/base/errors.h"
 #include "reports/base/text.h"
+#include "suites/workload/binding.h"
 #include "suites/workload/one_call.h"
 #include "suites/workload/step.h"
 
@@ -91,8 +93,8 @@ void register_step(const Job& job, const std::string& name,
 void register_workload(const WorkloadFile& file) {
   const auto job =
       std::make_shared<const workload::RecordedJob>(workload::read_recorded_job(file.path));
-  if (job->digest() != file.digest)
-    throw std::runtime_error(file.path + " has changed during the run");
+  if (job->digest() != file.digest) throw BadInput("it has changed during the run");
+  std::ranges::for_each(job->calls, check_types);
   register_calls(job, Program::kRun);
   register_step(job, "bench.workload.step", time_step);
   register_calls(job, Program::kBench);

@@ -37,7 +37,7 @@ bool takes_any_whole_numbers(const Replay& replay) {
 
 bool has_several_right_results(const std::string& name) {
   return std::ranges::any_of(
-      std::array{"svd", "eig", "qr", "_lu", "ldl", "lstsq"},
+      std::array{"_svd", "_eig", "_qr", "geqrf", "_lu", "_ldl", "_lstsq"},
       [&](const char* part) { return name.find(part) != std::string::npos; });
 }
 

@@ -1,4 +1,4 @@
-// Operators that read or write by indices along one dimension, which never repeats.
+// Operators that read or write by indices along neighbouring dimensions, which never repeat.
 #include "fixtures/operators/terms.h"
 #include "suites/workload/checkers.h"
 
@@ -7,70 +7,90 @@ namespace {
 
 constexpr int64_t kIndexedPerCall = 1 << 18;
 
-/// A table whose dimension `dim` is indexed, and the values that the indices pick or put there.
+/// The tensors of indices, one for each dimension from `dim` on.
+struct Indices {
+  int64_t dim;
+  std::vector<Input*> tensors;
+};
+
+/// A table, and the values that indices pick from it or put there.
 struct Indexed {
   Shape table;  ///< The whole shapes, and their periods.
   Shape picked;
   Shape table_period;
   Shape picked_period;
-  size_t dim;
-  const Input* indices;
-  bool by_element;  ///< There is an index for each picked element, and not for each slice.
+  Array slices;        ///< The indices, with those of several dimensions as one.
+  bool by_element;     ///< There is an index for each picked element, and not for each slice.
+  int64_t extent = 1;  ///< How many slices the table has, and how many are picked.
+  int64_t count = 1;
+  int64_t inner = 1;  ///< The elements of the tile in the dimensions after them.
 
   /// Calls `take(place in the table, place among the picked)` for the whole tile.
   void each(const std::function<void(int64_t, int64_t)>& take) const {
-    const auto& all = indices->values();
-    const int64_t inner = c10::multiply_integers(
-        table_period.begin() + static_cast<ptrdiff_t>(dim) + 1, table_period.end());
-    const int64_t count = by_element ? picked_period[dim] : all.size();
-    for (int64_t i = 0; i < c10::multiply_integers(picked_period); ++i) {
-      const int64_t index = std::llround(all[by_element ? i : i / inner % count]);
-      take((((i / inner / count * table_period[dim]) + index) * inner) + (i % inner), i);
+    const int64_t elements = c10::multiply_integers(picked_period);
+    for (int64_t i = 0; i < elements; ++i) {
+      const int64_t slice = std::llround(slices[by_element ? i : i / inner % count]);
+      take((((i / inner / count * extent) + slice) * inner) + (i % inner), i);
     }
   }
 };
 
-Indexed indexed(Replay& replay, const Shape& table, int64_t along, Input& indices, bool by_element,
+Indexed indexed(Replay& replay, const Shape& table, const Indices& indices, bool by_element,
                 bool distinct) {
-  covers(!table.empty() && c10::multiply_integers(table) > 0 && indices.spec->elements() > 0);
-  const auto dim = static_cast<size_t>(c10::maybe_wrap_dim(along, std::ssize(table)));
-  covers(!by_element || indices.shape().size() == table.size());
-  const auto own = by_element ? Shape{indices.shape()[dim]} : indices.shape();
+  const auto& given = indices.tensors.front()->shape();
+  covers(!table.empty() && c10::multiply_integers(table) > 0 && c10::multiply_integers(given) > 0);
+  const int64_t first = c10::maybe_wrap_dim(indices.dim, std::ssize(table));
+  const int64_t end = first + std::ssize(indices.tensors);
+  const auto dim = static_cast<size_t>(first);
+  covers(end <= std::ssize(table) &&
+         (by_element ? given.size() == table.size() : !distinct || given.size() == 1));
+  const auto own = by_element ? Shape{given[dim]} : given;
   const auto with_indices = [&](Shape shape) {
-    const auto place = shape.erase(shape.begin() + static_cast<ptrdiff_t>(dim));
-    shape.insert(place, own.begin(), own.end());
+    shape.insert(shape.erase(shape.begin() + first, shape.begin() + end), own.begin(), own.end());
     return shape;
   };
-  auto period = table;
-  period[dim] = 1;
-  period =
-      replay.period(period, kIndexedPerCall / std::max(table[dim], c10::multiply_integers(own)));
-  period[dim] = table[dim];
-  Indexed all{table, with_indices(table), period, with_indices(period), dim, &indices, by_element};
-  covers((!by_element || indices.shape() == all.picked) &&
-         (by_element || !distinct || own.size() == 1));
-  replay.draw_indices(indices, by_element ? all.picked_period : own, table[dim], {},
-                      distinct ? std::optional<size_t>(by_element ? dim : 0) : std::nullopt);
+  Indexed all{.table = table,
+              .picked = with_indices(table),
+              .table_period = table,
+              .by_element = by_element,
+              .extent = c10::multiply_integers(table.begin() + first, table.begin() + end),
+              .count = c10::multiply_integers(own)};
+  covers(!by_element || given == all.picked);
+  auto& period = all.table_period;
+  std::fill(period.begin() + first, period.begin() + end, 1);
+  period = replay.period(period, kIndexedPerCall / std::max(all.extent, all.count));
+  std::copy(table.begin() + first, table.begin() + end, period.begin() + first);
+  all.picked_period = with_indices(period);
+  all.inner = c10::multiply_integers(period.begin() + end, period.end());
+
+  all.slices = Array(by_element ? all.picked_period : own);
+  for (size_t k = 0; k < indices.tensors.size(); ++k) {
+    covers(indices.tensors[k]->shape() == given);
+    const auto& drawn = replay.draw_indices(
+        *indices.tensors[k], all.slices.shape, table[dim + k], {},
+        distinct && k == 0 ? std::optional(by_element ? dim : 0) : std::nullopt);
+    for (int64_t i = 0; i < drawn.size(); ++i)
+      all.slices[i] = (all.slices[i] * static_cast<double>(table[dim + k])) + drawn[i];
+  }
   return all;
 }
 
-/// The dimension and the tensor of `x[:, :, indices]`.
-std::pair<int64_t, Input*> only_index(Replay& replay) {
-  const auto all = replay.inputs("indices");
-  const auto found = std::ranges::find_if(all, [](const Input* own) { return own != nullptr; });
-  covers(std::ranges::count(all, nullptr) + 1 == std::ssize(all));
-  return {found - all.begin(), *found};
+Indices indices_of(Replay& replay) {
+  if (replay.find("index") != nullptr) return {replay.integer("dim"), {&replay.input("index")}};
+  // As in `x[:, rows, columns]`.
+  auto all = replay.inputs("indices");
+  while (!all.empty() && all.back() == nullptr) all.pop_back();
+  const auto first = std::ranges::find_if(all, [](const Input* own) { return own != nullptr; });
+  covers(first != all.end() && std::find(first, all.end(), nullptr) == all.end());
+  return {first - all.begin(), {first, all.end()}};
 }
 
 Verification check_picking(Replay& replay) {
   const auto name = replay.call.name();
   auto& table = replay.input(name == "embedding" ? "weight" : "self");
-  const auto [dim, indices] = name == "index" ? only_index(replay)
-                              : name == "embedding"
-                                  ? std::pair(int64_t{0}, &replay.input("indices"))
-                                  : std::pair(replay.integer("dim"), &replay.input("index"));
-  covers(name != "index_select" || indices->shape().size() == 1);
-  const auto all = indexed(replay, table.shape(), dim, *indices, name == "gather", false);
+  const auto indices = indices_of(replay);
+  covers(name != "index_select" || indices.tensors.front()->shape().size() == 1);
+  const auto all = indexed(replay, table.shape(), indices, name == "gather", false);
   replay.draw(table, all.table_period);
   return [=, &replay, &table](const Tensors& results) {
     Expected expected(all.picked_period);
@@ -108,9 +128,7 @@ Verification check_putting(Replay& replay) {
       puts ? replay.integer("accumulate") != 0 : name.find("_add") != std::string::npos;
   covers(replay.call.find("reduce") == nullptr &&
          (!adds || table.is_floating() || table.dtype == at::kLong));
-  const auto [dim, indices] =
-      puts ? only_index(replay) : std::pair(replay.integer("dim"), &replay.input("index"));
-  const auto all = indexed(replay, table.shape(), dim, *indices, by_element, !adds);
+  const auto all = indexed(replay, table.shape(), indices_of(replay), by_element, !adds);
   auto* source = replay.find(puts ? "values" : by_element ? "src" : "source");
   const double number = source == nullptr ? replay.number("value") : 0;
   // Which of two values for one place wins is open.
@@ -137,8 +155,8 @@ Verification check_putting(Replay& replay) {
 Verification check_embedding_backward(Replay& replay) {
   auto& incoming = replay.input("grad_output");
   covers(replay.integer("scale_grad_by_freq") == 0 && !incoming.shape().empty());
-  const auto all = indexed(replay, {replay.integer("num_weights"), incoming.size(-1)}, 0,
-                           replay.input("indices"), false, false);
+  const auto all = indexed(replay, {replay.integer("num_weights"), incoming.size(-1)},
+                           indices_of(replay), false, false);
   covers(incoming.shape() == all.picked);
   replay.draw(incoming, all.picked_period);
   return [=, &replay, &incoming](const Tensors& results) {

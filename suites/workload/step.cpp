@@ -4,6 +4,7 @@
 #include <ATen/Parallel.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
+#include "fixtures/checks/bits.h"
 #include "fixtures/workloads/load.h"
 #include "fixtures/workloads/shares.h"
 #include "harness/torch/dispatch/kernels.h"
@@ -15,40 +16,33 @@
 namespace assay::replay {
 namespace {
 
-/// The sum of a tensor's words, on its device. One wrong word always changes it.
-at::Tensor checksum_of(const at::Tensor& tensor) {
-  const auto dense =
-      tensor.is_non_overlapping_and_dense() ? tensor.detach() : tensor.detach().contiguous();
-  const auto flat = dense.as_strided({dense.numel()}, {1});
-  for (const auto word : {at::kLong, at::kInt, at::kShort}) {
-    const auto size = c10::elementSize(word);
-    if (flat.nbytes() % size == 0 &&
-        (static_cast<size_t>(flat.storage_offset()) * flat.itemsize()) % size == 0)
-      return flat.view(word).sum(at::kLong);
-  }
-  return flat.view(at::kByte).sum(at::kLong);
-}
-
 /// Each call has inputs of its own, and none takes another's result. So all the times that the step
 /// makes one call must give the same bits.
 class Step {
  public:
   Step(Context& ctx, const workload::RecordedJob& job, bool is_repeatable) : ctx_(ctx), job_(job) {
     const auto counts = job.counts_per_step();
-    std::vector<std::string> left_out;
     for (size_t place = 0; place < job.calls.size(); ++place) {
       const auto& call = job.calls[place];
-      if (counts[place] == 0 || call.group) continue;
-      if (!prepare(static_cast<int>(place), is_repeatable)) add_new(left_out, {call.name()});
+      if (counts[place] > 0 && !call.group && !prepare(static_cast<int>(place), is_repeatable))
+        add_new(beyond_the_device_, {call.name()});
     }
     std::ranges::copy_if(job.step, std::back_inserter(order_),
                          [&](int place) { return calls_.contains(place); });
-    if (!left_out.empty())
-      ctx.remark("the step lacks calls that cannot be made here: " + some_of(left_out));
-    is_whole_ = left_out.empty();
   }
 
-  [[nodiscard]] bool is_whole() const { return is_whole_; }
+  /// The operators of the calls that this device cannot make.
+  [[nodiscard]] const std::vector<std::string>& beyond_the_device() const {
+    return beyond_the_device_;
+  }
+
+  /// Empty if it is whole.
+  [[nodiscard]] std::string lack() const {
+    auto all = beyond_the_device_;
+    add_new(all, without_inputs_);
+    return all.empty() ? "" : "the step lacks calls that cannot be made here: " + some_of(all);
+  }
+
   [[nodiscard]] const std::vector<int>& order() const { return order_; }
 
   void run() {
@@ -68,11 +62,7 @@ class Step {
       if (own.is_random) ctx_.backend().seed(ctx_.device(), static_cast<uint64_t>(place));
       auto results = start(own).run();
       results.resize(std::min(results.size(), own.written_results));
-      auto sum = at::zeros({}, at::dtype(at::kLong).device(ctx_.device()));
-      for (const auto& result : results) {
-        if (result.defined() && result.numel() > 0) sum.add_(checksum_of(result));
-      }
-      sums.push_back(sum);
+      sums.push_back(checksum_of(results, ctx_.device()));
       ctx_.backend().mark_step();
     }
     return at::stack(sums);
@@ -92,6 +82,7 @@ class Step {
     return own.runnable;
   }
 
+  /// Returns false if the device cannot make the call.
   bool prepare(int place, bool is_repeatable) try {
     const auto& call = job_.calls[static_cast<size_t>(place)];
     return !obstacle_to(ctx_, {call, job_.device}, [&] {
@@ -102,7 +93,12 @@ class Step {
         settings.deterministic_convolutions = true;
         at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/false);
       }
-      const bool is_derived = draw_valid_inputs(replay);
+      bool is_derived = false;
+      try {
+        is_derived = draw_valid_inputs(replay);
+      } catch (const Unchecked&) {
+        return add_new(without_inputs_, {call.name()});
+      }
       const auto op = c10::Dispatcher::singleton().findSchema(replay.schema.operator_name());
       PreparedCall own{
           replay.prepare(&pool_), call.switches ? std::optional(settings) : std::nullopt,
@@ -124,7 +120,8 @@ class Step {
   MemoryPool pool_;
   std::map<int, PreparedCall> calls_;
   std::vector<int> order_;
-  bool is_whole_ = true;
+  std::vector<std::string> beyond_the_device_;
+  std::vector<std::string> without_inputs_;  ///< These are the same on every device.
 };
 
 class StepLoad final : public Load {
@@ -134,15 +131,16 @@ class StepLoad final : public Load {
     const auto stack = stack_of(ctx, to_tensor(ctx.random().normal({1024}), at::kDouble));
     const auto& order = step_.order();
     TORCH_CHECK_NOT_IMPLEMENTED(!order.empty(), "no call of the step can be made on this device");
+    warning = step_.lack();
     StepLoad::step();
-    auto& print = fingerprint.emplace(Fingerprint{.stack = stack + ", workload " + job.digest()});
+    auto& print = fingerprint.emplace(
+        Fingerprint{.stack = fmt::format("{}, {} calls of workload {}{}", stack, order.size(),
+                                         job.digest(), warning.empty() ? "" : "; " + warning)});
     std::vector<std::string> hashes;
     for (size_t i = 0; i < order.size(); ++i) {
       if (!firsts_.try_emplace(order[i], latest(i)).second) continue;
       print.tensors.push_back(id_of(job.calls[static_cast<size_t>(order[i])]));
-      const auto bits = static_cast<uint64_t>(latest(i));
-      hashes.push_back(
-          fmt::format("{:08x}", static_cast<uint32_t>((bits * 0x9e3779b97f4a7c15U) >> 32U)));
+      hashes.push_back(hash_of(latest_[static_cast<int64_t>(i)]));
     }
     print.steps = {joined(hashes, " ")};
     work = 1;
@@ -175,9 +173,10 @@ class StepLoad final : public Load {
 
 void time_step(Context& ctx, const workload::RecordedJob& job) {
   Step step(ctx, job, /*is_repeatable=*/false);
-  // It would pass for a faster one.
-  if (!step.is_whole() || step.order().empty())
-    return Context::skip(step.is_whole() ? "the step has only collectives" : ctx.outcome().message);
+  if (step.order().empty()) return Context::skip("no call of the step can be made on this device");
+  // It would pass for a faster one than that of a device that makes them all.
+  if (!step.beyond_the_device().empty()) return Context::skip(step.lack());
+  if (!step.lack().empty()) ctx.judge({plugin::Reading::Health::kWarning, step.lack()});
   const double restoring = time_steps(ctx, [&] { step.restore(); }).best;
   auto timing = time_steps(ctx, [&] { step.run(); });
   // Each call's own case checks its results.

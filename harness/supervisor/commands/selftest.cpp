@@ -64,7 +64,7 @@ void inject_into(RunOptions& options, const FaultInfo& fault, Program command, b
   options.cases.selection = {
       options.cases.selection.level, {full_matrix ? "*" : fault.caught_by}, {}, command};
   options.cases.duration = kBurnSeconds;
-  if (is_of_a_workload(fault.caught_by)) choose_workload("llama", options.cases);
+  if (is_of_a_workload(fault.caught_by)) choose_workload("moe", options.cases);
   if (!fault.bad_device.empty()) {
     options.hardware.backend = split(fault.bad_device, ':').front();
     options.hardware.devices = {};

@@ -66,6 +66,14 @@ void load_workload(const std::optional<WorkloadFile>& file) {
   if (file && workload_loader()) workload_loader()(*file);
 }
 
+Catalog catalog_of(const Selection& selection) try {
+  load_workload(selection.workload);
+  return select_cases(families(), selection);
+} catch (const BadInput& error) {
+  return {.error = fmt::format("{}: {}", selection.workload.value_or(WorkloadFile()).path,
+                               error.what())};
+}
+
 void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugins) {
   dup2(fds.output.get(), STDOUT_FILENO);
   dup2(fds.output.get(), STDERR_FILENO);
@@ -104,8 +112,7 @@ void serve_request(const ProcessFds& fds, const std::vector<std::string>& plugin
   } else if (request.operators) {
     answer(aten_operators());
   } else if (request.select) {
-    load_workload(request.select->workload);
-    answer(select_cases(families(), *request.select));
+    answer(catalog_of(*request.select));
   } else {
     answer(describe_worker(plugins, on_loading));
   }
