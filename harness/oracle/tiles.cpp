@@ -75,7 +75,7 @@ class TileWalk {
  private:
   void look_closely(double actual, const Approx& expected) {
     if (!std::isfinite(expected.error) || actual == expected.value ||
-        (!std::isfinite(expected.value) && !std::isfinite(actual) && actual != -expected.value))
+        (std::isnan(expected.value) && !std::isfinite(actual)))
       return;
     const double error = std::abs(actual - expected.value);
     const double margin =

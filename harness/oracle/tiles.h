@@ -36,7 +36,7 @@ struct TileComparison : Comparison {
 };
 
 /// Every element of a host tensor against its place in the tile. An infinite bound allows anything,
-/// and a reference that is not finite any value that is not.
+/// and a reference of NaN any value that is not finite.
 TileComparison compare_repeated(const at::Tensor& host, const Expected& tile);
 
 }  // namespace assay

@@ -126,6 +126,9 @@ void JournalWriter::announce_the_end() {
   const auto deadline = Clock::now() + 60s;
   while (has_busy_peer(folder_) && Clock::now() < deadline) std::this_thread::sleep_for(10ms);
   std::ofstream(folder_ / journal::kDone).close();
+  // `assay record` ends the whole job now. If this process left first, a script around it would go
+  // on.
+  std::this_thread::sleep_for(10s);
 }
 
 fs::path JournalWriter::own_file(const char* extension) const {

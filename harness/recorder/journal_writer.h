@@ -38,7 +38,8 @@ class JournalWriter {
   int64_t end_step();
   /// Saves all that is not on disk yet.
   void finish();
-  /// Says that the job has taken its steps, once the other ranks on this host have too.
+  /// Says that the job has taken its steps, once the other ranks on this host have too, and waits
+  /// to be killed.
   void announce_the_end();
 
  private:

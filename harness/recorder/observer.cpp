@@ -3,13 +3,16 @@
 #include <ATen/Parallel.h>
 #include <fnmatch.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <ranges>
+#include <set>
 
 #include "harness/recorder/arguments.h"
 #include "harness/recorder/journal_writer.h"
 #include "harness/recorder/operators.h"
 #include "harness/recorder/values.h"
+#include "harness/torch/compat/current_switches.h"
 #include "harness/torch/dispatch/dtype_names.h"
 #include "harness/workload/portable.h"
 #include "harness/workload/unseen.h"
@@ -20,21 +23,17 @@ namespace {
 
 namespace unseen = workload::unseen;
 
-/// What only Python can do in every release. These take the GIL, so no lock may be held.
-struct Python {
-  int (*switches)();
-  int (*is_capturing)();
-  void (*end_process)();
-};
-
 struct Process {
-  Python python{};
+  void (*flush_output)() = nullptr;  ///< Python's.
+  std::atomic<bool> is_capturing = false;
   std::string folder;
   int64_t steps = 0;  ///< 0 for no limit.
   std::vector<std::string> kept;
   /// Never destroyed: other threads go on while the process exits, and a fork may find it locked.
   JournalWriter* journal = nullptr;
-  std::string first_optimizer;
+  std::mutex optimizers_mutex;
+  std::optional<const void*> leading_optimizer;
+  std::set<const void*> other_optimizers;  ///< Those that have stepped since.
 };
 
 Process& process() {
@@ -46,6 +45,7 @@ struct Thread {
   bool is_ignored = is_not_the_jobs();
   int depth = 0;  ///< Within a call that has been dealt with, and so hides those that it makes.
   int optimizer_depth = 0;
+  const void* optimizer = nullptr;    ///< The outermost that is taking a step.
   int number = JournalWriter::kNone;  ///< Of that call.
   bool is_first_run = false;
   int exceptions = 0;
@@ -77,13 +77,11 @@ bool heeds_switches(const workload::Call& call) {
 }
 
 workload::Switches current_switches() {
-  workload::Switches switches;
-  auto bits = static_cast<unsigned>(process().python.switches());
-  workload::Switches::fields(switches, [&](const char* /*name*/, bool& on) {
-    on = (bits & 1U) != 0;
-    bits >>= 1U;
-  });
-  return switches;
+  const auto& context = at::globalContext();
+  return {is_tf32_on([](const at::Context& own) { return own.allowTF32CuBLAS(); }),
+          is_tf32_on([](const at::Context& own) { return own.allowTF32CuDNN(); }),
+          allows_reduced_precision_reductions(), context.benchmarkCuDNN(),
+          context.deterministicCuDNN() || context.deterministicAlgorithms()};
 }
 
 /// Its old values are whatever was in memory.
@@ -133,7 +131,7 @@ std::optional<workload::Call> first_description(const c10::FunctionSchema& schem
   const at::DisableRecordFunctionGuard unobserved;
   auto call = arguments.describe(schema);
   // Reading a tensor waits for the device, which would break the capture of a CUDA graph.
-  if (arguments.device() != c10::kCUDA || process().python.is_capturing() == 0)
+  if (arguments.device() != c10::kCUDA || !process().is_capturing)
     add_values(call, schema, range.inputs());
   if (heeds_switches(call)) call.switches = current_switches();
   return call;
@@ -195,12 +193,13 @@ std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& range) {
   return nullptr;
 }
 
-std::vector<workload::Result> results_of(const at::RecordFunction& range) {
+/// Nothing if a file cannot hold one of them.
+std::optional<std::vector<workload::Result>> results_of(const at::RecordFunction& range) {
   std::vector<workload::Result> results;
   for (const auto& output : range.outputs()) {
     for (const auto& tensor : Arguments::tensors_in(output)) {
       const auto dtype = name_of_dtype(tensor.scalar_type());
-      if (!dtype || tensor.is_nested()) return results;
+      if (!dtype || tensor.is_nested() || tensor.layout() != at::kStrided) return std::nullopt;
       results.push_back({std::string(*dtype), tensor.sizes().vec()});
     }
   }
@@ -228,15 +227,31 @@ std::unique_ptr<at::ObserverContext> on_enter_scope(const at::RecordFunction& ra
   return nullptr;
 }
 
-/// With optimizers of several kinds, a step lasts from one step of the first kind to the next.
-void on_leave_scope(const at::RecordFunction& range, at::ObserverContext* /*context*/) {
-  if (!is_optimizer_step(range) || --this_thread().optimizer_depth > 0) return;
+/// With several optimizers, a step lasts from one step of the first to its next. One that steps
+/// twice in that time takes its place, since the first may have been thrown away.
+bool ends_a_step(const void* optimizer) {
   auto& own = process();
-  if (own.first_optimizer.empty()) own.first_optimizer = range.name();
-  if (own.first_optimizer != range.name() || own.journal->end_step() != own.steps) return;
+  const std::scoped_lock lock(own.optimizers_mutex);
+  if (own.leading_optimizer.value_or(optimizer) != optimizer &&
+      own.other_optimizers.insert(optimizer).second)
+    return false;
+  own.leading_optimizer = optimizer;
+  own.other_optimizers.clear();
+  return true;
+}
+
+void on_leave_scope(const at::RecordFunction& range, at::ObserverContext* /*context*/) {
+  auto& thread = this_thread();
+  if (!is_optimizer_step(range) || --thread.optimizer_depth > 0) return;
+  auto& own = process();
+  if (!ends_a_step(std::exchange(thread.optimizer, nullptr)) ||
+      own.journal->end_step() != own.steps)
+    return;
+  own.flush_output();
   own.journal->finish();
   own.journal->announce_the_end();
-  own.python.end_process();
+  // None of the script's clean-up runs, which might save an untrained model over a real one.
+  _exit(0);
 }
 
 void start_journal() {
@@ -252,11 +267,9 @@ std::string variable(const char* name) {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] void assay_start_recording(int (*switches)(),
-                                                                     int (*is_capturing)(),
-                                                                     void (*end_process)()) {
+extern "C" [[gnu::visibility("default")]] void assay_start_recording(void (*flush_output)()) {
   auto& own = process();
-  own.python = {switches, is_capturing, end_process};
+  own.flush_output = flush_output;
   own.folder = variable(workload::journal::kFolder);
   own.steps = std::strtoll(variable(workload::journal::kSteps).c_str(), nullptr, 10);
   const auto globs = variable(workload::journal::kKept);
@@ -270,6 +283,14 @@ extern "C" [[gnu::visibility("default")]] void assay_start_recording(int (*switc
                             .scopes({at::RecordScope::FUNCTION}));
   at::addGlobalCallback(at::RecordFunctionCallback(on_enter_scope, on_leave_scope)
                             .scopes({at::RecordScope::USER_SCOPE}));
+}
+
+extern "C" [[gnu::visibility("default")]] void assay_name_optimizer(const void* optimizer) {
+  if (auto& thread = this_thread(); thread.optimizer_depth == 1) thread.optimizer = optimizer;
+}
+
+extern "C" [[gnu::visibility("default")]] void assay_note_capture(int has_begun) {
+  process().is_capturing = has_begun != 0;
 }
 
 extern "C" [[gnu::visibility("default")]] void assay_finish_recording() {

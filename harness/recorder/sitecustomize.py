@@ -16,42 +16,44 @@ from typing import Any
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 
-# The library calls these for as long as the process lives.
+# The library calls it for as long as the process lives.
 _callbacks: list[Any] = []
 
 
-def _end_process(code: int = 0) -> None:
-    """Runs none of the script's clean-up, which might save an untrained model over a real one."""
+def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError, AttributeError):
             stream.flush()
-    os._exit(code)
 
 
 def _refuse(reason: str) -> None:
     with open(os.path.join(os.environ["ASSAY_RECORD_FOLDER"], "refusal"), "w") as file:
         file.write(reason)
-    _end_process(3)
+    _flush()
+    os._exit(3)
 
 
-def _allows_tf32(library: Any, operation: str) -> bool:
-    # Since 2.9 there are two sets of switches, and reading the old may throw once the new is used.
-    precision = getattr(getattr(library, operation, library), "fp32_precision", None)
-    return bool(library.allow_tf32 if precision is None else precision == "tf32")
+def _watch_optimizers(torch: Any, library: Any) -> None:
+    def name_optimizer(optimizer: Any, *_: Any) -> None:
+        if not torch.compiler.is_compiling():
+            library.assay_name_optimizer(ctypes.c_void_p(id(optimizer)))
+
+    hooks = importlib.import_module("torch.optim.optimizer")
+    hooks.register_optimizer_step_pre_hook(name_optimizer)
 
 
-def _switches(torch: Any) -> int:
-    """A bit for each member of `Switches`, in their order."""
-    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
-    switches = [
-        _allows_tf32(matmul, ""),
-        _allows_tf32(cudnn, "conv"),
-        matmul.allow_bf16_reduced_precision_reduction
-        or matmul.allow_fp16_reduced_precision_reduction,
-        cudnn.benchmark,
-        cudnn.deterministic or torch.are_deterministic_algorithms_enabled(),
-    ]
-    return sum(bool(on) << place for place, on in enumerate(switches))
+def _watch_captures(graph: Any, library: Any) -> None:
+    begin, end = graph.capture_begin, graph.capture_end
+
+    def capture_begin(*args: Any, **options: Any) -> None:
+        library.assay_note_capture(1)
+        begin(*args, **options)
+
+    def capture_end(*args: Any, **options: Any) -> None:
+        library.assay_note_capture(0)
+        end(*args, **options)
+
+    graph.capture_begin, graph.capture_end = capture_begin, capture_end
 
 
 def _start(torch: Any) -> None:
@@ -65,11 +67,10 @@ def _start(torch: Any) -> None:
         library = ctypes.CDLL(os.path.join(HERE, "libassay-recorder.so"))
     except OSError as error:
         _refuse(f"the recorder does not load beside the job's torch {torch.__version__}: {error}")
-    question = ctypes.CFUNCTYPE(ctypes.c_int)
-    _callbacks.append(question(lambda: _switches(torch)))
-    _callbacks.append(question(lambda: torch.cuda.is_current_stream_capturing()))
-    _callbacks.append(ctypes.CFUNCTYPE(None)(_end_process))
+    _callbacks.append(ctypes.CFUNCTYPE(None)(_flush))
     library.assay_start_recording(*_callbacks)
+    _watch_optimizers(torch, library)
+    _watch_captures(torch.cuda.CUDAGraph, library)
     atexit.register(library.assay_finish_recording)
 
 

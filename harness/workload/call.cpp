@@ -143,9 +143,9 @@ int64_t Call::kept_bytes() const {
 
 const std::map<std::string, int64_t, std::less<>>& dtype_sizes() {
   static const std::map<std::string, int64_t, std::less<>> kSizes = {
-      {"bool", 1},     {"uint8", 1},    {"int8", 1},      {"int16", 2},      {"int32", 4},
-      {"int64", 8},    {"fp16", 2},     {"bf16", 2},      {"fp32", 4},       {"fp64", 8},
-      {"fp8_e4m3", 1}, {"fp8_e5m2", 1}, {"complex64", 8}, {"complex128", 16}};
+      {"bool", 1},  {"uint8", 1},    {"int8", 1},     {"int16", 2},     {"int32", 4},
+      {"int64", 8}, {"uint64", 8},   {"fp16", 2},     {"bf16", 2},      {"fp32", 4},
+      {"fp64", 8},  {"fp8_e4m3", 1}, {"fp8_e5m2", 1}, {"complex64", 8}, {"complex128", 16}};
   return kSizes;
 }
 

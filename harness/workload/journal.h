@@ -29,7 +29,7 @@ struct Entry {
   int number = 0;
   std::optional<Call> call;
   std::optional<std::string> device;
-  std::optional<std::vector<Result>> results;
+  std::optional<std::vector<Result>> results;  ///< Absent after the run if a file cannot hold them.
   std::optional<bool> threw;
 
   ASSAY_FIELDS(number, call, device, results, threw)

@@ -30,7 +30,7 @@ JournalOfProcess read_journal(std::filesystem::path file) {
     auto entry = json::decode<journal::Entry>(json::parse(line));
     auto& known = own.entries.try_emplace(entry.number, entry).first->second;
     known.threw = entry.threw;
-    if (known.call && entry.results) known.call->results = *entry.results;
+    known.results = entry.results;
   }
   return own;
 }
@@ -93,7 +93,10 @@ class JournalMerger {
       return std::nullopt;
     };
     if (entry.device != job_.device) return leave_out(unseen::kOnHost);
-    auto call = portable(entry.call.value_or(Call()));
+    if (entry.threw && !entry.results) return leave_out(unseen::kUnsupported);
+    auto call = entry.call.value_or(Call());
+    call.results = entry.results.value_or(std::vector<Result>());
+    call = portable(std::move(call));
     try {
       validate(call);
     } catch (const BadInput&) {

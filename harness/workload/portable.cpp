@@ -121,6 +121,8 @@ void translate(Call& call, const Translation& translation, bool backward) {
   call.operation = translation.operation;
   // The further results differ from kernel to kernel.
   call.results.resize(std::min<size_t>(call.results.size(), backward || call.group ? 0 : 1));
+  if (call.operation == "aten::batch_norm")
+    call.arguments.push_back({{.flag = true}, "cudnn_enabled"});
   if (backward) {
     call.backward = true;
     complete_forward_arguments(call);

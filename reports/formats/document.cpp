@@ -28,13 +28,15 @@ std::string the_rest(const Section& section) {
 
 std::string aligned_table(const Section& section) {
   constexpr size_t kWidest = 48;
+  constexpr size_t kWidestFirst = 96;
   std::vector<Row> rows = {section.columns};
   std::ranges::copy(briefly(section.rows, section), std::back_inserter(rows));
   std::vector<size_t> widths(section.columns.size());
   for (auto& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) {
       row[i] = one_line(row[i], kLongestCell);
-      widths.at(i) = std::max(widths.at(i), std::min(row[i].size(), kWidest));
+      widths.at(i) =
+          std::max(widths.at(i), std::min(row[i].size(), i == 0 ? kWidestFirst : kWidest));
     }
   }
   std::string text;

@@ -46,20 +46,19 @@ void register_calls(const Job& job, Program program) {
     std::vector<AxisInfo> axes = {{"dtype"}, {"call"}};
     std::map<Combination, size_t> places;
   };
-  const auto per_step = job->counts_per_step();
+  const auto per_step = std::make_shared<const std::vector<int64_t>>(job->counts_per_step());
   std::map<std::string, Calls> operators;
   for (size_t place = 0; place < job->calls.size(); ++place) {
-    if (program == Program::kBench && per_step[place] == 0) continue;
+    if (program == Program::kBench && (*per_step)[place] == 0) continue;
     const auto parts = split(id_of(job->calls[place]), '/');
     auto& own = operators[parts.at(0)];
     own.places[{place_on(own.axes[0], parts.at(1)), place_on(own.axes[1], parts.at(2))}] = place;
   }
   for (auto& [name, own] : operators) {
     const auto places = std::make_shared<std::map<Combination, size_t>>(std::move(own.places));
-    const auto recorded = [job, places, counts = std::make_shared<std::vector<int64_t>>(per_step)](
-                              const Combination& at) {
+    const auto recorded = [job, places, per_step](const Combination& at) {
       const size_t place = places->at(at);
-      return RecordedCall{job->calls[place], job->device, (*counts)[place]};
+      return RecordedCall{job->calls[place], job->device, (*per_step)[place]};
     };
     const auto run = program == Program::kBench ? time_call : check_call;
     register_family(

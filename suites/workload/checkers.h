@@ -14,14 +14,15 @@ struct CheckerRegistration {
 /// For every operator that works element by element and has a formula, in any of its forms.
 Verification check_pointwise(Replay& replay);
 
+/// For `max` and `min` with a dimension, among others.
+Verification check_selection(Replay& replay);
+
+/// Whether its results are a list of like tensors. Of any other operator with no derived check,
+/// only the first result counts, since further ones may be a kernel's own business.
+bool works_on_lists(const Replay& replay);
+
 /// Against the host's float64 kernel. Throws Unchecked.
 Verification check_against_host(Replay& replay);
-
-/// Why a call cannot be checked.
-struct Unchecked : std::runtime_error {
-  Unchecked(const std::string& why, bool is_safe) : std::runtime_error(why), may_run(is_safe) {}
-  bool may_run;  ///< Its inputs have been drawn, and the host's kernel has not refused them.
-};
 
 /// Draws the inputs of a round for the operator's derived check; nothing if it has none for this
 /// call.

@@ -41,10 +41,8 @@ bool has_several_right_results(const std::string& name) {
       [&](const char* part) { return name.find(part) != std::string::npos; });
 }
 
-/// The first result, or those of a list. Others may be a kernel's own business.
 Tensors compared(const Replay& replay, Tensors results) {
-  if (!replay.call.name().starts_with("_foreach_"))
-    results.resize(std::min<size_t>(results.size(), 1));
+  if (!works_on_lists(replay)) results.resize(std::min<size_t>(results.size(), 1));
   std::erase_if(results, [](const at::Tensor& result) { return !result.defined(); });
   return results;
 }
@@ -76,8 +74,7 @@ double coarsest_roundoff(Replay& replay) {
   for (const auto& result : replay.call.results) dtypes.push_back(dtype_named(result.dtype));
   double roundoff = 0;
   for (const auto dtype : dtypes) {
-    if (!is_plain(dtype))
-      throw Unchecked("there is no reference for fp8 or complex numbers here", true);
+    if (!is_plain(dtype)) throw Unchecked("there is no reference for its dtypes here", true);
     if (at::isFloatingType(dtype)) roundoff = std::max(roundoff, format_of(dtype).roundoff);
   }
   return roundoff;
@@ -107,6 +104,19 @@ void widen(Expected& moved, at::ScalarType dtype, double roundoff, double terms)
   }
 }
 
+/// A resize computes its coordinates in fp32, and their errors move weight between neighbours.
+void allow_for_coordinates(Expected& moved, Replay& replay) {
+  int64_t longest = 1;
+  for (const auto& shape : {moved.shape, replay.all_inputs().at(0)->shape()}) {
+    for (const int64_t extent : shape) longest = std::max(longest, extent);
+  }
+
+  double largest = 0;
+  for (const auto& x : moved.values) largest = std::fmax(largest, std::abs(x.value));
+  for (auto& x : moved.values)
+    x.error += 4 * format_of(at::kFloat).roundoff * static_cast<double>(longest) * largest;
+}
+
 std::vector<Expected> estimate(Replay& replay, double roundoff) {
   const auto exact = run_on_host(replay, true, std::identity());
   auto all = transformed(exact, [](const at::Tensor& result) { return exactly(to_array(result)); });
@@ -134,11 +144,17 @@ std::vector<Expected> estimate(Replay& replay, double roundoff) {
       terms = std::max(terms, static_cast<double>(input->spec->elements()) /
                                   static_cast<double>(all[0].size() + 1));
   }
+  if (replay.call.name().find("upsample") != std::string::npos && !all.empty())
+    allow_for_coordinates(all[0], replay);
   for (size_t k = 0; k < all.size(); ++k) widen(all[k], exact[k].scalar_type(), roundoff, terms);
   return all;
 }
 
 }  // namespace
+
+bool works_on_lists(const Replay& replay) {
+  return replay.schema.returns().empty() || replay.call.name().starts_with("_foreach_");
+}
 
 void draw_for_the_host(Replay& replay) {
   const auto inputs = replay.all_inputs();

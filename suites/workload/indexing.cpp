@@ -64,11 +64,15 @@ Indexed indexed(Replay& replay, const Shape& table, const Indices& indices, bool
   all.inner = c10::multiply_integers(period.begin() + end, period.end());
 
   all.slices = Array(by_element ? all.picked_period : own);
-  for (size_t k = 0; k < indices.tensors.size(); ++k) {
+  // One tensor may serve for several dimensions, and then has what was drawn last.
+  for (size_t k = indices.tensors.size(); k-- > 0;) {
     covers(indices.tensors[k]->shape() == given);
-    const auto& drawn = replay.draw_indices(
-        *indices.tensors[k], all.slices.shape, table[dim + k], {},
-        distinct && k == 0 ? std::optional(by_element ? dim : 0) : std::nullopt);
+    replay.draw_indices(*indices.tensors[k], all.slices.shape, table[dim + k], {},
+                        distinct && k == 0 ? std::optional(by_element ? dim : 0) : std::nullopt);
+  }
+  for (size_t k = 0; k < indices.tensors.size(); ++k) {
+    const auto& drawn = indices.tensors[k]->values();
+    covers(std::ranges::max(drawn.values) < static_cast<double>(table[dim + k]));
     for (int64_t i = 0; i < drawn.size(); ++i)
       all.slices[i] = (all.slices[i] * static_cast<double>(table[dim + k])) + drawn[i];
   }
@@ -130,7 +134,7 @@ Verification check_putting(Replay& replay) {
          (!adds || table.is_floating() || table.dtype == at::kLong));
   const auto all = indexed(replay, table.shape(), indices_of(replay), by_element, !adds);
   auto* source = replay.find(puts ? "values" : by_element ? "src" : "source");
-  const double number = source == nullptr ? replay.number("value") : 0;
+  const double number = source == nullptr ? as_element(replay.number("value"), table.dtype) : 0;
   // Which of two values for one place wins is open.
   covers(adds || source == nullptr || !replay.has_real_values());
   covers(source == nullptr || puts || source->shape() == all.picked);

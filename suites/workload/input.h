@@ -31,9 +31,10 @@ struct Input {
   [[nodiscard]] bool is_floating() const { return at::isFloatingType(dtype); }
 };
 
-/// Whether the oracle reads and writes it. Those that it does not are fp8 and the complex ones.
+/// Whether the oracle reads and writes it. Those that it does not are fp8, uint64 and the complex
+/// ones.
 inline bool is_plain(at::ScalarType dtype) {
-  return !at::isComplexType(dtype) && !at::isFloat8Type(dtype);
+  return !at::isComplexType(dtype) && !at::isFloat8Type(dtype) && dtype != at::kUInt64;
 }
 
 }  // namespace assay::replay

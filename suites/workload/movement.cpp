@@ -5,6 +5,8 @@ namespace assay::replay {
 namespace {
 
 constexpr int64_t kMovedPerCall = 1 << 16;
+constexpr int64_t kLargestTriangle = 1 << 24;
+constexpr double kLongestVector = 64;
 constexpr int64_t kLeastMoved = 1 << 10;
 
 std::vector<Input*> drawn(Replay& replay, const char* name) {
@@ -33,8 +35,9 @@ void expect_part(const Replay& replay, const std::string& which, const at::Tenso
 void expect_padding(const Replay& replay, const at::Tensor& part, double value = 0) {
   if (part.numel() == 0) return;
   const auto during = replay.ctx.during("the padding");
-  replay.expect("output", part, part.sizes().vec(),
-                Expected(Shape(static_cast<size_t>(part.dim()), 1), value));
+  replay.expect(
+      "output", part, part.sizes().vec(),
+      Expected(Shape(static_cast<size_t>(part.dim()), 1), as_element(value, part.scalar_type())));
 }
 
 Verification check_joining(Replay& replay) {
@@ -133,6 +136,7 @@ Verification check_triangle(Replay& replay) {
   covers(input.shape().size() >= 2);
   const int64_t rows = input.size(-2);
   const int64_t columns = input.size(-1);
+  covers(rows * columns <= kLargestTriangle);
   auto period = replay.period({input.shape().begin(), input.shape().end() - 2},
                               kMovedPerCall / ((rows * columns) + 1));
   period.insert(period.end(), {rows, columns});
@@ -161,9 +165,9 @@ Verification check_range(Replay& replay) {
     for (int64_t i = 0; i < expected.size(); ++i) {
       const auto x = start + (step * static_cast<double>(i));
       // A vector kernel rounds its first element, and adds to that.
-      expected[i] =
-          at::isFloatingType(dtype) ? x.rounded(format_of(dtype)).rounded(format) : x.value;
-      expected[i].format = nullptr;
+      const double first = std::abs(x.value) + (kLongestVector * std::abs(step.value));
+      expected[i] = {x.value,
+                     at::isFloatingType(dtype) ? x.error + (format_of(dtype).roundoff * first) : 0};
     }
     replay.expect("output", results.at(0), shape, std::move(expected));
   };

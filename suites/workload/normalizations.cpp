@@ -115,8 +115,7 @@ Verification check_normalization(Replay& replay) {
   const auto& format = format_of(input.dtype);
   // Without one, releases take the epsilon of the dtype or that of its accumulator.
   if (!replay.find_number("eps")) replay.set("eps", {.real = 2 * format.accumulator().roundoff});
-  if (replay.schema.argumentIndexWithName("cudnn_enabled"))
-    replay.set("cudnn_enabled", {.flag = true});
+
   tile.reference.eps = replay.number("eps");
   replay.draw(input, tile.period);
   if (replay.call.backward) replay.draw(replay.input(workload::kGradient), tile.period);

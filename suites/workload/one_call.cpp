@@ -21,8 +21,12 @@ constexpr double kBriefCall = 0.05;
 
 double gibibytes(int64_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
 
-/// Which mixtures a kernel takes differs from backend to backend.
+/// Which mixtures these kernels take differs from backend to backend.
 bool mixes_dtypes(const workload::Call& call) {
+  const auto is_a = [name = call.name()](const char* kind) {
+    return name.find(kind) != std::string::npos;
+  };
+  if (std::ranges::none_of(std::array{"_norm", "softmax", "mm", "attention"}, is_a)) return false;
   std::set<std::string> all;
   for (const auto* tensor : call.tensors()) all.insert(tensor->dtype);
   for (const auto& result : call.results) all.insert(result.dtype);
@@ -68,10 +72,8 @@ void run_round(Replay& replay, const Verification& verify) {
   if (replay.round == 0) note_seconds(ctx, runnable, seconds);
 }
 
-/// Throws Unchecked.
-void check_operator(Context& ctx, const workload::Call& call) {
-  Replay replay(ctx, call);
-  ctx.backend().seed(ctx.device(), ctx.random().bits() >> 1U);
+void run_rounds(Replay& replay) {
+  auto& ctx = replay.ctx;
   for (; replay.round < replay.rounds; ++replay.round) {
     auto verify = draw_for_derived_check(replay);
     ctx.note_bound(verify ? Bound::kDerived : Bound::kEstimated);
@@ -84,6 +86,22 @@ void check_operator(Context& ctx, const workload::Call& call) {
     }
     run_round(replay, *verify);
   }
+}
+
+/// Throws Unchecked.
+void check_operator(Context& ctx, const workload::Call& call) {
+  Replay replay(ctx, call);
+  ctx.backend().seed(ctx.device(), ctx.random().bits() >> 1U);
+  // The job's switches choose the job's kernel, and allow errors that would hide small faults.
+  if (replay.is_lenient()) {
+    const auto part = ctx.during("in full precision");
+    auto strict = call;
+    strict.switches.reset();
+    Replay precise(ctx, strict);
+    run_rounds(precise);
+    set_math_settings(switches_of(call));
+  }
+  run_rounds(replay);
   if (ctx.outcome().checks == 0) throw Unchecked("no element of its result has a bound", true);
   if (ctx.outcome().bound == Bound::kEstimated) ctx.remark("its bound is only estimated");
   if (replay.has_real_values()) ctx.remark("on the job's real values");

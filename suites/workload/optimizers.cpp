@@ -77,6 +77,12 @@ Verification check_unscaling(Replay& replay) {
   const double before = fill_with(replay, found, 0);
   const double factor = fill_with(replay, replay.input("inv_scale"), 1 / kLossScale);
   for (auto* own : gradients) replay.draw(*own, replay.period(own->shape(), kUpdatedPerTensor));
+  replay.rounds = 2;
+  if (replay.round == 1 && !gradients.empty() && gradients.back()->spec->elements() > 0) {
+    auto values = gradients.back()->values();
+    values.values.back() = HUGE_VAL;
+    replay.fill(*gradients.back(), std::move(values));
+  }
   return [=, &replay, &found](const Tensors& /*written*/) {
     bool overflowed = before != 0;
     for (const auto* own : gradients) {

@@ -16,11 +16,15 @@ constexpr int64_t kLeastPoints = 1 << 10;
 /// The first arguments in the order of the schema. One that it lacks is 1, and None is NaN.
 using Arguments = std::array<Approx, 4>;
 
+/// What a predicate looks for, and drawn values would never have.
+enum class Rare : uint8_t { kNothing, kNan, kEqualOperands };
+
 struct Formula {
   std::function<Approx(const Arguments&)> at;
   std::array<Domain, 4> domains{};
   size_t reads = 4;       ///< How many arguments.
   bool converts = false;  ///< It only selects or copies, so its operands keep their own formats.
+  Rare rare = Rare::kNothing;
 };
 
 Approx scaled(const Approx& x, const Approx& factor) { return factor.value == 1 ? x : x * factor; }
@@ -42,7 +46,9 @@ Formula comparing(const std::function<bool(double, double)>& holds) {
             return Approx(holds(p[0].value, other.value) ? 1 : 0);
           },
           {},
-          2};
+          2,
+          false,
+          Rare::kEqualOperands};
 }
 
 Formula logical(const std::function<bool(bool, bool)>& holds) {
@@ -85,7 +91,7 @@ const std::map<std::string, Formula>& plain_formulas() {
       {"_to_copy", selecting(1, [](P p) { return p[0]; })},
       {"copy", selecting(2, [](P p) { return p[1]; })},
       {"fill", selecting(2, [](P p) { return p[1]; })},
-      {"isnan", selecting(1, [](P p) { return std::isnan(p[0].value) ? 1.0 : 0.0; })},
+      {"isnan", {[](P p) { return std::isnan(p[0].value) ? 1.0 : 0.0; }, {}, 1, true, Rare::kNan}},
       {"eq", comparing(std::equal_to())},
       {"ne", comparing(std::not_equal_to())},
       {"lt", comparing(std::less())},
@@ -186,6 +192,20 @@ Member member_of(Replay& replay, const Formula& formula, size_t index) {
   return member;
 }
 
+void plant(Replay& replay, const Member& member, Rare rare) {
+  constexpr int64_t kEvery = 5;
+  auto* first = member.tensors[0];
+  const auto* second = member.tensors[1];
+  if (first == nullptr || !first->is_floating() || first->values().shape != member.period) return;
+  auto values = first->values();
+  for (int64_t i = 0; i < values.size(); i += kEvery) {
+    values[i] = rare == Rare::kNan  ? NAN
+                : second == nullptr ? member.numbers[1]
+                                    : repeated_at(second->values(), position_of(i, values.shape));
+  }
+  replay.fill(*first, std::move(values));
+}
+
 /// The dtype in which the kernel computes. Tensors without dimensions do not promote others.
 const Format& working_format(const Member& member, at::ScalarType result) {
   std::array<std::optional<at::ScalarType>, 2> promoted;
@@ -255,13 +275,13 @@ Verification check_pointwise(Replay& replay) {
       if (input != nullptr && !input->tile)
         replay.draw(*input, member.period, formula.domains.at(k));
     }
+    if (formula.rare != Rare::kNothing) plant(replay, member, formula.rare);
   }
   return [=, &replay](const Tensors& results) {
-    if (!replay.ctx.expect_equal("the number of results", results.size(), count)) return;
     for (size_t index = 0; index < count; ++index) {
       std::optional<Context::Part> part;
       if (over_lists) part.emplace(replay.ctx, fmt::format("tensor {}", index));
-      const auto& result = results[index];
+      const auto& result = results.at(index);
       replay.expect("output", result, members[index].shape,
                     evaluated(formula, members[index], result.scalar_type()));
     }

@@ -8,6 +8,19 @@ namespace {
 
 constexpr int64_t kTermsPerCall = 1 << 21;
 
+/// With TF32 or with partial sums in 16 bits, the bound of a long sum could hide a wrong block. So
+/// there is a second round, in which about so many terms are 1 or -1, and any order of them is
+/// exact.
+constexpr double kWholeTerms = 128;
+constexpr int64_t kPixelsPerPart = 1 << 20;
+
+void fill_with_signs(Replay& replay, Input& input, double share) {
+  auto& random = replay.ctx.random();
+  replay.fill(input, random.uniform(input.values().shape, 0, 1).map([&](double x) {
+    return x < share ? random.sign() : 0;
+  }));
+}
+
 Verification check_product(Replay& replay) {
   const auto& declared = replay.schema.arguments();
   const bool adds = replay.schema.argumentIndexWithName("beta").has_value();
@@ -25,6 +38,13 @@ Verification check_product(Replay& replay) {
   replay.draw(second, {batch, inner, period.back()});
   auto* addend = adds ? &replay.input("self") : nullptr;
   if (addend != nullptr) replay.draw(*addend, period);
+  if (replay.is_lenient() && !replay.has_real_values()) replay.rounds = 2;
+  const bool is_whole = replay.round == 1;
+  if (is_whole) {
+    fill_with_signs(replay, first, 1);
+    fill_with_signs(replay, second, kWholeTerms / static_cast<double>(inner));
+    if (addend != nullptr) fill_with_signs(replay, *addend, 1);
+  }
 
   return [=, &replay, &first, &second](const Tensors& results) {
     ops::MatrixProduct product{batch, rows, inner, period.back()};
@@ -34,11 +54,12 @@ Verification check_product(Replay& replay) {
       product.beta = replay.number("beta");
       tiles.push_back(window_of(addend->values(), period));
     }
-    replay.expect(
-        "output", results.at(0), shape,
-        replay
-            .solve(first.dtype, std::move(tiles), period, product.reference(), ops::Library::kBlas)
-            .output);
+    const auto reference = [&](ops::Reference& r) {
+      r.whole = is_whole;
+      product.reference()(r);
+    };
+    auto r = replay.solve(first.dtype, std::move(tiles), period, reference, ops::Library::kBlas);
+    replay.expect("output", results.at(0), shape, std::move(r.output));
   };
 }
 
@@ -109,6 +130,46 @@ ops::Convolution tile_of(ops::Convolution conv, Wanted wanted, const Replay& rep
   return conv;
 }
 
+/// For `count` samples of the tile, from `first` on.
+ops::Reference solve_samples(Replay& replay, ops::Convolution conv, int64_t first, int64_t count) {
+  conv.batch = count;
+  const auto& input = replay.input("input");
+  const auto* bias = replay.find("bias");
+  const auto* incoming = replay.find("grad_output");
+  const auto gradient =
+      incoming == nullptr ? Array() : window_of(incoming->values(), output_shape(conv), 0, first);
+  return replay.solve(
+      input.dtype,
+      {window_of(input.values(), input_shape(conv), 0, first), replay.input("weight").values(),
+       bias == nullptr ? Array({conv.groups * conv.outputs}) : bias->values()},
+      output_shape(conv), conv, ops::Library::kDnn, incoming == nullptr ? nullptr : &gradient);
+}
+
+/// Of the weight and the bias. A large batch is taken in parts, to spare the host's memory.
+std::vector<Expected> parameter_gradients(Replay& replay, const ops::Convolution& conv) {
+  const int64_t pixels =
+      conv.groups * std::max(conv.inputs, conv.outputs) * c10::multiply_integers(conv.wide);
+  const int64_t samples = std::clamp<int64_t>(kPixelsPerPart / pixels, 1, conv.batch);
+  auto all = solve_samples(replay, conv, 0, samples).gradients;
+  all.erase(all.begin());
+  for (int64_t first = samples; first < conv.batch; first += samples) {
+    const auto part =
+        solve_samples(replay, conv, first, std::min(samples, conv.batch - first)).gradients;
+    for (size_t k = 0; k < all.size(); ++k) {
+      for (int64_t i = 0; i < all[k].size(); ++i) all[k][i] = all[k][i] + part[k + 1][i];
+    }
+  }
+  // A kernel may add every term to one sum, which grows larger than that of any part.
+  const auto terms = static_cast<double>(conv.batch * c10::multiply_integers(conv.narrow()));
+  for (auto& gradient : all) {
+    for (int64_t i = 0; samples < conv.batch && i < gradient.size(); ++i)
+      gradient[i].error += kSigmas * std::sqrt(terms) *
+                           accumulator_of(replay.input("input").dtype).roundoff *
+                           std::abs(gradient[i].value);
+  }
+  return all;
+}
+
 Verification check_convolution(Replay& replay) {
   auto* incoming = replay.find("grad_output");
   const auto whole = convolution_of(replay);
@@ -134,21 +195,17 @@ Verification check_convolution(Replay& replay) {
   if (incoming != nullptr) replay.draw(*incoming, output_shape(conv));
 
   return [=, &replay, &input, &weight](const Tensors& results) {
-    auto r = replay.solve(
-        input.dtype,
-        {input.values(), weight.values(), bias == nullptr ? Array(channels) : bias->values()},
-        output_shape(conv), conv, ops::Library::kDnn,
-        incoming == nullptr ? nullptr : &incoming->values());
     if (wanted == Wanted::kOutput)
-      return replay.expect("output", results.at(0), output_shape(whole), std::move(r.output));
+      return replay.expect("output", results.at(0), output_shape(whole),
+                           solve_samples(replay, conv, 0, conv.batch).output);
     if (wanted == Wanted::kInputGradient)
       return replay.expect("gradient of input", results.at(0), input.shape(),
-                           std::move(r.gradients[0]));
-    if (asked[1])
-      replay.expect("gradient of weight", results.at(1), weight.shape(), std::move(r.gradients[1]));
+                           solve_samples(replay, conv, 0, conv.batch).gradients[0]);
+    const auto gradients = parameter_gradients(replay, conv);
+    if (asked[1]) replay.expect("gradient of weight", results.at(1), weight.shape(), gradients[0]);
     if (asked[2])
       replay.expect("gradient of bias", results.at(2), {whole.groups * whole.outputs},
-                    std::move(r.gradients[2]));
+                    gradients[1]);
   };
 }
 

@@ -50,31 +50,38 @@ void expect_distribution(const Replay& replay, const at::Tensor& result, const D
   const double reach = d.is_normal ? std::sqrt(d.variance) : (d.high - d.low) / 2;
   const double rounding = 4 * roundoff * (std::abs(d.mean) + (2 * reach));
   const int64_t blocks = (flat.numel() + kBlock - 1) / kBlock;
-  Array moments({blocks, 2});
+  // The last row is for all elements together.
+  Array moments({blocks + 1, 2});
   Expected allowed(moments.shape);
   int64_t outside = 0;
-  for (int64_t block = 0; block < blocks; ++block) {
-    const auto values = to_array(flat.slice(0, block * kBlock, (block + 1) * kBlock));
-    const auto count = static_cast<double>(values.size());
-    for (const double x : values.values) {
-      const bool lies_in =
-          x >= d.low - rounding && x <= d.high + rounding && (!d.is_whole || x == std::trunc(x));
-      outside += lies_in ? 0 : 1;
-      moments[2 * block] += x / count;
-      moments[(2 * block) + 1] += (x - d.mean) * (x - d.mean) / count;
-    }
+  const auto settle = [&](int64_t row, int64_t elements) {
+    const auto count = static_cast<double>(elements);
     const double chance = kSigmas / std::sqrt(count);
     const double farthest = std::max(d.high - d.mean, d.mean - d.low);
     const double of_squares =
         d.is_normal ? d.variance * ((std::numbers::sqrt2 * chance) + (chance * chance))
                     : farthest * farthest * chance / 2;
-    allowed[2 * block] = {d.mean, (reach * chance) + rounding};
-    allowed[(2 * block) + 1] = {d.variance, of_squares + (rounding * ((2 * reach) + rounding))};
+    allowed[2 * row] = {d.mean, (reach * chance) + rounding};
+    allowed[(2 * row) + 1] = {d.variance, of_squares + (rounding * ((2 * reach) + rounding))};
+    for (const int64_t i : {2 * row, (2 * row) + 1}) moments[i] /= count;
+  };
+  for (int64_t block = 0; block < blocks; ++block) {
+    const auto values = to_array(flat.slice(0, block * kBlock, (block + 1) * kBlock));
+    for (const double x : values.values) {
+      const bool lies_in =
+          x >= d.low - rounding && x <= d.high + rounding && (!d.is_whole || x == std::trunc(x));
+      outside += lies_in ? 0 : 1;
+      moments[2 * block] += x;
+      moments[(2 * block) + 1] += (x - d.mean) * (x - d.mean);
+    }
+    for (const int64_t i : {0, 1}) moments[(2 * blocks) + i] += moments[(2 * block) + i];
+    settle(block, values.size());
   }
+  settle(blocks, flat.numel());
   replay.ctx.expect("range", outside == 0,
                     fmt::format("{} of {} elements cannot come from [{}, {}]", outside,
                                 flat.numel(), d.low, d.high));
-  replay.ctx.expect_close("mean and variance of each block", moments, allowed);
+  replay.ctx.expect_close("mean and variance of each block, and of all", moments, allowed);
 }
 
 Verification check_random_fill(Replay& replay) {

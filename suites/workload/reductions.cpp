@@ -63,6 +63,16 @@ Array zeros_and_ones(Random& random, const Reduced& own) {
   return random.uniform(own.period, 0, 1).map([&](double x) { return x < share ? 1.0 : 0.0; });
 }
 
+/// For `any` and `all`. In the first round a few elements decide the answer, and in the second
+/// none.
+Array nearly_constant(Replay& replay, const Reduced& own, double usual) {
+  Array values(own.period, usual);
+  const int64_t lanes = c10::multiply_integers(own.without_dims(own.period, true));
+  for (int64_t planted = 0; replay.round == 0 && 2 * planted < lanes; ++planted)
+    values[replay.ctx.random().integer(0, values.size() - 1)] = 1 - usual;
+  return values;
+}
+
 /// Calls `take(place in the result, element, how often it occurs)` for the whole tile.
 void each_element(const Reduced& own, const std::function<void(int64_t, double, double)>& take) {
   const auto counts = multiplicities(own.input->shape(), own.period, own.dims);
@@ -114,8 +124,10 @@ Expected sums_of(const Reduced& own, Fold fold, const Shape& period, at::ScalarT
 
 Verification check_reduction(Replay& replay) {
   const auto fold = fold_of(replay);
+  if ((replay.call.name() == "max" || replay.call.name() == "min") && replay.find_number("dim"))
+    return check_selection(replay);
   const auto inputs = replay.inputs("self");
-  // These have indices too, or compare two tensors.
+  // Other overloads compare two tensors.
   covers(replay.call.results.size() == inputs.size() && replay.find("other") == nullptr &&
          !contains(inputs, nullptr) && !inputs.empty());
   const bool sums = fold <= Fold::kTwoNorm;
@@ -126,10 +138,16 @@ Verification check_reduction(Replay& replay) {
   const auto is_long = [](const Reduced& own) { return own.lane > kLongLane; };
   if (sums && fold != Fold::kMean && !replay.has_real_values() && std::ranges::any_of(all, is_long))
     replay.rounds = 2;
+  const bool is_predicate = fold == Fold::kAny || fold == Fold::kAll;
+  if (is_predicate) replay.rounds = 2;
   const bool is_exact = replay.round == 1;
   for (const auto& own : all) {
-    is_exact ? replay.fill(*own.input, zeros_and_ones(replay.ctx.random(), own))
-             : replay.draw(*own.input, own.period);
+    if (is_predicate) {
+      replay.fill(*own.input, nearly_constant(replay, own, fold == Fold::kAll ? 1 : 0));
+    } else {
+      is_exact ? replay.fill(*own.input, zeros_and_ones(replay.ctx.random(), own))
+               : replay.draw(*own.input, own.period);
+    }
   }
 
   return [=, &replay](const Tensors& results) {
@@ -138,9 +156,12 @@ Verification check_reduction(Replay& replay) {
       std::optional<Context::Part> part;
       if (all.size() > 1) part.emplace(replay.ctx, fmt::format("tensor {}", i));
       const auto period = all[i].without_dims(all[i].period, keeps);
-      replay.expect("output", results.at(i), all[i].without_dims(all[i].input->shape(), keeps),
-                    sums ? sums_of(all[i], fold, period, results.at(i).scalar_type(), is_exact)
-                         : extremes_of(all[i], fold, period));
+      // A known defect concerns only what is reduced to one number.
+      replay.expect(
+          all[i].lane == all[i].input->spec->elements() ? "output" : "result of each lane",
+          results.at(i), all[i].without_dims(all[i].input->shape(), keeps),
+          sums ? sums_of(all[i], fold, period, results.at(i).scalar_type(), is_exact)
+               : extremes_of(all[i], fold, period));
     }
   };
 }

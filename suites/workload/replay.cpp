@@ -6,6 +6,7 @@
 
 #include "fixtures/axes/settings.h"
 #include "fixtures/operators/result_check.h"
+#include "harness/platform/host.h"
 #include "harness/torch/dispatch/dtype_names.h"
 #include "harness/torch/dispatch/gradients.h"
 #include "harness/torch/dispatch/python_text.h"
@@ -18,12 +19,6 @@ namespace {
 
 /// Of an input that no reference reads.
 constexpr int64_t kPlainTile = 1 << 16;
-
-MathSettings settings_of(const workload::Call& call) {
-  if (!call.switches) return {};
-  const auto [products, convolutions, reduced, autotuning, deterministic] = *call.switches;
-  return {products, convolutions, reduced, autotuning, deterministic};
-}
 
 bool is_the_same_view(const workload::TensorSpec& a, const workload::TensorSpec& b) {
   return std::tie(a.storage, a.offset, a.shape, a.strides) ==
@@ -50,11 +45,17 @@ void make_distinct(Array& indices, size_t dim, int64_t limit, Random& random) {
 
 }  // namespace
 
+MathSettings switches_of(const workload::Call& call) {
+  if (!call.switches) return {};
+  const auto [products, convolutions, reduced, autotuning, deterministic] = *call.switches;
+  return {products, convolutions, reduced, autotuning, deterministic};
+}
+
 Replay::Replay(Context& context, const workload::Call& recorded)
     : ctx(context),
       call(recorded),
       schema(schema_of(recorded)),
-      settings(switch_to(context, settings_of(recorded))),
+      settings(switch_to(context, switches_of(recorded))),
       has_real_values_(recorded.kept_bytes() > 0),
       scale_(smallest_scale(recorded)) {
   // Inputs point into the arguments, to which set() may add.
@@ -218,6 +219,16 @@ const Array& Replay::fill(Input& input, Array tile) {
   return keep(input, std::move(tile));
 }
 
+bool Replay::is_lenient() const {
+  const auto uses = [&](auto has) { return std::ranges::any_of(inputs_, has, &Input::dtype); };
+  const bool tf32 =
+      call.name().starts_with("conv") ? settings.tf32_convolutions : settings.tf32_products;
+  return (tf32 && uses([](at::ScalarType dtype) { return dtype == at::kFloat; })) ||
+         (settings.reduced_precision_reductions &&
+          call.name().find("attention") == std::string::npos &&
+          uses([](at::ScalarType dtype) { return dtype == at::kHalf || dtype == at::kBFloat16; }));
+}
+
 void Replay::forget_values() {
   for (auto& own : inputs_) own.tile.reset();
 }
@@ -266,6 +277,14 @@ ops::Reference Replay::solve(at::ScalarType dtype, std::vector<Array> tiles, con
                              const std::function<void(ops::Reference&)>& reference,
                              ops::Library library, const Array* incoming) const {
   using ops::Library;
+  // For each element, a reference keeps a value, a gradient and the sums that make them.
+  constexpr int64_t kBytesPerElement = 200;
+  constexpr int64_t kLeastOfNote = int64_t{1} << 22U;
+  int64_t elements = c10::multiply_integers(output);
+  for (const auto& tile : tiles) elements += tile.size();
+  if (elements > kLeastOfNote && elements * kBytesPerElement > available_memory() / 2)
+    throw Unchecked("its reference does not fit in the host's memory", false);
+
   const bool may_use_tf32 =
       library == Library::kAttention ? dtype != at::kDouble : dtype == at::kFloat;
   const bool tf32 = library == Library::kDnn ? settings.tf32_convolutions : settings.tf32_products;
@@ -293,6 +312,11 @@ void Replay::expect(const std::string& name, const at::Tensor& actual, const Sha
     return;
   }
   expect_tile(ctx, name, actual, std::move(tile));
+}
+
+double as_element(double number, at::ScalarType dtype) {
+  if (dtype == at::kBool) return number == 0 ? 0 : 1;
+  return at::isFloatingType(dtype) ? number : std::trunc(number);
 }
 
 void expect_tile(Context& ctx, const std::string& name, const at::Tensor& actual, Expected tile) {

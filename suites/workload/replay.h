@@ -22,6 +22,12 @@ inline void covers(bool holds) {
   if (!holds) throw NoReference();
 }
 
+/// Why a call cannot be checked.
+struct Unchecked : std::runtime_error {
+  Unchecked(const std::string& why, bool is_safe) : std::runtime_error(why), may_run(is_safe) {}
+  bool may_run;  ///< Its inputs have been drawn, and the host's kernel has not refused them.
+};
+
 /// A call with its inputs in place.
 struct Runnable {
   /// Returns the results, or else the inputs that it writes. Those of a backward pass are the
@@ -34,6 +40,9 @@ struct Runnable {
   }
 };
 
+/// As the job had them.
+MathSettings switches_of(const workload::Call& call);
+
 class Replay {
  public:
   /// Sets the call's precision switches. Throws NotImplementedError as schema_of() does.
@@ -43,6 +52,9 @@ class Replay {
   workload::Call call;  ///< A check may change its numbers, to make its result certain.
   const c10::FunctionSchema& schema;
   MathSettings settings;  ///< Those that take effect.
+
+  /// Whether they allow this call less precision than its dtypes have.
+  [[nodiscard]] bool is_lenient() const;
 
   /// A check may want several sets of inputs, each for other results. It says how many in the
   /// first.
@@ -112,6 +124,9 @@ class Replay {
   bool has_real_values_;
   double scale_;
 };
+
+/// A number among the arguments, once it is written to a tensor.
+double as_element(double number, at::ScalarType dtype);
 
 /// `actual` must repeat the tile, after one rounding to its dtype.
 void expect_tile(Context& ctx, const std::string& name, const at::Tensor& actual, Expected tile);

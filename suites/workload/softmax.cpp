@@ -41,7 +41,10 @@ Verification check_softmax(Replay& replay) {
     if (replay.call.name() == "_safe_softmax")
       std::ranges::replace_if(
           expected.values, [](const Approx& y) { return std::isnan(y.value); }, ops::undecided());
-    replay.expect("output", results.at(0), input.shape(), std::move(expected));
+    // A known defect concerns only lanes that fp16 cannot count.
+    const bool is_long = static_cast<double>(lanes.length) > format_of(at::kHalf).largest;
+    replay.expect(is_long ? "output" : "probabilities", results.at(0), input.shape(),
+                  std::move(expected));
   };
 }
 
@@ -118,7 +121,7 @@ Verification check_likelihood(Replay& replay) {
       weights += loss.weight(n);
     }
     if (loss.reduce == ops::Reduce::kNone)
-      return replay.expect("output", results.at(0), each.shape, each);
+      return replay.expect("losses", results.at(0), each.shape, each);
     const auto sum = total.total(format, 1);
     replay.expect("output", results.at(0), {},
                   scalar(loss.reduce == ops::Reduce::kSum ? sum : sum / weights.total(format, 1)));

@@ -20,11 +20,13 @@ namespace {
 /// makes one call must give the same bits.
 class Step {
  public:
-  Step(Context& ctx, const workload::RecordedJob& job, bool is_repeatable) : ctx_(ctx), job_(job) {
+  Step(Context& ctx, const workload::RecordedJob& job, bool is_repeatable)
+      : backend_(ctx.backend()), device_(ctx.device()) {
     const auto counts = job.counts_per_step();
     for (size_t place = 0; place < job.calls.size(); ++place) {
       const auto& call = job.calls[place];
-      if (counts[place] > 0 && !call.group && !prepare(static_cast<int>(place), is_repeatable))
+      if (counts[place] > 0 && !call.group &&
+          !prepare(ctx, job, static_cast<int>(place), is_repeatable))
         add_new(beyond_the_device_, {call.name()});
     }
     std::ranges::copy_if(job.step, std::back_inserter(order_),
@@ -59,11 +61,11 @@ class Step {
     Tensors sums;
     for (const int place : order_) {
       const auto& own = calls_.at(place);
-      if (own.is_random) ctx_.backend().seed(ctx_.device(), static_cast<uint64_t>(place));
+      if (own.is_random) backend_.seed(device_, static_cast<uint64_t>(place));
       auto results = start(own).run();
       results.resize(std::min(results.size(), own.written_results));
-      sums.push_back(checksum_of(results, ctx_.device()));
-      ctx_.backend().mark_step();
+      sums.push_back(checksum_of(results, device_));
+      backend_.mark_step();
     }
     return at::stack(sums);
   }
@@ -83,10 +85,10 @@ class Step {
   }
 
   /// Returns false if the device cannot make the call.
-  bool prepare(int place, bool is_repeatable) try {
-    const auto& call = job_.calls[static_cast<size_t>(place)];
-    return !obstacle_to(ctx_, {call, job_.device}, [&] {
-      Replay replay(ctx_, call);
+  bool prepare(Context& ctx, const workload::RecordedJob& job, int place, bool is_repeatable) try {
+    const auto& call = job.calls[static_cast<size_t>(place)];
+    return !obstacle_to(ctx, {call, job.device}, [&] {
+      Replay replay(ctx, call);
       auto settings = replay.settings;
       if (is_repeatable) {
         settings.autotuning = false;
@@ -100,11 +102,12 @@ class Step {
         return add_new(without_inputs_, {call.name()});
       }
       const auto op = c10::Dispatcher::singleton().findSchema(replay.schema.operator_name());
-      PreparedCall own{
-          replay.prepare(&pool_), call.switches ? std::optional(settings) : std::nullopt,
-          op && op->hasTag(at::Tag::nondeterministic_seeded), is_derived ? SIZE_MAX : 1};
+      PreparedCall own{replay.prepare(&pool_),
+                       call.switches ? std::optional(settings) : std::nullopt,
+                       op && op->hasTag(at::Tag::nondeterministic_seeded),
+                       is_derived || works_on_lists(replay) ? SIZE_MAX : 1};
       start(own).run();
-      ctx_.synchronize();
+      ctx.synchronize();
       calls_.emplace(place, std::move(own));
     });
   } catch (const c10::Error& error) {
@@ -115,8 +118,8 @@ class Step {
     return false;
   }
 
-  Context& ctx_;
-  const workload::RecordedJob& job_;
+  Backend& backend_;
+  at::Device device_;
   MemoryPool pool_;
   std::map<int, PreparedCall> calls_;
   std::vector<int> order_;

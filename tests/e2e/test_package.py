@@ -79,6 +79,10 @@ def test_it_holds_what_a_node_needs(node):
     for name in (
         "share/assay/schema/report.schema.json",
         "share/assay/schema/policy.schema.json",
+        "share/assay/schema/workload.schema.json",
+        "lib/assay/recorder/libassay-recorder.so",
+        "lib/assay/recorder/sitecustomize.py",
+        "lib/assay/workloads/llama.workload",
         "share/assay/known-defects.json",
         "share/assay/policies/minimal.json",
         "share/assay/templates/slurm-prolog.sh",

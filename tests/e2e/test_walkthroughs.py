@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import pytest
 from conftest import ROOT
+from recording import put_python_on_path
 
 PAGES = sorted((ROOT / "docs/walkthroughs").glob("*.md"))
 BLOCK = re.compile(r"^```console\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -98,7 +99,8 @@ def follow(page, assay):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_walkthrough_shows_what_assay_prints(assay, page):
-    follow(page.read_text(encoding="utf-8"), assay)
+    text = page.read_text(encoding="utf-8")
+    follow(text, put_python_on_path(assay) if "assay record" in text else assay)
 
 
 def test_the_readme_links_to_every_walkthrough():

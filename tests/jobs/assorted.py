@@ -46,6 +46,13 @@ def others():
     y, _ = torch.native_dropout(torch.baddbmm(x[..., :50], x, x.mT, beta=0.3, alpha=2), 0.2, True)
     picked = y.tril().gather(2, torch.randint(50, (4, 50, 3))).cumsum(1)
     F.nll_loss(picked[0], torch.randint(3, (50,)), torch.rand(3), reduction="none").sum().backward()
+    same = torch.randint(50, (40,))
+    x[0][same, same], x.topk(5, sorted=False), x.argmin(1), x.max(0), x.sort(1, descending=True)
+    x.isnan().any(), (x == x[:, :1]).all(2), F.pad(x > 0, (1, 1), value=-100)
+    torch.arange(-3, 3, 0.1, dtype=torch.bfloat16), torch.arange(1000, 2000) * 6364136223846793005
+    F.interpolate(torch.randn(1, 2, 480, 640), size=(224, 224), mode="bilinear")
+    F.dropout(torch.randn(300_000), 0.02), F.instance_norm(x)
+    nn.Conv2d(3, 4, 3, 2)(torch.randn(12, 3, 200, 200)).square().sum().backward()
     x.grad = torch.randn_like(x)
     scaler = torch.amp.GradScaler("cpu")
     scaler.scale(x.sum())

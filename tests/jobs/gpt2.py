@@ -1,23 +1,44 @@
-"""Transformers' GPT-2 in a plain loop, on random tokens. It prints each step's time and loss.
+"""Transformers' GPT-2 in a plain loop, on random tokens. It prints each step's time and loss."""
 
-gpt2.py [STEPS]
-"""
-
-import sys
+import argparse
+import statistics
 import time
 
 import torch
 import transformers
 
+parser = argparse.ArgumentParser()
+parser.add_argument("steps", type=int, nargs="?", default=100)
+parser.add_argument("--narrow", action="store_true", help="so that each call is brief")
+parser.add_argument("--profile", action="store_true", help="then print a step's time in operators")
+given = parser.parse_args()
+
 torch.manual_seed(0)
-model = transformers.GPT2LMHeadModel(transformers.GPT2Config()).train()
+narrow = {"n_embd": 96, "vocab_size": 1000} if given.narrow else {}
+model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**narrow)).train()
 optimizer = torch.optim.AdamW(model.parameters(), 1e-4)
-for _ in range(int(sys.argv[1]) if sys.argv[1:] else 100):
-    start = time.perf_counter()
-    tokens = torch.randint(50257, (2, 128))
+
+
+def step():
+    tokens = torch.randint(model.config.vocab_size, (2, 128))
     loss = model(tokens, labels=tokens).loss
     loss.backward()
     torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
     optimizer.step()
     optimizer.zero_grad()
-    print(time.perf_counter() - start, loss.item())
+    return loss.item()
+
+
+def seconds_in_operators():
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        step()
+    events = [event for event in profile.key_averages() if event.key.startswith("aten::")]
+    return sum(event.self_cpu_time_total for event in events) / 1e6
+
+
+for _ in range(given.steps):
+    start = time.perf_counter()
+    last = step()
+    print(time.perf_counter() - start, last.hex())
+if given.profile:
+    print(statistics.median(seconds_in_operators() for _ in range(5)))

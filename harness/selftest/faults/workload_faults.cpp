@@ -55,8 +55,10 @@ const FaultRegistration kWorkloadFaults({
      "aten::_foreach_sqrt aten::topk aten::cumsum aten::upsample_bilinear2d",
      spoils_last_elements},
     // The first call prepares the step, and the second gives its first result.
-    {"burn.workload_flips_a_bit_once", "aten::_log_softmax", on_call(3, flips_low_bit), "burn.workload.step", "sim:5"},
-    {"burn.workload_has_other_bits", "aten::silu_backward", flips_low_bit, "burn.workload.step", "sim:5"},
+    {"burn.workload_flips_a_bit_once", "aten::_log_softmax", on_call(3, flips_low_bit),
+     "burn.workload.step", "sim:5"},
+    {"burn.workload_has_other_bits", "aten::_log_softmax_backward_data", flips_low_bit,
+     "burn.workload.step", "sim:5"},
 });
 
 }  // namespace

@@ -5,13 +5,12 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include <chrono>
 #include <csignal>
-#include <optional>
-#include <utility>
+#include <fstream>
 
 #include "harness/supervisor/process/c_strings.h"
 #include "reports/base/errors.h"
+#include "reports/base/files.h"
 
 namespace assay {
 namespace {
@@ -41,11 +40,22 @@ pid_t spawn(const std::vector<std::string>& command, const Environment& environm
       fmt::format("cannot run {}: {}", command.front(), std::generic_category().message(error)));
 }
 
+/// Parents go first, so that none goes on to its next command or starts a worker again.
+void kill_with_descendants(pid_t pid) {
+  kill(pid, SIGSTOP);
+  std::vector<pid_t> children;
+  for (const auto& file : matching(fmt::format("/proc/{}/task", pid), "*/children")) {
+    std::ifstream list(file);
+    for (pid_t child = 0; list >> child;) children.push_back(child);
+  }
+  kill(pid, SIGKILL);
+  std::ranges::for_each(children, kill_with_descendants);
+}
+
 }  // namespace
 
 int run_user_job(const std::vector<std::string>& command, const Environment& environment,
                  const std::function<bool()>& is_done) {
-  using namespace std::chrono_literals;
   constexpr timespec kPause = {0, 100'000'000};
   // They stay blocked, so that one that comes late does not lose the recording.
   const auto awaited = set_of({SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2});
@@ -54,20 +64,13 @@ int run_user_job(const std::vector<std::string>& command, const Environment& env
   std::signal(SIGCHLD, SIG_DFL);
   const pid_t pid = spawn(command, environment, original);
 
-  std::optional<std::chrono::steady_clock::time_point> deadline;
-  int next_signal = SIGTERM;
   int status = 0;
   while (waitpid(pid, &status, WNOHANG) == 0) {
     siginfo_t info{};
     const int signal = sigtimedwait(&awaited, &info, &kPause);
     // What the terminal sends, the job has got too.
     if (signal > 0 && signal != SIGCHLD && info.si_code != SI_KERNEL) kill(pid, signal);
-    const auto now = std::chrono::steady_clock::now();
-    if (!deadline && is_done()) deadline = now + 5s;
-    if (deadline && now > *deadline) {
-      kill(pid, std::exchange(next_signal, SIGKILL));
-      deadline = now + 30s;
-    }
+    if (is_done()) kill_with_descendants(pid);
   }
   return status;
 }

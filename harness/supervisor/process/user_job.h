@@ -10,8 +10,8 @@
 namespace assay {
 
 /// Returns its wait status. It shares this process's terminal and streams, and gets the signals
-/// that other processes send to this one. Once `is_done`, it has a few seconds to end before it is
-/// ended. Throws BadInput if it cannot be started.
+/// that other processes send to this one. Once `is_done`, it is killed with all its descendants.
+/// Throws BadInput if it cannot be started.
 int run_user_job(const std::vector<std::string>& command, const Environment& environment,
                  const std::function<bool()>& is_done);
 

@@ -15,12 +15,13 @@ struct DtypeName {
   std::string_view name;
 };
 
-constexpr std::array<DtypeName, 14> kDtypeNames = {{{at::kBool, "bool"},
+constexpr std::array<DtypeName, 15> kDtypeNames = {{{at::kBool, "bool"},
                                                     {at::kByte, "uint8"},
                                                     {at::kChar, "int8"},
                                                     {at::kShort, "int16"},
                                                     {at::kInt, "int32"},
                                                     {at::kLong, "int64"},
+                                                    {at::kUInt64, "uint64"},
                                                     {at::kHalf, "fp16"},
                                                     {at::kBFloat16, "bf16"},
                                                     {at::kFloat, "fp32"},
