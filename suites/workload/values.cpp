@@ -36,7 +36,7 @@ Array real_numbers_like(const workload::Statistics& s, Random& random, const Sha
   auto values = random.normal(period, s.mean, deviation);
   for (double& x : values.values) {
     if (was_constant) {
-      x = s.min >= 0 ? std::abs(x) : x;
+      x = s.mean == 0 ? x : std::copysign(x, s.mean);
     } else if (x < s.min || x > s.max) {
       // What has been through a ReLU has many zeros.
       x = x < 0 && s.min == 0 ? 0 : random.uniform(s.min, s.max);
