@@ -31,7 +31,10 @@ def test_ids_and_checksums_are_fixed_for_ever(assay):
     scaled = call("aten::mul.Tensor", [4], self=tensor([4]), other={"real": 0.123})
     name = write_workload(assay, product(), scaled, checksum="b953601d")
     listed = json.loads(assay("list", "--workload", name, "--json").stdout)
-    assert [own["id"] for own in listed["calls"]] == ["workload.mm/fp32/8x9_9x10_57d57be3", "workload.mul/fp32/4_fc3bc299"]
+    assert [own["id"] for own in listed["calls"]] == [
+        "workload.mm/fp32/8x9_9x10_57d57be3",
+        "workload.mul/fp32/4_fc3bc299",
+    ]
 
 
 def test_a_fault_in_one_shape_passes_the_suite_and_fails_the_replay_which_names_the_call(assay):

@@ -178,6 +178,28 @@ def test_the_selftest_knows_cudas_dropout_and_a_lone_device(assay):
     assert "PASS: 1 of 1 fault caught; 5 not applicable" in done.stdout
 
 
+def test_a_job_that_was_recorded_on_a_gpu_replays_there_and_on_the_cpu(assay):
+    (assay.folder / "job.py").write_text(
+        "import torch\n"
+        "layer = torch.nn.TransformerEncoderLayer(64, 2, 96, 0, batch_first=True).cuda()\n"
+        "optimizer = torch.optim.AdamW(layer.parameters(), fused=True)\n"
+        "while True:\n"
+        "    with torch.autocast('cuda', torch.bfloat16):\n"
+        "        loss = layer(torch.randn(2, 24, 64, device='cuda')).square().mean()\n"
+        "    loss.backward()\n"
+        "    optimizer.step()\n"
+    )
+    done = rehearse(assay, "", "assay", "record", "--out=job", "--steps=2", "--", PYTHON, "job.py")
+    assert done.returncode == 0, done.stderr
+    assert json.loads((assay.folder / "job").read_text())["device"] == "cuda"
+    for backend in ("cuda", "cpu"):
+        reports = reports_of(assay, "", "run", "--backend", backend, "--workload", "job")
+        assert reports.verdict == "pass", reports.text
+        passed = {case["id"].split("/")[0] for case in reports.cases if case["status"] == "pass"}
+        assert "workload.scaled_dot_product_attention_backward" in passed
+        assert "workload._fused_adamw_" in passed
+
+
 def test_the_acceptance_script_runs_step_by_step_into_one_archive(assay):
     script = [PYTHON, BIN.parent / "gpu-acceptance/acceptance.py"]
     assert rehearse(assay, "", *script, "probe").returncode == 0
