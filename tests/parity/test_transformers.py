@@ -1,4 +1,4 @@
-"""Transformers' own models record and replay with no false alarm, and `repro` works on their calls."""
+"""Transformers' own models record and replay with no false alarm, and `repro` works on them."""
 
 import json
 import subprocess
