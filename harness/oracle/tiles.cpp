@@ -115,7 +115,10 @@ Shape period_within(Shape shape, int64_t most) {
 }
 
 void advance(Shape& position, const Shape& shape) {
-  for (size_t dim = shape.size(); dim-- > 0 && ++position[dim] == shape[dim];) position[dim] = 0;
+  for (size_t dim = shape.size(); dim-- > 0;) {
+    if (++position[dim] != shape[dim]) return;
+    position[dim] = 0;
+  }
 }
 
 Array window_of(const Array& tile, const Shape& shape, size_t dim, int64_t start) {

@@ -208,7 +208,9 @@ std::optional<std::vector<workload::Result>> results_of(const at::RecordFunction
 
 void on_leave(const at::RecordFunction& range, at::ObserverContext* /*context*/) {
   auto& thread = this_thread();
-  if (thread.depth == 0 || --thread.depth > 0 || thread.number == JournalWriter::kNone) return;
+  if (thread.depth == 0) return;
+  --thread.depth;
+  if (thread.depth > 0 || thread.number == JournalWriter::kNone) return;
   const auto time = Clock::now() - thread.start;
   const int number = std::exchange(thread.number, JournalWriter::kNone);
   const bool threw = std::uncaught_exceptions() > thread.exceptions;

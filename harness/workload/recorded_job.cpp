@@ -191,7 +191,8 @@ void validate(const Call& call) {
                           : argument.integers ? argument.integers->size()
                                               : 0;
     require(length <= kLongestList, fmt::format("a list has more than {} members", kLongestList));
-    for (size_t i = 0; argument.list && i < length; ++i) validate_value((*argument.list)[i]);
+    if (!argument.list) continue;
+    for (const auto& member : *argument.list) validate_value(member);
   }
   for (const auto& result : call.results) validate_shape(result.dtype, result.shape);
   std::map<int, const TensorSpec*> first_in;

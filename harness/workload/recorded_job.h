@@ -60,6 +60,6 @@ void validate(const Call& call);
 std::string to_text(RecordedJob job);
 
 /// Each kind of what the recording lacks, as a phrase with its count.
-std::vector<std::string> describe(const Unseen& unseen);
+std::vector<std::string> describe(const Unseen& lacking);
 
 }  // namespace assay::workload

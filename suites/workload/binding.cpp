@@ -50,7 +50,7 @@ class Binder {
   [[nodiscard]] c10::IValue of_kind(const workload::Value& value, Kind kind,
                                     const c10::Argument& declared) const {
     const auto word = value.word.value_or("");
-    const auto number = of_number(value);
+    auto number = of_number(value);
     switch (kind) {
       case Kind::TensorType:
         if (value.tensor) return tensor_of_(*value.tensor);

@@ -175,7 +175,7 @@ std::optional<Runnable> check_collective(Context& ctx, const workload::Call& cal
   const auto all = exchanges_of(ctx, call, *reduction);
   const auto inputs = transformed(
       all, [&](const Exchange& own) { return own.own(scatters ? ctx.world_size() : 1); });
-  const auto outputs = !scatters && !gathers ? inputs : transformed(all, [&](const Exchange& own) {
+  auto outputs = !scatters && !gathers ? inputs : transformed(all, [&](const Exchange& own) {
     return own.blank(gathers ? ctx.world_size() : 1);
   });
   Runnable runnable{[=, ranks = ctx.communicator(), by = *reduction] {

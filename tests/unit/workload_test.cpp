@@ -36,7 +36,7 @@ TEST(Tiles, NoPeriodDividesAPowerOfTwo) {
 
 TEST(Checksum, TwoFlipsOfOneBitNeverCancel) {
   Random random(0, "checksum");
-  const auto words = random_words(random, 8 * 2000).view(at::kLong);
+  const auto words = random_words(random, int64_t{8} * 2000).view(at::kLong);
   const auto first = checksum_of({words}, at::kCPU).item<int64_t>();
   for (int trial = 0; trial < 2000; ++trial) {
     const auto other = words.clone();

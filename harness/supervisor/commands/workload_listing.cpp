@@ -37,8 +37,10 @@ std::string call_entry(const workload::Call& call, size_t place, int64_t per_ste
   text += '\n';
   for (const auto& argument : call.arguments) {
     text += values_line(argument.name, argument);
-    for (size_t i = 0; argument.list && i < argument.list->size(); ++i)
-      text += values_line(fmt::format("{}[{}]", argument.name, i), (*argument.list)[i]);
+    if (!argument.list) continue;
+    size_t place = 0;
+    for (const auto& member : *argument.list)
+      text += values_line(fmt::format("{}[{}]", argument.name, place++), member);
   }
   return text;
 }
