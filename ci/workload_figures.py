@@ -16,7 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 GPT2 = [sys.executable, str(ROOT / "tests/jobs/gpt2.py")]
-ROUNDS = 3
+ROUNDS = 5
 STEPS = 7
 THREADS = len(os.sched_getaffinity(0))
 
@@ -31,6 +31,10 @@ def steps_of(*command: str) -> tuple[float, list[str]]:
     return statistics.median(float(words[0]) for words in lines[2:]), [words[1] for words in lines]
 
 
+def summary(ratios: list[float]) -> str:
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
 def overhead(assay: str, job: list[str]) -> str:
     ratios = []
     for _ in range(ROUNDS):
@@ -39,7 +43,7 @@ def overhead(assay: str, job: list[str]) -> str:
         if losses != again:
             sys.exit("recording changed the losses")
         ratios.append(recorded / plain)
-    return f"{statistics.median(ratios):.3f} times a step of {plain * 1e3:.0f} ms"
+    return f"{summary(ratios)} times a step of {plain * 1e3:.0f} ms"
 
 
 def resident_bytes(root: int) -> int:
@@ -70,7 +74,7 @@ def likeness(assay: str) -> str:
         real = float(output_of(*GPT2, str(STEPS), "--profile").split()[-1])
         report = json.loads(output_of(*bench, f"--threads={THREADS}", "--filter=workload.step"))
         ratios.append(1 / report["benchmarks"][0]["value"] / real)
-    return f"{statistics.median(ratios):.3f} times the operator time that PyTorch's profiler sees"
+    return f"{summary(ratios)} times the operator time that PyTorch's profiler sees"
 
 
 if __name__ == "__main__":

@@ -45,7 +45,8 @@ struct Thread {
   bool is_ignored = is_not_the_jobs();
   int depth = 0;  ///< Within a call that has been dealt with, and so hides those that it makes.
   int optimizer_depth = 0;
-  const void* optimizer = nullptr;    ///< The outermost that is taking a step.
+  const void* optimizer = nullptr;  ///< The outermost that is taking a step.
+  bool is_step_unfinished = false;
   int number = JournalWriter::kNone;  ///< Of that call.
   bool is_first_run = false;
   int exceptions = 0;
@@ -246,9 +247,10 @@ void on_leave_scope(const at::RecordFunction& range, at::ObserverContext* /*cont
   auto& thread = this_thread();
   if (!is_optimizer_step(range) || --thread.optimizer_depth > 0) return;
   auto& own = process();
-  if (!ends_a_step(std::exchange(thread.optimizer, nullptr)) ||
-      own.journal->end_step() != own.steps)
-    return;
+  const void* optimizer = std::exchange(thread.optimizer, nullptr);
+  // Python closes the range on an exception too, and Lightning's whole step runs inside it.
+  if (std::exchange(thread.is_step_unfinished, false)) return;
+  if (!ends_a_step(optimizer) || own.journal->end_step() != own.steps) return;
   own.flush_output();
   own.journal->finish();
   own.journal->announce_the_end();
@@ -287,8 +289,12 @@ extern "C" [[gnu::visibility("default")]] void assay_start_recording(void (*flus
                             .scopes({at::RecordScope::USER_SCOPE}));
 }
 
-extern "C" [[gnu::visibility("default")]] void assay_name_optimizer(const void* optimizer) {
-  if (auto& thread = this_thread(); thread.optimizer_depth == 1) thread.optimizer = optimizer;
+extern "C" [[gnu::visibility("default")]] void assay_note_step(const void* optimizer,
+                                                               int has_ended) {
+  auto& thread = this_thread();
+  if (thread.optimizer_depth != 1) return;
+  thread.optimizer = optimizer;
+  thread.is_step_unfinished = has_ended == 0;
 }
 
 extern "C" [[gnu::visibility("default")]] void assay_note_capture(int has_begun) {

@@ -34,12 +34,13 @@ def _refuse(reason: str) -> None:
 
 
 def _watch_optimizers(torch: Any, library: Any) -> None:
-    def name_optimizer(optimizer: Any, *_: Any) -> None:
+    def note_step(optimizer: Any, has_ended: bool) -> None:
         if not torch.compiler.is_compiling():
-            library.assay_name_optimizer(ctypes.c_void_p(id(optimizer)))
+            library.assay_note_step(ctypes.c_void_p(id(optimizer)), has_ended)
 
     hooks = importlib.import_module("torch.optim.optimizer")
-    hooks.register_optimizer_step_pre_hook(name_optimizer)
+    hooks.register_optimizer_step_pre_hook(lambda optimizer, *_: note_step(optimizer, False))
+    hooks.register_optimizer_step_post_hook(lambda optimizer, *_: note_step(optimizer, True))
 
 
 def _watch_captures(graph: Any, library: Any) -> None:

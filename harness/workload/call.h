@@ -71,6 +71,8 @@ struct Argument : Value {
 
 /// The incoming gradient, among the arguments of a call that is `backward`.
 constexpr const char* kGradient = "gradient";
+/// Among those of attention, if its mask has a gradient too.
+constexpr const char* kMaskGradient = "mask_gradient";
 
 /// The precision switches that were on.
 struct Switches {

@@ -117,6 +117,10 @@ void translate(Call& call, const Translation& translation, bool backward) {
         kept.emplace_back(argument).name = names.front();
     }
   }
+  if (const auto* asked = call.find("grad_input_mask");
+      asked != nullptr && asked->list && asked->list->size() == 4 &&
+      asked->list->back().flag == true && contains(transformed(kept, &Argument::name), "attn_mask"))
+    kept.push_back({{.flag = true}, kMaskGradient});
   call.arguments = std::move(kept);
   call.operation = translation.operation;
   // The further results differ from kernel to kernel.

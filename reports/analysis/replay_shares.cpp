@@ -8,21 +8,29 @@
 namespace assay {
 
 std::optional<std::vector<BoundShare>> bound_shares(const Report& report) {
-  if (!report.run.workload || report.run.command != Program::kRun || is_abridged(report))
+  const auto& run = report.run;
+  if (!run.workload || run.command != Program::kRun || run.is_partial() || is_abridged(report))
     return std::nullopt;
+  double calls = 0;
+  double seconds = 0;
+  bool is_timed = true;
   auto shares = transformed(values_of<Bound>(), [](Bound bound) { return BoundShare{bound}; });
-  BoundShare all;
   for (const auto& result : report.cases) {
     if (!result.call) continue;
-    for (auto* share : {&shares.at(static_cast<size_t>(result.call->bound)), &all}) {
-      ++share->distinct;
-      share->calls += static_cast<double>(result.call->per_step);
-      share->time += static_cast<double>(result.call->per_step) * result.call->seconds;
-    }
+    const auto count = static_cast<double>(result.call->per_step);
+    const double time = count * result.call->seconds.value_or(0);
+    auto& share = shares.at(static_cast<size_t>(result.call->bound));
+    ++share.distinct;
+    share.calls += count;
+    share.time = share.time.value_or(0) + time;
+    calls += count;
+    seconds += time;
+    is_timed = is_timed && (count == 0 || result.call->seconds);
   }
   for (auto& share : shares) {
-    if (all.calls > 0) share.calls /= all.calls;
-    if (all.time > 0) share.time /= all.time;
+    if (calls > 0) share.calls /= calls;
+    share.time =
+        is_timed && seconds > 0 ? std::optional(share.time.value_or(0) / seconds) : std::nullopt;
   }
   return shares;
 }

@@ -133,7 +133,7 @@ Section workload_section(const Summary& summary) {
        summary.workload.value_or(std::vector<BoundShare>()))
     section.rows.push_back({kMeanings.at(static_cast<size_t>(bound)), std::to_string(distinct),
                             fmt::format("{:.1f}%", 100 * calls),
-                            fmt::format("{:.1f}%", 100 * time)});
+                            time ? fmt::format("{:.1f}%", 100 * *time) : "unknown"});
   return section;
 }
 

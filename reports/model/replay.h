@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,7 +43,8 @@ struct ReplayedCall {
   std::string text;
   int64_t per_step = 0;
   Bound bound = Bound::kUnchecked;
-  double seconds = 0;  ///< Of one call here, or in the recording if it did not run here.
+  /// Of one call here. If it did not run here, that in a recording from a processor.
+  std::optional<double> seconds;
 
   ASSAY_FIELDS(text, per_step, bound, seconds)
 };
@@ -50,9 +52,9 @@ struct ReplayedCall {
 /// How much of a workload was held to one kind of bound.
 struct BoundShare {
   Bound bound = Bound::kUnchecked;
-  int64_t distinct = 0;  ///< Results, which a call has on each device.
-  double calls = 0;      ///< Shares of the step.
-  double time = 0;
+  int64_t distinct = 0;        ///< Results, which a call has on each device.
+  double calls = 0;            ///< Shares of the step.
+  std::optional<double> time;  ///< Unless the time of some call is unknown.
 
   ASSAY_FIELDS(bound, distinct, calls, time)
 };

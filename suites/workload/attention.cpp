@@ -23,7 +23,7 @@ struct AttentionTile {
   int64_t gap;  ///< Between the checked queries, the last of which is the sequence's last.
 };
 
-AttentionTile attention_tile(const Replay& replay, const Input& query, const Input& key) {
+AttentionTile attention_tile(Replay& replay, const Input& query, const Input& key) {
   const int64_t heads_per_key = query.size(1) / key.size(1);
   const int64_t scores = query.size(2) * key.size(2);
   auto period =
@@ -32,8 +32,11 @@ AttentionTile attention_tile(const Replay& replay, const Input& query, const Inp
     return 1 + ((period[0] * period[1] * heads_per_key * scores - 1) / kScoresPerCall);
   };
   if (replay.has_real_values()) return {period[0], period[1], heads_per_key, 1};
-  // It is the heads that kernels mix up, when they share their keys.
-  if (needed_gap() > kWidestGap) period[0] = 1;
+  // Then only the heads differ in one round, and only the samples in another.
+  if (needed_gap() > kWidestGap && period[0] > 1 && period[1] > 1) {
+    replay.rounds = 2;
+    period[replay.round == 0 ? 0 : 1] = 1;
+  }
   const int64_t gap = std::max(std::min(needed_gap(), kWidestGap), scores / kMostScoresPerHead);
   return {period[0], period[1], heads_per_key, gap == 1 ? 1 : gap + 1 - (gap % 2)};
 }
@@ -114,6 +117,10 @@ Verification check_attention(Replay& replay) {
   auto* mask = replay.find("attn_mask");
   if (mask != nullptr) draw_mask(replay, *mask, tile);
   auto* incoming = replay.call.backward ? &replay.input(workload::kGradient) : nullptr;
+  const bool learns_mask = replay.call.find(workload::kMaskGradient) != nullptr;
+  covers(!learns_mask ||
+         (incoming != nullptr && mask != nullptr && mask->is_floating() &&
+          mask->shape() == Shape{query.size(0), query.size(1), query.size(2), key.size(2)}));
   if (incoming != nullptr) {
     covers(incoming->shape() == query.shape() &&
            (tile.gap == 1 || incoming->spec->strides[2] != 0));
@@ -133,7 +140,8 @@ Verification check_attention(Replay& replay) {
                                    .heads_per_key = tile.heads_per_key,
                                    .scale = replay.find_number("scale").value_or(
                                        1 / std::sqrt(static_cast<double>(key.size(3)))),
-                                   .additive = true};
+                                   .additive = true,
+                                   .learns_mask = learns_mask};
     const Shape scores = {mask == nullptr ? 1 : tile.batch, mask == nullptr ? 1 : heads, rows,
                           key.size(2)};
     const auto gradient =
@@ -147,15 +155,18 @@ Verification check_attention(Replay& replay) {
 
     const auto kernel = kernel_of(replay);
     replay.ctx.note_attention_kernel(kernel);
-    const auto expect_rows = [&](const std::string& name, Expected expected) {
+    const auto expect_rows = [&](const std::string& name, size_t result, Expected expected) {
       std::optional<Context::Part> part;
       if (tile.gap > 1)
         part.emplace(replay.ctx, fmt::format("of the queries {}::{}", first, tile.gap));
-      replay.expect(name + " by " + kernel, results.at(0).slice(2, first, std::nullopt, tile.gap),
-                    {query.size(0), query.size(1), rows, query.size(3)}, std::move(expected));
+      const Shape shape = {query.size(0), query.size(1), rows, expected.shape.back()};
+      replay.expect(name + " by " + kernel,
+                    results.at(result).slice(2, first, std::nullopt, tile.gap), shape,
+                    std::move(expected));
     };
-    if (incoming == nullptr) return expect_rows("output", std::move(r.output));
-    expect_rows("gradient of query", std::move(r.gradients[0]));
+    if (incoming == nullptr) return expect_rows("output", 0, std::move(r.output));
+    expect_rows("gradient of query", 0, std::move(r.gradients[0]));
+    if (learns_mask) expect_rows("gradient of attn_mask", 3, std::move(r.gradients[3]));
     replay.expect("gradient of key by " + kernel, results.at(1), key.shape(),
                   std::move(r.gradients[1]));
     replay.expect("gradient of value by " + kernel, results.at(2), key.shape(),

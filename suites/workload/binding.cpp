@@ -108,10 +108,11 @@ const c10::FunctionSchema& schema_of(const workload::Call& call) {
   const auto parts = split(call.operation, '.');
   const auto& schema = handle_of({parts.front(), parts.size() > 1 ? parts.back() : ""}).schema();
   for (const auto& argument : call.arguments) {
-    TORCH_CHECK_NOT_IMPLEMENTED(schema.argumentIndexWithName(argument.name) ||
-                                    (call.backward && argument.name == workload::kGradient),
-                                "this LibTorch has no '", call.operation, "' with the argument ",
-                                argument.name);
+    TORCH_CHECK_NOT_IMPLEMENTED(
+        schema.argumentIndexWithName(argument.name) ||
+            (call.backward &&
+             (argument.name == workload::kGradient || argument.name == workload::kMaskGradient)),
+        "this LibTorch has no '", call.operation, "' with the argument ", argument.name);
   }
   return schema;
 }

@@ -70,9 +70,10 @@ void register_calls(const Job& job, Program program) {
          .call =
              [=](const Combination& at) {
                const auto one = recorded(at);
-               return ReplayedCall{.text = one_line(describe(one.call), kLongestCallText),
-                                   .per_step = one.per_step,
-                                   .seconds = one.call.seconds};
+               ReplayedCall call{one_line(describe(one.call), kLongestCallText), one.per_step};
+               // A call to an accelerator returns before its kernel has run.
+               if (one.device == "cpu") call.seconds = one.call.seconds;
+               return call;
              }});
   }
 }

@@ -41,6 +41,13 @@ bool has_several_right_results(const std::string& name) {
       [&](const char* part) { return name.find(part) != std::string::npos; });
 }
 
+bool fits_the_host(Replay& replay) {
+  int64_t elements = 0;
+  for (const auto* input : replay.all_inputs()) elements += input->spec->elements();
+  for (const auto& result : replay.call.results) elements += c10::multiply_integers(result.shape);
+  return elements <= kMostHostElements;
+}
+
 Tensors compared(const Replay& replay, Tensors results) {
   if (!works_on_lists(replay)) results.resize(std::min<size_t>(results.size(), 1));
   std::erase_if(results, [](const at::Tensor& result) { return !result.defined(); });
@@ -164,13 +171,10 @@ void draw_for_the_host(Replay& replay) {
   if (std::ranges::any_of(inputs, is_whole) && !takes_any_whole_numbers(replay))
     throw Unchecked("no valid indices can be made for it", false);
   if (replay.call.backward) throw Unchecked("its reference does not cover these arguments", false);
-  int64_t elements = 0;
-  for (const auto* input : inputs) elements += input->spec->elements();
-  for (const auto& result : replay.call.results) elements += c10::multiply_integers(result.shape);
-  if (elements > kMostHostElements) throw Unchecked("it is too large for the host's kernel", false);
   for (auto* input : inputs) {
     if (!input->tile) replay.draw(*input, replay.period(input->shape(), kDrawnPerInput));
   }
+  if (!fits_the_host(replay)) return;
   try {
     run_on_host(replay, false, {});
   } catch (const c10::Error& error) {
@@ -184,6 +188,7 @@ void draw_for_the_host(Replay& replay) {
 
 Verification check_against_host(Replay& replay) {
   draw_for_the_host(replay);
+  if (!fits_the_host(replay)) throw Unchecked("it is too large for the host's kernel", true);
   if (has_tag(replay, at::Tag::nondeterministic_seeded))
     throw Unchecked("its result is random", true);
   if (has_several_right_results(replay.call.name()))

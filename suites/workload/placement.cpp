@@ -99,8 +99,12 @@ class Placer {
     const auto& spec = *first.spec;
     const auto layout = fmt::format("{} {} {} {} {}", spec.dtype, spec.shape, spec.strides,
                                     spec.offset, spec.on_host.has_value());
-    auto buffer = is_pooled ? from_pool(layout + first.sort, make) : make();
-    if (pool_ != nullptr && std::ranges::any_of(sharers, &Input::is_written)) {
+    const bool is_restored = pool_ != nullptr && std::ranges::any_of(sharers, &Input::is_written);
+    // One original serves all of an optimizer's tensors that are alike.
+    auto buffer = !is_pooled    ? make()
+                  : is_restored ? pool_->get(layout + first.sort, 0, make)
+                                : from_pool(layout + first.sort, make);
+    if (is_restored) {
       const auto copy = [&] { return buffer.clone(); };
       buffer =
           written.emplace_back(Restorable{is_pooled ? from_pool(layout, copy) : copy(), buffer})
@@ -141,6 +145,13 @@ at::Tensor MemoryPool::get(const std::string& key, int nth,
   auto& buffer = buffers_[{key, nth}];
   if (!buffer.defined()) buffer = make();
   return buffer;
+}
+
+void MemoryPool::free_unused() {
+  std::erase_if(buffers_, [](const auto& entry) {
+    const auto& buffer = entry.second;
+    return !buffer.defined() || (buffer.use_count() == 1 && buffer.storage().use_count() == 1);
+  });
 }
 
 std::vector<Restorable> place(Context& ctx, const std::vector<Input*>& inputs, MemoryPool* pool) {

@@ -14,6 +14,8 @@ class MemoryPool {
  public:
   /// Number `nth` of those with this key. `make` is called for its first use.
   at::Tensor get(const std::string& key, int nth, const std::function<at::Tensor()>& make);
+  /// Such as those of a call that ran out of memory halfway.
+  void free_unused();
 
  private:
   std::map<std::pair<std::string, int>, at::Tensor> buffers_;

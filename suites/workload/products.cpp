@@ -13,6 +13,11 @@ constexpr int64_t kTermsPerCall = 1 << 21;
 /// exact.
 constexpr double kWholeTerms = 128;
 constexpr int64_t kPixelsPerPart = 1 << 20;
+/// An image cannot repeat, because of its borders. These keep its reference within a case's
+/// deadline.
+constexpr int64_t kMostConvolutionTerms = 1 << 29;
+constexpr int64_t kMostTaps = 1 << 25;
+constexpr const char* kOnSigns = "on values of 0, 1 and -1";
 
 void fill_with_signs(Replay& replay, Input& input, double share) {
   auto& random = replay.ctx.random();
@@ -59,6 +64,8 @@ Verification check_product(Replay& replay) {
       product.reference()(r);
     };
     auto r = replay.solve(first.dtype, std::move(tiles), period, reference, ops::Library::kBlas);
+    std::optional<Context::Part> part;
+    if (is_whole) part.emplace(replay.ctx, kOnSigns);
     replay.expect("output", results.at(0), shape, std::move(r.output));
   };
 }
@@ -115,6 +122,11 @@ Shape weight_shape(const ops::Convolution& conv) {
                          : ops::with_leading(conv.groups * conv.outputs, conv.inputs, kernel);
 }
 
+int64_t taps_of(const ops::Convolution& conv) {
+  return c10::multiply_integers(conv.narrow()) *
+         c10::multiply_integers(each(conv.dimensions, &ops::Sliding::kernel));
+}
+
 /// With fewer of those samples, groups and channels that the wanted result does not sum over.
 ops::Convolution tile_of(ops::Convolution conv, Wanted wanted, const Replay& replay) {
   std::vector<int64_t*> free = {&conv.groups};
@@ -122,16 +134,34 @@ ops::Convolution tile_of(ops::Convolution conv, Wanted wanted, const Replay& rep
   if (conv.groups == 1 && wanted != Wanted::kOutput) free.push_back(&conv.inputs);
   if (conv.groups == 1 && wanted != Wanted::kInputGradient) free.push_back(&conv.outputs);
   const auto extents = transformed(free, [](int64_t* extent) { return std::exchange(*extent, 1); });
-  const int64_t terms = conv.batch * conv.outputs * conv.inputs *
-                        c10::multiply_integers(conv.narrow()) *
-                        c10::multiply_integers(each(conv.dimensions, &ops::Sliding::kernel));
-  const auto period = replay.period(extents, kTermsPerCall / std::max<int64_t>(terms, 1));
+  const int64_t terms = conv.batch * conv.outputs * conv.inputs * taps_of(conv);
+  auto period = replay.period(extents, kTermsPerCall / std::max<int64_t>(terms, 1));
+  for (size_t i = period.size(); i-- > 0 && !replay.has_real_values();) {
+    if (c10::multiply_integers(period) > kMostConvolutionTerms / terms) period[i] = 1;
+  }
   for (size_t i = 0; i < free.size(); ++i) *free[i] = period[i];
   return conv;
 }
 
+/// How many terms each element of the wanted result has, at most.
+int64_t terms_of(const ops::Convolution& conv, Wanted wanted) {
+  if (wanted == Wanted::kWeightGradient) return conv.batch * c10::multiply_integers(conv.narrow());
+  return (wanted == Wanted::kOutput ? conv.inputs : conv.outputs) *
+         c10::multiply_integers(each(conv.dimensions, &ops::Sliding::kernel));
+}
+
+/// The tile, and what is known of its values.
+struct ConvolutionTile : ops::Convolution {
+  bool is_whole = false;  ///< Its partial sums are whole numbers that every format holds.
+
+  void operator()(ops::Reference& r) const {
+    r.reduced = r.reduced && !is_whole;
+    Convolution::operator()(r);
+  }
+};
+
 /// For `count` samples of the tile, from `first` on.
-ops::Reference solve_samples(Replay& replay, ops::Convolution conv, int64_t first, int64_t count) {
+ops::Reference solve_samples(Replay& replay, ConvolutionTile conv, int64_t first, int64_t count) {
   conv.batch = count;
   const auto& input = replay.input("input");
   const auto* bias = replay.find("bias");
@@ -146,7 +176,7 @@ ops::Reference solve_samples(Replay& replay, ops::Convolution conv, int64_t firs
 }
 
 /// Of the weight and the bias. A large batch is taken in parts, to spare the host's memory.
-std::vector<Expected> parameter_gradients(Replay& replay, const ops::Convolution& conv) {
+std::vector<Expected> parameter_gradients(Replay& replay, const ConvolutionTile& conv) {
   const int64_t pixels =
       conv.groups * std::max(conv.inputs, conv.outputs) * c10::multiply_integers(conv.wide);
   const int64_t samples = std::clamp<int64_t>(kPixelsPerPart / pixels, 1, conv.batch);
@@ -160,7 +190,7 @@ std::vector<Expected> parameter_gradients(Replay& replay, const ops::Convolution
     }
   }
   // A kernel may add every term to one sum, which grows larger than that of any part.
-  const auto terms = static_cast<double>(conv.batch * c10::multiply_integers(conv.narrow()));
+  const auto terms = static_cast<double>(terms_of(conv, Wanted::kWeightGradient));
   for (auto& gradient : all) {
     for (int64_t i = 0; samples < conv.batch && i < gradient.size(); ++i)
       gradient[i].error += kSigmas * std::sqrt(terms) *
@@ -182,19 +212,33 @@ Verification check_convolution(Replay& replay) {
     for (size_t i = 0; i < std::min(asked.size(), mask->list->size()); ++i)
       asked.at(i) = (*mask->list)[i].flag.value_or(false);
   }
-  replay.rounds = asked[0] && (asked[1] || asked[2]) ? 2 : 1;
-  const auto wanted = incoming == nullptr             ? Wanted::kOutput
-                      : asked[0] && replay.round == 0 ? Wanted::kInputGradient
-                                                      : Wanted::kWeightGradient;
-  const auto conv = tile_of(whole, wanted, replay);
+  const int kinds = asked[0] && (asked[1] || asked[2]) ? 2 : 1;
+  auto& sparse = incoming == nullptr ? input : *incoming;
+  const bool takes_signs =
+      replay.is_lenient() && !replay.has_real_values() && !contains(sparse.spec->strides, 0);
+  replay.rounds = takes_signs ? 2 * kinds : kinds;
+  const auto wanted = incoming == nullptr                     ? Wanted::kOutput
+                      : asked[0] && replay.round % kinds == 0 ? Wanted::kInputGradient
+                                                              : Wanted::kWeightGradient;
+  const ConvolutionTile conv{tile_of(whole, wanted, replay), replay.round >= kinds};
   const Shape channels = {conv.groups * conv.outputs};
   replay.draw(input, input_shape(conv));
   replay.draw(weight, weight_shape(conv));
   auto* bias = replay.find("bias");
   if (bias != nullptr) replay.draw(*bias, channels);
   if (incoming != nullptr) replay.draw(*incoming, output_shape(conv));
+  if (conv.is_whole) {
+    const double share = kWholeTerms / static_cast<double>(terms_of(conv, wanted));
+    for (auto* own : replay.all_inputs()) fill_with_signs(replay, *own, own == &sparse ? share : 1);
+  }
 
   return [=, &replay, &input, &weight](const Tensors& results) {
+    if (!replay.has_real_values() &&
+        (taps_of(conv) > kMostTaps ||
+         taps_of(conv) > kMostConvolutionTerms / (conv.batch * conv.inputs * conv.outputs)))
+      throw Unchecked("its reference would take too long", false);
+    std::optional<Context::Part> part;
+    if (conv.is_whole) part.emplace(replay.ctx, kOnSigns);
     if (wanted == Wanted::kOutput)
       return replay.expect("output", results.at(0), output_shape(whole),
                            solve_samples(replay, conv, 0, conv.batch).output);

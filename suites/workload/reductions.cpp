@@ -11,6 +11,12 @@ constexpr int64_t kSummedPerCall = 1 << 20;
 /// and ones, whose sum is exact in any order.
 constexpr int64_t kLongLane = 1 << 14;
 constexpr double kMostOnes = 1 << 22;
+/// Equal terms round alike, so a lane that repeats more often has a wider bound. With four repeats
+/// it is twice that of a lane with none. The lanes of one call have so many distinct elements.
+constexpr int64_t kFewRepeats = 4;
+constexpr double kLongestLanes = 1 << 24;
+/// From this length on, a norm may meet a known defect.
+constexpr int64_t kLongNorm = 1 << 19;
 
 enum class Fold : uint8_t { kSum, kMean, kOneNorm, kTwoNorm, kLargestSize, kMax, kMin, kAny, kAll };
 
@@ -39,7 +45,8 @@ struct Reduced {
   }
 };
 
-Reduced reduced(const Replay& replay, Input& input, int64_t budget) {
+/// The period has about `budget` elements, or for a long lane up to `most`.
+Reduced reduced(const Replay& replay, Input& input, int64_t budget, int64_t most) {
   covers(input.spec->elements() > 0 && !input.shape().empty());
   Reduced own{&input, replay.integers("dim")};
   if (replay.find_number("dim")) own.dims = {replay.integer("dim")};
@@ -50,7 +57,8 @@ Reduced reduced(const Replay& replay, Input& input, int64_t budget) {
   }
   const auto along = transformed(own.dims, [&](int64_t dim) { return input.size(dim); });
   own.lane = c10::multiply_integers(along);
-  const auto lane_period = replay.period(along, budget);
+  const auto lane_period =
+      replay.period(along, std::max(budget, std::min(own.lane / kFewRepeats, most)));
   own.period = replay.period(own.without_dims(input.shape(), true),
                              budget / c10::multiply_integers(lane_period));
   for (size_t i = 0; i < along.size(); ++i)
@@ -133,8 +141,16 @@ Verification check_reduction(Replay& replay) {
   const bool sums = fold <= Fold::kTwoNorm;
   covers(!sums || at::isFloatingType(replay.result_dtype()) || replay.result_dtype() == at::kLong);
   const int64_t budget = std::max(kLongLane, kSummedPerCall / std::ssize(inputs));
-  const auto all =
-      transformed(inputs, [&](Input* input) { return reduced(replay, *input, budget); });
+  // Shares in proportion to these give every tensor the same relative bound.
+  const auto square = [](const Input* input) {
+    return std::pow(static_cast<double>(input->spec->elements()), 2);
+  };
+  double squares = 1;
+  for (const auto* input : inputs) squares += square(input);
+  const double most = sums && replay.round == 0 ? kLongestLanes / squares : 0;
+  const auto all = transformed(inputs, [&](Input* input) {
+    return reduced(replay, *input, budget, std::llround(most * square(input)));
+  });
   const auto is_long = [](const Reduced& own) { return own.lane > kLongLane; };
   if (sums && fold != Fold::kMean && !replay.has_real_values() && std::ranges::any_of(all, is_long))
     replay.rounds = 2;
@@ -156,12 +172,14 @@ Verification check_reduction(Replay& replay) {
       std::optional<Context::Part> part;
       if (all.size() > 1) part.emplace(replay.ctx, fmt::format("tensor {}", i));
       const auto period = all[i].without_dims(all[i].period, keeps);
-      // A known defect concerns only what is reduced to one number.
-      replay.expect(
-          all[i].lane == all[i].input->spec->elements() ? "output" : "result of each lane",
-          results.at(i), all[i].without_dims(all[i].input->shape(), keeps),
-          sums ? sums_of(all[i], fold, period, results.at(i).scalar_type(), is_exact)
-               : extremes_of(all[i], fold, period));
+      // Known defects concern only long norms, and what is reduced to one number.
+      const bool is_norm = fold == Fold::kOneNorm || fold == Fold::kTwoNorm;
+      replay.expect(is_norm && !is_exact && all[i].lane >= kLongNorm ? "norm"
+                    : all[i].lane == all[i].input->spec->elements()  ? "output"
+                                                                     : "result of each lane",
+                    results.at(i), all[i].without_dims(all[i].input->shape(), keeps),
+                    sums ? sums_of(all[i], fold, period, results.at(i).scalar_type(), is_exact)
+                         : extremes_of(all[i], fold, period));
     }
   };
 }

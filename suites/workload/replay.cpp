@@ -254,6 +254,10 @@ Runnable Replay::prepare(MemoryPool* pool) {
     if (auto* own = call.backward ? find(name) : nullptr)
       leaves.push_back(own->tensor = own->tensor.detach().requires_grad_());
   }
+  if (call.find(workload::kMaskGradient) != nullptr) {
+    auto& mask = input("attn_mask").tensor;
+    leaves.push_back(mask = mask.detach().requires_grad_());
+  }
   for (const auto& own : inputs_) {
     if (own.is_written) written.push_back(own.tensor);
   }
@@ -282,7 +286,10 @@ ops::Reference Replay::solve(at::ScalarType dtype, std::vector<Array> tiles, con
   constexpr int64_t kLeastOfNote = int64_t{1} << 22U;
   int64_t elements = c10::multiply_integers(output);
   for (const auto& tile : tiles) elements += tile.size();
-  if (elements > kLeastOfNote && elements * kBytesPerElement > available_memory() / 2)
+  // Each device's worker comes to the same call at about the same time.
+  const auto& backend = ctx.backend_info();
+  const int64_t shares = 1 + (backend.logical_devices ? 1 : std::ssize(backend.devices));
+  if (elements > kLeastOfNote && elements * kBytesPerElement > available_memory() / shares)
     throw Unchecked("its reference does not fit in the host's memory", false);
 
   const bool may_use_tf32 =

@@ -25,9 +25,10 @@ class Step {
     const auto counts = job.counts_per_step();
     for (size_t place = 0; place < job.calls.size(); ++place) {
       const auto& call = job.calls[place];
-      if (counts[place] > 0 && !call.group &&
-          !prepare(ctx, job, static_cast<int>(place), is_repeatable))
-        add_new(beyond_the_device_, {call.name()});
+      if (counts[place] == 0 || call.group) continue;
+      if (prepare(ctx, job, static_cast<int>(place), is_repeatable)) continue;
+      add_new(beyond_the_device_, {call.name()});
+      pool_.free_unused();
     }
     std::ranges::copy_if(job.step, std::back_inserter(order_),
                          [&](int place) { return calls_.contains(place); });
@@ -102,6 +103,8 @@ class Step {
         return add_new(without_inputs_, {call.name()});
       }
       const auto op = c10::Dispatcher::singleton().findSchema(replay.schema.operator_name());
+      // A backward pass takes its dropout mask from the forward pass that prepares it.
+      backend_.seed(device_, static_cast<uint64_t>(place));
       PreparedCall own{replay.prepare(&pool_),
                        call.switches ? std::optional(settings) : std::nullopt,
                        op && op->hasTag(at::Tag::nondeterministic_seeded),

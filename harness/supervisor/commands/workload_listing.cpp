@@ -38,9 +38,9 @@ std::string call_entry(const workload::Call& call, size_t place, int64_t per_ste
   for (const auto& argument : call.arguments) {
     text += values_line(argument.name, argument);
     if (!argument.list) continue;
-    size_t place = 0;
+    size_t nth = 0;
     for (const auto& member : *argument.list)
-      text += values_line(fmt::format("{}[{}]", argument.name, place++), member);
+      text += values_line(fmt::format("{}[{}]", argument.name, nth++), member);
   }
   return text;
 }

@@ -104,7 +104,7 @@ void record(const Attempt& attempt, CaseResult& result) {
     const bool was_checked = attempt.status != Status::kSkip && attempt.checks > 0;
     auto call = *result.call;
     call.bound = was_checked ? attempt.bound.value_or(Bound::kUnchecked) : Bound::kUnchecked;
-    call.seconds = attempt.call_seconds.value_or(call.seconds);
+    if (attempt.call_seconds) call.seconds = attempt.call_seconds;
     result.call = std::move(call);
   }
   if (!attempt.failed()) return;
