@@ -9,7 +9,8 @@ namespace assay {
 
 std::optional<std::vector<BoundShare>> bound_shares(const Report& report) {
   const auto& run = report.run;
-  if (!run.workload || run.command != Program::kRun || run.is_partial() || is_abridged(report))
+  const bool is_filtered = !run.filters.empty() || !run.excludes.empty();
+  if (!run.workload || run.command != Program::kRun || is_filtered || is_abridged(report))
     return std::nullopt;
   double calls = 0;
   double seconds = 0;

@@ -95,6 +95,19 @@ def test_a_job_that_fails_passes_on_its_ending_and_leaves_a_partial_recording(jo
     assert "its recording is partial" in reports.text
 
 
+def test_a_step_that_throws_is_no_step(job):
+    script = """
+import torch
+weight = torch.ones(3, requires_grad=True)
+optimizer = torch.optim.SGD([weight])
+optimizer.step(lambda: weight.cos().sum().backward())
+optimizer.step(lambda: weight.tan() + 1 / 0)
+"""
+    done = record(job, script, "--steps", 2)
+    assert (done.returncode, done.workload["steps"], done.workload["partial"]) == (1, 1, True)
+    assert "ZeroDivisionError" in done.stderr
+
+
 def test_a_signal_reaches_the_job(job):
     handles = "import signal; signal.signal(signal.SIGTERM, lambda *_: sys.exit(42))"
     (job.folder / "job.py").write_text(f"{LOOP}{handles}\nstep(0)\nopen('up', 'w')\nsignal.pause()")

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 
 import pytest
@@ -54,17 +55,97 @@ def test_a_fault_in_one_shape_passes_the_suite_and_fails_the_replay_which_names_
     assert (compared.returncode, failures[0]["id"] in compared.stdout) == (1, True)
 
 
+LENIENT = {
+    "switches": {
+        "tf32_products": True,
+        "tf32_convolutions": True,
+        "reduced_precision_reductions": True,
+        "autotuning": True,
+        "deterministic_convolutions": True,
+    }
+}
+
+
 @pytest.mark.parametrize("dtype", ["bf16", "fp32"])
 def test_switches_that_allow_large_errors_hide_no_wrong_tile(assay, dtype):
     """One term of 4,096 is far within what TF32 or partial sums in bf16 may lose."""
     long = product(64, 4096, 688)
     for own in (*(entry["tensor"] for entry in long["arguments"]), *long["results"]):
         own["dtype"] = dtype
-    names = "tf32_products tf32_convolutions reduced_precision_reductions autotuning"
-    long["switches"] = dict.fromkeys([*names.split(), "deterministic_convolutions"], True)
-    options = ["--workload", write_workload(assay, long), "--devices", 1]
+    options = ["--workload", write_workload(assay, long | LENIENT), "--devices", 1]
     assert assay.run(*options, backend="sim").verdict == "pass"
     assert assay.run(*options, "--inject", TILE, backend="sim").verdict == "fail"
+
+
+def convolution(image, outputs, dtype):
+    dims = len(image) - 2
+    weight = tensor([outputs, image[1], *[3] * dims], dtype, 1)
+    ones = dict.fromkeys(["stride", "padding", "dilation"], {"integers": [1] * dims})
+    plain = {"transposed": {"flag": False}, "output_padding": {"integers": [0] * dims}}
+    options = ones | plain | {"groups": {"integer": 1}}
+    result = [image[0], outputs, *image[2:]]
+    return call(
+        "aten::convolution", result, dtype, input=tensor(image, dtype), weight=weight, **options
+    )
+
+
+def test_the_kernel_that_lenient_switches_choose_for_a_convolution_is_checked_closely(assay):
+    """On the job's own values, the bound is larger than the result."""
+    name = write_workload(assay, convolution([2, 1024, 6, 6], 8, "bf16") | LENIENT)
+    options = ["--workload", name, "--devices", 1]
+    assert assay.run(*options, backend="sim").verdict == "pass"
+    fault = ["--inject", "workload.last_elements_are_wrong"]
+    (failure,) = replayed(assay.run(*options, *fault, backend="sim"))
+    (bound,) = re.findall(r"on values of 0, 1 and -1\).* bound (\S+)", failure["message"])
+    assert float(bound) < 1
+
+
+def test_a_convolution_whose_reference_would_pass_the_deadline_is_unchecked(assay):
+    name = write_workload(assay, product(), convolution([1, 80, 64, 64, 64], 1, "fp32"))
+    (skipped,) = (case for case in replayed(assay.run("--workload", name)) if case["message"])
+    assert skipped["message"] == "Unchecked: convolution: its reference would take too long"
+
+
+def attention(shape, **more):
+    operands = {name: tensor(shape, storage=i) for i, name in enumerate(["query", "key", "value"])}
+    return call("aten::scaled_dot_product_attention", shape, **operands, **more)
+
+
+def test_samples_differ_in_long_sequences_too(assay):
+    name = write_workload(assay, attention([3, 3, 2048, 8]))
+    assert assay.run("--workload", name).verdict == "pass"
+    fault = ["--inject", "workload.attention_reads_the_first_sample"]
+    assert assay.run("--workload", name, *fault).verdict == "fail"
+
+
+def test_the_gradient_of_a_learned_attention_bias_is_checked(assay):
+    shape = [2, 2, 24, 8]
+    more = {"attn_mask": tensor([2, 2, 24, 24], storage=3), "gradient": tensor(shape, storage=4)}
+    backward = attention(shape, **more, mask_gradient={"flag": True})
+    name = write_workload(assay, backward | {"backward": True, "results": []})
+    assert assay.run("--workload", name).verdict == "pass"
+    wrong = assay.run("--workload", name, "--inject", "workload.last_elements_are_wrong")
+    assert "gradient of attn_mask by math" in replayed(wrong)[0]["signature"]
+
+
+def test_the_norm_of_an_embeddings_gradient_meets_its_defect_which_hides_no_other(assay):
+    sizes = [[128256, 1024], *[[768]] * 99]
+    tensors = [tensor(shape, storage=i) for i, shape in enumerate(sizes)]
+    norms = call("aten::_foreach_norm.Scalar", self={"list": tensors})
+    name = write_workload(assay, norms | {"results": [{"dtype": "fp32", "shape": []}] * 100})
+    (case,) = replayed(assay.run("--workload", name))
+    assert case.get("defect") == "long_norm_loses_terms"
+    wrong = assay.run("--workload", name, "--inject", "workload.last_elements_are_wrong")
+    assert wrong.verdict == "fail"
+
+
+def test_shares_are_given_only_where_they_are_known(assay):
+    calls = [product(), call("aten::no_such_operator", [3], self=tensor([3]))]
+    name = write_workload(assay, *calls, device="cuda")
+    reports = assay.run("--workload", name)
+    assert shares_of(reports)["derived"] == {"bound": "derived", "distinct": 1, "calls": 0.5}
+    assert re.search(r"derived bound +1 +50.0% +unknown", reports.text)
+    assert "workload" not in assay.run("--workload", name, filters=["workload.mm"]).json["summary"]
 
 
 def test_one_bad_device_is_named(assay):
@@ -201,6 +282,13 @@ def test_a_step_that_a_device_cannot_make_whole_has_no_figure(assay):
     assert (step["status"], "no_such" in step["message"]) == ("skip", True)
     burn = assay.run("--workload", name, "--duration", "0.1", command="burn")
     assert "the step lacks calls that cannot be made here: no_such" in burn.text
+
+
+def test_a_call_that_is_too_large_to_check_is_still_in_the_step(assay):
+    size = 2**24 + 1
+    name = write_workload(assay, product(), call("aten::erfinv", [size], self=tensor([size])))
+    burn = assay.run("--workload", name, "--duration", "0.1", "--devices", 1, command="burn")
+    assert (burn.verdict, "the step lacks" in burn.text) == ("pass", False)
 
 
 def with_tensor(**members):

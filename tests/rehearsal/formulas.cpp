@@ -72,9 +72,13 @@ Tensors attention_backward(const Arguments& a) {
       mean = (incoming * get(a, "out")).sum(-1, true);
     }
   }
-  const auto by_score = call.weights * (by_weight - mean) * call.scale;
-  return {by_score.matmul(call.key), call.per_key(by_score.mT().matmul(call.query)),
-          call.per_key(call.weights.mT().matmul(incoming))};
+  const auto by_bias = call.weights * (by_weight - mean);
+  const auto by_score = by_bias * call.scale;
+  Tensors gradients = {by_score.matmul(call.key), call.per_key(by_score.mT().matmul(call.query)),
+                       call.per_key(call.weights.mT().matmul(incoming))};
+  if (a.contains("grad_input_mask") && a.at("grad_input_mask").toBoolList().get(3))
+    gradients.push_back(by_bias);
+  return gradients;
 }
 
 /// Of layer norm, which has a mean and a bias, or of RMS norm.

@@ -183,6 +183,8 @@ def test_a_job_that_was_recorded_on_a_gpu_replays_there_and_on_the_cpu(assay):
         "import torch\n"
         "layer = torch.nn.TransformerEncoderLayer(64, 2, 96, 0, batch_first=True).cuda()\n"
         "optimizer = torch.optim.AdamW(layer.parameters(), fused=True)\n"
+        "x, bias = torch.randn(2, 2, 2, 16, 16, device='cuda', requires_grad=True)\n"
+        "torch.nn.functional.scaled_dot_product_attention(x, x, x, bias).sum().backward()\n"
         "while True:\n"
         "    with torch.autocast('cuda', torch.bfloat16):\n"
         "        loss = layer(torch.randn(2, 24, 64, device='cuda')).square().mean()\n"
@@ -192,6 +194,7 @@ def test_a_job_that_was_recorded_on_a_gpu_replays_there_and_on_the_cpu(assay):
     done = rehearse(assay, "", "assay", "record", "--out=job", "--steps=2", "--", PYTHON, "job.py")
     assert done.returncode == 0, done.stderr
     assert json.loads((assay.folder / "job").read_text())["device"] == "cuda"
+    assert "mask_gradient" in (assay.folder / "job").read_text()
     for backend in ("cuda", "cpu"):
         reports = reports_of(assay, "", "run", "--backend", backend, "--workload", "job")
         assert reports.verdict == "pass", reports.text

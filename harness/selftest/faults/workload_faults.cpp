@@ -35,7 +35,18 @@ void spoils_last_elements(Call& call) {
   }
 }
 
+void ignores_the_batch_stride(Call& call) {
+  const auto result = call.run().front().variable_data();
+  result.copy_(result.narrow(0, 0, 1).clone());
+}
+
 const FaultRegistration kWorkloadFaults({
+    // Attention's plain kernel is made of batched products.
+    {"workload.attention_reads_the_first_sample",
+     "aten::bmm aten::_scaled_dot_product_flash_attention_for_cpu "
+     "aten::_scaled_dot_product_flash_attention aten::_scaled_dot_product_efficient_attention "
+     "aten::_scaled_dot_product_cudnn_attention",
+     ignores_the_batch_stride, "workload.scaled_dot_product_attention"},
     {"workload.one_shape_has_a_wrong_tile", "aten::mm", spoils_one_tile, "workload.mm"},
     {"workload.last_elements_are_wrong",
      "aten::mm aten::addmm aten::bmm aten::baddbmm aten::convolution aten::convolution_backward "
