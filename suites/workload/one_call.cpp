@@ -47,9 +47,9 @@ double seconds_of(Context& ctx, const Function& function) {
 void note_seconds(Context& ctx, const Runnable& runnable, double first) {
   const Unobserved unobserved;
   const bool again = first < kBriefCall && ctx.world_size() == 1 && Recording::active() == nullptr;
-  ctx.note_call_seconds(
-      again ? std::min({first, seconds_of(ctx, runnable.run), seconds_of(ctx, runnable.run)})
-            : first);
+  const auto run = [&] { runnable.run_and_drop(ctx.backend()); };
+  ctx.note_call_seconds(again ? std::min({first, seconds_of(ctx, run), seconds_of(ctx, run)})
+                              : first);
 }
 
 void run_round(Replay& replay, const Verification& verify) {
@@ -156,8 +156,9 @@ void time_call(Context& ctx, const RecordedCall& recorded) {
   const auto time = [&](const Runnable& runnable) {
     if (ctx.outcome().status != Status::kPass && ctx.world_size() == 1) return;
     const auto restore = [&] { runnable.restore(); };
-    const auto timing = runnable.written.empty() ? time_steps(ctx, runnable.run)
-                                                 : time_steps(ctx, runnable.run, restore);
+    const auto run = [&] { runnable.run_and_drop(ctx.backend()); };
+    const auto timing =
+        runnable.written.empty() ? time_steps(ctx, run) : time_steps(ctx, run, restore);
     auto rate = timing.rate(1, "calls/s");
     rate.figures = {
         {{"call_ms", 1e3 * timing.median},

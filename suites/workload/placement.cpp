@@ -1,5 +1,6 @@
 #include "suites/workload/placement.h"
 
+#include <c10/util/strides.h>
 #include <fmt/ranges.h>
 
 #include <numeric>
@@ -49,12 +50,41 @@ void repeat_into(at::Tensor whole, const Input& input) {
   }
 }
 
-at::TensorOptions options_of(Context& ctx, const Input& input) {
-  return at::dtype(input.dtype).device(input.spec->on_host ? at::kCPU : ctx.device());
+bool is_the_whole_of(const at::Tensor& buffer, const Input& input) {
+  return buffer.sizes() == input.shape() && buffer.strides() == input.spec->strides &&
+         input.spec->offset == 0;
 }
 
 at::Tensor view_of(const at::Tensor& buffer, const Input& input) {
-  return buffer.as_strided(input.shape(), input.spec->strides, input.spec->offset);
+  return is_the_whole_of(buffer, input)
+             ? buffer
+             : buffer.as_strided(input.shape(), input.spec->strides, input.spec->offset);
+}
+
+/// New memory of this shape for the input's device, after `fill` has written to it.
+at::Tensor filled(Context& ctx, const Input& input, const Shape& shape,
+                  const std::function<void(const at::Tensor&)>& fill) {
+  const at::Device device = input.spec->on_host ? at::kCPU : ctx.device();
+  // A backend that compiles graphs cannot write through views of views.
+  const auto buffer = at::empty(
+      shape, at::dtype(input.dtype).device(ctx.backend_info().external ? at::kCPU : device));
+  fill(buffer);
+  return buffer.to(device);
+}
+
+/// For inputs that share one storage. A plain tensor needs no view, which is dear on such a
+/// backend.
+at::Tensor storage_of(Context& ctx, const std::vector<Input*>& sharers) {
+  const auto& first = *sharers.front();
+  int64_t reach = 0;
+  for (const auto* input : sharers) reach = std::max(reach, input->spec->reach());
+  const bool is_plain_tensor =
+      sharers.size() == 1 && reach == first.spec->elements() &&
+      c10::IntArrayRef(c10::contiguous_strides(first.shape())) == first.spec->strides;
+  return filled(ctx, first, is_plain_tensor ? first.shape() : Shape{reach},
+                [&](const at::Tensor& buffer) {
+                  for (const auto* input : sharers) repeat_into(view_of(buffer, *input), *input);
+                });
 }
 
 /// Whether two of its elements may lie in one place, other than by a stride of 0.
@@ -86,13 +116,7 @@ class Placer {
   /// The inputs that share one storage.
   void add(const std::vector<Input*>& sharers) {
     const auto& first = *sharers.front();
-    const auto make = [&] {
-      int64_t reach = 0;
-      for (const auto* input : sharers) reach = std::max(reach, input->spec->reach());
-      const auto buffer = at::empty({reach}, options_of(ctx_, first));
-      for (const auto* input : sharers) repeat_into(view_of(buffer, *input), *input);
-      return buffer;
-    };
+    const auto make = [&] { return storage_of(ctx_, sharers); };
     const bool is_alone = sharers.size() == 1 && !may_overlap_itself(*first.spec);
     const bool is_pooled = pool_ != nullptr && is_alone && !first.sort.empty() &&
                            first.spec->reach() >= kLeastSharedElements;
@@ -125,10 +149,9 @@ class Placer {
   }
 
   void set_apart(Input& input) {
-    input.tensor = may_overlap_itself(*input.spec)
-                       ? at::empty(input.shape(), options_of(ctx_, input))
-                       : view_of(at::empty({input.spec->reach()}, options_of(ctx_, input)), input);
-    repeat_into(input.tensor, input);
+    const auto fill = [&](const at::Tensor& dense) { repeat_into(dense, input); };
+    input.tensor = may_overlap_itself(*input.spec) ? filled(ctx_, input, input.shape(), fill)
+                                                   : view_of(storage_of(ctx_, {&input}), input);
     if (pool_ != nullptr && input.is_written)
       written.push_back({input.tensor, input.tensor.clone()});
   }

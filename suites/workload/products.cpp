@@ -207,12 +207,8 @@ Verification check_convolution(Replay& replay) {
   auto& weight = replay.input("weight");
   covers(input.shape() == input_shape(whole) && weight.shape() == weight_shape(whole) &&
          (incoming == nullptr || incoming->shape() == output_shape(whole)));
-  std::array asked = {false, false, false};
-  if (const auto* mask = replay.call.find("output_mask"); mask != nullptr && mask->list) {
-    for (size_t i = 0; i < std::min(asked.size(), mask->list->size()); ++i)
-      asked.at(i) = (*mask->list)[i].flag.value_or(false);
-  }
-  const int kinds = asked[0] && (asked[1] || asked[2]) ? 2 : 1;
+  const std::array asked = {replay.asks_for(0), replay.asks_for(1), replay.asks_for(2)};
+  const int kinds = incoming != nullptr && asked[0] && (asked[1] || asked[2]) ? 2 : 1;
   auto& sparse = incoming == nullptr ? input : *incoming;
   const bool takes_signs =
       replay.is_lenient() && !replay.has_real_values() && !contains(sparse.spec->strides, 0);

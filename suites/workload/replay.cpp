@@ -149,6 +149,12 @@ void Replay::set(const std::string& name, workload::Value value) {
                                                                               name};
 }
 
+bool Replay::asks_for(size_t result) const {
+  const auto* mask = call.find("output_mask");
+  return mask == nullptr || !mask->list || result >= mask->list->size() ||
+         (*mask->list)[result].flag == true;
+}
+
 at::ScalarType Replay::result_dtype() const {
   covers(!call.results.empty());
   return dtype_named(call.results.front().dtype);
@@ -270,8 +276,13 @@ Runnable Replay::prepare(MemoryPool* pool) {
                           /*keeps_graph=*/true);
     }};
   }
+  std::vector<size_t> unasked;
+  for (size_t i = 0; i < schema.returns().size(); ++i) {
+    if (!asks_for(i)) unasked.push_back(i);
+  }
   return {[=] {
             auto results = caller(bound);
+            for (const size_t i : unasked) results.at(i).reset();
             return results.empty() ? written : results;
           },
           std::move(restorable)};

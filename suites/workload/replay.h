@@ -35,8 +35,16 @@ struct Runnable {
   std::function<Tensors()> run;
   std::vector<Restorable> written;
 
+  /// A lazy backend never computes a result that has been dropped.
+  void run_and_drop(Backend& backend) const {
+    [[maybe_unused]] const auto results = run();
+    backend.mark_step();
+  }
+
   void restore() const {
-    for (const auto& [memory, original] : written) memory.copy_(original);
+    // XLA lets a plain copy share its source's buffer, and frees that when the copy is written.
+    for (const auto& [memory, original] : written)
+      memory.copy_(memory.is_xla() ? original * 1 : original);
   }
 };
 
@@ -77,6 +85,8 @@ class Replay {
   [[nodiscard]] Shape integers(const std::string& name, size_t length = 0) const;
   [[nodiscard]] std::string word(const std::string& name) const;
   void set(const std::string& name, workload::Value value);
+  /// False for a result that the call's `output_mask` leaves out, which may be anything.
+  [[nodiscard]] bool asks_for(size_t result) const;
   /// That of the first result in the recording.
   [[nodiscard]] at::ScalarType result_dtype() const;
   [[nodiscard]] const Shape& result_shape() const;

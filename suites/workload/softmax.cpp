@@ -104,6 +104,21 @@ struct Likelihood {
   int64_t ignored;
 };
 
+/// A vendor's backward kernel may count the weights again, and its forward kernel then need not.
+/// Either way, the gradients of a mean add up to -1.
+void expect_total_weight_works(Replay& replay, const Likelihood& loss, const at::Tensor& total) {
+  const auto gradient =
+      at::nll_loss_backward(at::ones_like(total), loss.scores.tensor, loss.targets.tensor,
+                            loss.weights == nullptr ? at::Tensor() : loss.weights->tensor,
+                            at::Reduction::Mean, loss.ignored, total);
+  const auto& format = format_of(loss.scores.dtype);
+  const auto samples = static_cast<double>(loss.scores.size(0));
+  const double bound = (4 * format.roundoff) + (samples * format.underflow) +
+                       (2 * kSigmas * std::sqrt(samples) * format_of(at::kFloat).roundoff);
+  replay.expect("output of the total weight", gradient.to(at::kFloat).sum(), {},
+                scalar(Approx(-1, bound)));
+}
+
 Verification check_likelihood(Replay& replay) {
   const auto& shape = replay.input("self").shape();
   covers(!shape.empty());
@@ -125,7 +140,11 @@ Verification check_likelihood(Replay& replay) {
     const auto sum = total.total(format, 1);
     replay.expect("output", results.at(0), {},
                   scalar(loss.reduce == ops::Reduce::kSum ? sum : sum / weights.total(format, 1)));
-    replay.expect("output of the total weight", results.at(1), {}, scalar(weights.total()));
+    if (!replay.ctx.backend_info().external) {
+      replay.expect("output of the total weight", results.at(1), {}, scalar(weights.total()));
+    } else if (loss.reduce == ops::Reduce::kMean && weights.count() > 0) {
+      expect_total_weight_works(replay, loss, results.at(1));
+    }
   };
 }
 
@@ -135,15 +154,22 @@ Verification check_likelihood_backward(Replay& replay) {
   auto& incoming = replay.input("grad_output");
   auto& total = replay.input("total_weight");
   replay.draw(incoming, {period[0]});
-  replay.draw(total, {1}, ops::Domain::kPositive);
-  return [=, &replay, &incoming, &total](const Tensors& results) {
-    const auto& format = format_of(loss.scores.dtype);
+  const auto& format = format_of(loss.scores.dtype);
+  Sum weights(format.accumulator());
+  for (int64_t n = 0; n < loss.scores.size(0); ++n) {
+    if (loss.label(n % period[0]) != loss.ignored) weights += loss.weight(n % period[0]);
+  }
+  covers(total.shape().empty());
+  auto divisor = held(replay.fill(total, Array({}, weights.total().value))[0], format);
+  // The kernel may count the weights again.
+  if (std::isfinite(divisor.value)) divisor.error = 2 * weights.total(format, 1).error;
+  return [=, &replay, &incoming, &format](const Tensors& results) {
     Expected expected(period);
     for (int64_t n = 0; n < period[0]; ++n) {
       if (loss.label(n) == loss.ignored) continue;
       const auto gradient = held(-repeated_at(incoming.values(), {n}), format) * loss.weight(n);
       expected[(n * period[1]) + loss.label(n)] =
-          loss.reduce == ops::Reduce::kMean ? gradient / held(total.values()[0], format) : gradient;
+          loss.reduce == ops::Reduce::kMean ? gradient / divisor : gradient;
     }
     replay.expect("gradient of self", results.at(0), loss.scores.shape(), std::move(expected));
   };

@@ -21,7 +21,9 @@ namespace {
 class Step {
  public:
   Step(Context& ctx, const workload::RecordedJob& job, bool is_repeatable)
-      : backend_(ctx.backend()), device_(ctx.device()) {
+      : backend_(ctx.backend()),
+        device_(ctx.device()),
+        summing_device_(ctx.backend_info().external ? at::kCPU : device_) {
     const auto counts = job.counts_per_step();
     for (size_t place = 0; place < job.calls.size(); ++place) {
       const auto& call = job.calls[place];
@@ -49,7 +51,7 @@ class Step {
   [[nodiscard]] const std::vector<int>& order() const { return order_; }
 
   void run() {
-    for (const int place : order_) start(calls_.at(place)).run();
+    for (const int place : order_) start(calls_.at(place)).run_and_drop(backend_);
   }
 
   /// What run() does between the calls.
@@ -57,7 +59,7 @@ class Step {
     for (const int place : order_) start(calls_.at(place));
   }
 
-  /// A checksum for each call, on the device.
+  /// A checksum for each call.
   at::Tensor run_with_checksums() {
     Tensors sums;
     for (const int place : order_) {
@@ -65,7 +67,7 @@ class Step {
       if (own.is_random) backend_.seed(device_, static_cast<uint64_t>(place));
       auto results = start(own).run();
       results.resize(std::min(results.size(), own.written_results));
-      sums.push_back(checksum_of(results, device_));
+      sums.push_back(checksum_of(results, summing_device_));
       backend_.mark_step();
     }
     return at::stack(sums);
@@ -109,7 +111,7 @@ class Step {
                        call.switches ? std::optional(settings) : std::nullopt,
                        op && op->hasTag(at::Tag::nondeterministic_seeded),
                        is_derived || works_on_lists(replay) ? SIZE_MAX : 1};
-      start(own).run();
+      start(own).run_and_drop(backend_);
       ctx.synchronize();
       calls_.emplace(place, std::move(own));
     });
@@ -123,6 +125,8 @@ class Step {
 
   Backend& backend_;
   at::Device device_;
+  /// A vendor's backend may be unable to view a tensor as bytes, or to compute in 64 bits.
+  at::Device summing_device_;
   MemoryPool pool_;
   std::map<int, PreparedCall> calls_;
   std::vector<int> order_;

@@ -25,6 +25,12 @@ def test_an_injected_fault_is_caught(lazy):
     expect_fault_caught(lazy)
 
 
+def test_it_replays_a_workload(lazy):
+    calls = ["workload.convolution*", "workload.mm", "workload.div_", "workload.nll_loss_*"]
+    reports = lazy("--workload", "vit", filters=calls)
+    assert set(reports.statuses().values()) == {"pass"}, reports.text
+
+
 def test_the_python_suites_skip_a_device_that_has_no_module_in_torch(lazy):
     reports = lazy(filters=["basics.allocation", "recompute.running_statistics/reentrant"])
     assert reports.verdict == "pass", reports.text

@@ -32,6 +32,17 @@ def test_an_injected_fault_is_caught(xla):
     expect_fault_caught(xla)
 
 
+@pytest.mark.parametrize("name", ["llama", "moe", "vit", "resnet"])
+def test_a_shipped_workload_meets_only_confirmed_defects(xla, name):
+    reports = xla("--workload", name, "--device", 0)
+    assert reports.verdict == "pass", reports.text
+
+
+def test_a_workloads_step_has_a_figure(xla):
+    reports = xla("--workload", "vit", "--device", 0, command="bench", filters=["workload.step"])
+    assert [rate["id"] for rate in reports.json["benchmarks"]] == ["workload.step"], reports.text
+
+
 def test_the_processor_does_not_stand_in_for_a_tpu(assay, xla):
     card = assay.folder / "root/sys/bus/pci/devices/0000:00:04.0"
     card.mkdir(parents=True)

@@ -42,7 +42,10 @@ double time_run(Context& ctx, const std::function<void()>& step, const std::func
     const int64_t end = reset ? std::min(steps, done + kStepsPerReset) : steps;
     ctx.synchronize();
     const auto start = std::chrono::steady_clock::now();
-    for (; done < end; ++done) step();
+    for (; done < end; ++done) {
+      step();
+      ctx.backend().mark_step();
+    }
     ctx.synchronize();
     time += std::chrono::steady_clock::now() - start;
   }
