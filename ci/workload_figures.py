@@ -25,25 +25,26 @@ def output_of(*command: str) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def steps_of(*command: str) -> tuple[float, list[str]]:
-    """The median seconds of the steps after the first two, and every step's loss."""
+def steps_of(*command: str) -> tuple[list[float], list[str]]:
+    """Every step's seconds, and its loss."""
     lines = [line.split() for line in output_of(*command).splitlines()]
-    return statistics.median(float(words[0]) for words in lines[2:]), [words[1] for words in lines]
+    return [float(words[0]) for words in lines], [words[1] for words in lines]
 
 
 def summary(ratios: list[float]) -> str:
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    low, median, high = statistics.quantiles(ratios, method="inclusive")
+    return f"{median:.2f} (quartiles {low:.2f} and {high:.2f})"
 
 
-def overhead(assay: str, job: list[str]) -> str:
-    ratios = []
-    for _ in range(ROUNDS):
-        plain, losses = steps_of(*job)
-        recorded, again = steps_of(assay, "record", "--out", "job.workload", "--", *job)
-        if losses != again:
-            sys.exit("recording changed the losses")
-        ratios.append(recorded / plain)
-    return f"{summary(ratios)} times a step of {plain * 1e3:.0f} ms"
+def overhead(assay: str, steps: int, *options: str) -> str:
+    """Within one process, since processes differ by more than the recorder costs."""
+    record = [assay, "record", "--out", "job.workload", "--"]
+    times, losses = steps_of(*record, *GPT2, str(steps), *options, "--alternate")
+    if losses[:STEPS] != steps_of(*GPT2, str(STEPS), *options)[1]:
+        sys.exit("recording changed the losses")
+    recorded, plain = times[4::2], times[5::2]
+    ratios = [own / other for own, other in zip(recorded, plain, strict=True)]
+    return f"{summary(ratios)} times a step of {statistics.median(plain) * 1e3:.0f} ms"
 
 
 def resident_bytes(root: int) -> int:
@@ -81,7 +82,7 @@ if __name__ == "__main__":
     program = str(Path(sys.argv[1]).resolve() / "bin/assay")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        print("A recorded step of a narrow GPT-2:", overhead(program, [*GPT2, "40", "--narrow"]))
-        print("A recorded step of GPT-2:", overhead(program, [*GPT2, str(STEPS)]))
+        print("A recorded step of a narrow GPT-2:", overhead(program, 400, "--narrow"))
+        print("A recorded step of GPT-2:", overhead(program, 40))
         print("Its check:", check(program))
         print("Its replayed step:", likeness(program))

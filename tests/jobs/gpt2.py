@@ -11,6 +11,7 @@ parser = argparse.ArgumentParser()
 parser.add_argument("steps", type=int, nargs="?", default=100)
 parser.add_argument("--narrow", action="store_true", help="so that each call is brief")
 parser.add_argument("--profile", action="store_true", help="then print a step's time in operators")
+parser.add_argument("--alternate", action="store_true", help="hide every other step from observers")
 given = parser.parse_args()
 
 torch.manual_seed(0)
@@ -36,7 +37,9 @@ def seconds_in_operators():
     return sum(event.self_cpu_time_total for event in events) / 1e6
 
 
-for _ in range(given.steps):
+for number in range(given.steps):
+    if given.alternate:
+        torch.autograd._enable_record_function(number % 2 == 0)
     start = time.perf_counter()
     last = step()
     print(time.perf_counter() - start, last.hex())
