@@ -78,7 +78,7 @@ def test_a_hazard_is_listed_apart_and_fails_nothing(assay):
         (["operators.gelu"], 2, "is not the id of one case"),
         (["operators.gleu/fp32"], 2, "matches no case"),
         (["operators.native_dropout/fp32"], 3, "a script cannot make the checks"),
-        (["basics.allocate"], 2, "operators, optimizers or collectives"),
+        (["basics.allocate"], 2, "operators, optimizers, collectives or a workload"),
         (["operators.linear/fp32/plain/contiguous/production/whole"], 3, "cannot run here"),
     ],
 )
