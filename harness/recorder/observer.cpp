@@ -47,7 +47,7 @@ struct Thread {
   int optimizer_depth = 0;
   const void* optimizer = nullptr;  ///< The outermost that is taking a step.
   bool is_step_unfinished = false;
-  int number = JournalWriter::kNone;  ///< Of that call.
+  int number = JournalWriter::kNone;  ///< Of the outermost call.
   bool is_first_run = false;
   int exceptions = 0;
   Clock::time_point start;

@@ -72,8 +72,7 @@ at::Tensor filled(Context& ctx, const Input& input, const Shape& shape,
   return buffer.to(device);
 }
 
-/// For inputs that share one storage. A plain tensor needs no view, which is dear on such a
-/// backend.
+/// For inputs that share it. A plain tensor gets its own shape, and so needs no view.
 at::Tensor storage_of(Context& ctx, const std::vector<Input*>& sharers) {
   const auto& first = *sharers.front();
   int64_t reach = 0;

@@ -80,7 +80,7 @@ def test_switches_that_allow_large_errors_hide_no_wrong_tile(assay, dtype):
 def convolution(image, outputs, dtype):
     dims = len(image) - 2
     weight = tensor([outputs, image[1], *[3] * dims], dtype, 1)
-    ones = dict.fromkeys(["stride", "padding", "dilation"], {"integers": [1] * dims})
+    ones = {name: {"integers": [1] * dims} for name in ("stride", "padding", "dilation")}
     plain = {"transposed": {"flag": False}, "output_padding": {"integers": [0] * dims}}
     options = ones | plain | {"groups": {"integer": 1}}
     result = [image[0], outputs, *image[2:]]
