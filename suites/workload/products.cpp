@@ -153,11 +153,6 @@ int64_t terms_of(const ops::Convolution& conv, Wanted wanted) {
 /// The tile, and what is known of its values.
 struct ConvolutionTile : ops::Convolution {
   bool is_whole = false;  ///< Its partial sums are whole numbers that every format holds.
-
-  void operator()(ops::Reference& r) const {
-    r.reduced = r.reduced && !is_whole;
-    Convolution::operator()(r);
-  }
 };
 
 /// For `count` samples of the tile, from `first` on.
@@ -168,11 +163,15 @@ ops::Reference solve_samples(Replay& replay, ConvolutionTile conv, int64_t first
   const auto* incoming = replay.find("grad_output");
   const auto gradient =
       incoming == nullptr ? Array() : window_of(incoming->values(), output_shape(conv), 0, first);
+  const auto reference = [&](ops::Reference& r) {
+    r.reduced = r.reduced && !conv.is_whole;
+    conv(r);
+  };
   return replay.solve(
       input.dtype,
       {window_of(input.values(), input_shape(conv), 0, first), replay.input("weight").values(),
        bias == nullptr ? Array({conv.groups * conv.outputs}) : bias->values()},
-      output_shape(conv), conv, ops::Library::kDnn, incoming == nullptr ? nullptr : &gradient);
+      output_shape(conv), reference, ops::Library::kDnn, incoming == nullptr ? nullptr : &gradient);
 }
 
 /// Of the weight and the bias. A large batch is taken in parts, to spare the host's memory.
@@ -198,6 +197,27 @@ std::vector<Expected> parameter_gradients(Replay& replay, const ConvolutionTile&
                            std::abs(gradient[i].value);
   }
   return all;
+}
+
+void verify_convolution(Replay& replay, const ops::Convolution& whole, const ConvolutionTile& conv,
+                        Wanted wanted, const Tensors& results) {
+  if (!replay.has_real_values() &&
+      (taps_of(conv) > kMostTaps ||
+       taps_of(conv) > kMostConvolutionTerms / (conv.batch * conv.inputs * conv.outputs)))
+    throw Unchecked("its reference would take too long", false);
+  std::optional<Context::Part> part;
+  if (conv.is_whole) part.emplace(replay.ctx, kOnSigns);
+  if (wanted == Wanted::kOutput)
+    return replay.expect("output", results.at(0), output_shape(whole),
+                         solve_samples(replay, conv, 0, conv.batch).output);
+  if (wanted == Wanted::kInputGradient)
+    return replay.expect("gradient of input", results.at(0), input_shape(whole),
+                         solve_samples(replay, conv, 0, conv.batch).gradients[0]);
+  const auto gradients = parameter_gradients(replay, conv);
+  if (replay.asks_for(1))
+    replay.expect("gradient of weight", results.at(1), weight_shape(whole), gradients[0]);
+  if (replay.asks_for(2))
+    replay.expect("gradient of bias", results.at(2), {whole.groups * whole.outputs}, gradients[1]);
 }
 
 Verification check_convolution(Replay& replay) {
@@ -228,24 +248,8 @@ Verification check_convolution(Replay& replay) {
     for (auto* own : replay.all_inputs()) fill_with_signs(replay, *own, own == &sparse ? share : 1);
   }
 
-  return [=, &replay, &input, &weight](const Tensors& results) {
-    if (!replay.has_real_values() &&
-        (taps_of(conv) > kMostTaps ||
-         taps_of(conv) > kMostConvolutionTerms / (conv.batch * conv.inputs * conv.outputs)))
-      throw Unchecked("its reference would take too long", false);
-    std::optional<Context::Part> part;
-    if (conv.is_whole) part.emplace(replay.ctx, kOnSigns);
-    if (wanted == Wanted::kOutput)
-      return replay.expect("output", results.at(0), output_shape(whole),
-                           solve_samples(replay, conv, 0, conv.batch).output);
-    if (wanted == Wanted::kInputGradient)
-      return replay.expect("gradient of input", results.at(0), input.shape(),
-                           solve_samples(replay, conv, 0, conv.batch).gradients[0]);
-    const auto gradients = parameter_gradients(replay, conv);
-    if (asked[1]) replay.expect("gradient of weight", results.at(1), weight.shape(), gradients[0]);
-    if (asked[2])
-      replay.expect("gradient of bias", results.at(2), {whole.groups * whole.outputs},
-                    gradients[1]);
+  return [=, &replay](const Tensors& results) {
+    verify_convolution(replay, whole, conv, wanted, results);
   };
 }
 

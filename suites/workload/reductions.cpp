@@ -66,6 +66,21 @@ Reduced reduced(const Replay& replay, Input& input, int64_t budget, int64_t most
   return own;
 }
 
+std::vector<Reduced> all_reduced(const Replay& replay, const std::vector<Input*>& inputs,
+                                 bool is_inexact) {
+  const int64_t budget = std::max(kLongLane, kSummedPerCall / std::ssize(inputs));
+  // Shares in proportion to these give every tensor the same relative bound.
+  const auto square = [](const Input* input) {
+    return std::pow(static_cast<double>(input->spec->elements()), 2);
+  };
+  double squares = 1;
+  for (const auto* input : inputs) squares += square(input);
+  const double most = is_inexact ? kLongestLanes / squares : 0;
+  return transformed(inputs, [&](Input* input) {
+    return reduced(replay, *input, budget, std::llround(most * square(input)));
+  });
+}
+
 Array zeros_and_ones(Random& random, const Reduced& own) {
   const double share = std::min(0.5, kMostOnes / static_cast<double>(own.lane));
   return random.uniform(own.period, 0, 1).map([&](double x) { return x < share ? 1.0 : 0.0; });
@@ -130,6 +145,13 @@ Expected sums_of(const Reduced& own, Fold fold, const Shape& period, at::ScalarT
   });
 }
 
+/// Known defects concern only long norms, and what is reduced to one number.
+const char* name_of_check(const Reduced& own, Fold fold, bool is_exact) {
+  if ((fold == Fold::kOneNorm || fold == Fold::kTwoNorm) && !is_exact && own.lane >= kLongNorm)
+    return "norm";
+  return own.lane == own.input->spec->elements() ? "output" : "result of each lane";
+}
+
 Verification check_reduction(Replay& replay) {
   const auto fold = fold_of(replay);
   if ((replay.call.name() == "max" || replay.call.name() == "min") && replay.find_number("dim"))
@@ -140,17 +162,7 @@ Verification check_reduction(Replay& replay) {
          !contains(inputs, nullptr) && !inputs.empty());
   const bool sums = fold <= Fold::kTwoNorm;
   covers(!sums || at::isFloatingType(replay.result_dtype()) || replay.result_dtype() == at::kLong);
-  const int64_t budget = std::max(kLongLane, kSummedPerCall / std::ssize(inputs));
-  // Shares in proportion to these give every tensor the same relative bound.
-  const auto square = [](const Input* input) {
-    return std::pow(static_cast<double>(input->spec->elements()), 2);
-  };
-  double squares = 1;
-  for (const auto* input : inputs) squares += square(input);
-  const double most = sums && replay.round == 0 ? kLongestLanes / squares : 0;
-  const auto all = transformed(inputs, [&](Input* input) {
-    return reduced(replay, *input, budget, std::llround(most * square(input)));
-  });
+  const auto all = all_reduced(replay, inputs, sums && replay.round == 0);
   const auto is_long = [](const Reduced& own) { return own.lane > kLongLane; };
   if (sums && fold != Fold::kMean && !replay.has_real_values() && std::ranges::any_of(all, is_long))
     replay.rounds = 2;
@@ -172,12 +184,8 @@ Verification check_reduction(Replay& replay) {
       std::optional<Context::Part> part;
       if (all.size() > 1) part.emplace(replay.ctx, fmt::format("tensor {}", i));
       const auto period = all[i].without_dims(all[i].period, keeps);
-      // Known defects concern only long norms, and what is reduced to one number.
-      const bool is_norm = fold == Fold::kOneNorm || fold == Fold::kTwoNorm;
-      replay.expect(is_norm && !is_exact && all[i].lane >= kLongNorm ? "norm"
-                    : all[i].lane == all[i].input->spec->elements()  ? "output"
-                                                                     : "result of each lane",
-                    results.at(i), all[i].without_dims(all[i].input->shape(), keeps),
+      replay.expect(name_of_check(all[i], fold, is_exact), results.at(i),
+                    all[i].without_dims(all[i].input->shape(), keeps),
                     sums ? sums_of(all[i], fold, period, results.at(i).scalar_type(), is_exact)
                          : extremes_of(all[i], fold, period));
     }
