@@ -64,12 +64,13 @@ void draw_mask(Replay& replay, Input& mask, const AttentionTile& tile) {
 }
 
 /// Only the checked queries have one.
-void draw_gradient(Replay& replay, Input& incoming, const Shape& period, int64_t gap) {
+void draw_gradient(Replay& replay, Input& incoming, const Shape& period, int64_t first,
+                   int64_t gap) {
   covers(gap == 1 || incoming.spec->strides[2] != 0);
   auto values = replay.draw(incoming, period);
   if (gap == 1) return;
   for (int64_t i = 0; i < values.size(); ++i) {
-    if (i / period[3] % period[2] % gap != (period[2] - 1) % gap) values[i] = 0;
+    if (i / period[3] % period[2] % gap != first) values[i] = 0;
   }
   replay.fill(incoming, std::move(values));
 }
@@ -133,7 +134,7 @@ Verification check_attention(Replay& replay) {
          (incoming != nullptr && mask != nullptr && mask->is_floating() &&
           mask->shape() == Shape{query.size(0), query.size(1), query.size(2), key.size(2)}));
   covers(incoming == nullptr || incoming->shape() == query.shape());
-  if (incoming != nullptr) draw_gradient(replay, *incoming, period, tile.gap);
+  if (incoming != nullptr) draw_gradient(replay, *incoming, period, first, tile.gap);
 
   return [=, &replay, &query, &key, &value](const Tensors& results) {
     const auto queries = checked_rows(query.values(), first, tile.gap);

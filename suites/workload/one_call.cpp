@@ -67,6 +67,7 @@ void run_round(Replay& replay, const Verification& verify) {
     ctx.expect_dtype("output", results.front(), replay.result_dtype());
     return;
   }
+  // This stands if the reference gives up.
   if (replay.round == 0) ctx.note_call_seconds(seconds);
   verify(results);
   results.clear();

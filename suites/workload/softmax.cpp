@@ -96,6 +96,15 @@ struct Likelihood {
     return held(weights == nullptr ? 1 : repeated_at(weights->values(), {label(sample)}),
                 format_of(scores.dtype));
   }
+  /// Of all samples, whose targets may repeat.
+  [[nodiscard]] Sum total_weight() const {
+    Sum total(format_of(scores.dtype).accumulator());
+    for (int64_t n = 0; n < scores.size(0); ++n) {
+      const int64_t sample = n % targets.values().size();
+      if (label(sample) != ignored) total += weight(sample);
+    }
+    return total;
+  }
 
   Input& scores;
   Input& targets;
@@ -128,16 +137,15 @@ Verification check_likelihood(Replay& replay) {
     const auto& format = format_of(loss.scores.dtype);
     Expected each({shape[0]});
     Sum total(format.accumulator());
-    Sum weights(format.accumulator());
     for (int64_t n = 0; n < each.size(); ++n) {
       if (loss.label(n) == loss.ignored) continue;
       total += each[n] =
           held(-repeated_at(loss.scores.values(), {n, loss.label(n)}), format) * loss.weight(n);
-      weights += loss.weight(n);
     }
     if (loss.reduce == ops::Reduce::kNone)
       return replay.expect("losses", results.at(0), each.shape, each);
     const auto sum = total.total(format, 1);
+    const auto weights = loss.total_weight();
     replay.expect("output", results.at(0), {},
                   scalar(loss.reduce == ops::Reduce::kSum ? sum : sum / weights.total(format, 1)));
     if (!replay.ctx.backend_info().external) {
@@ -155,10 +163,7 @@ Verification check_likelihood_backward(Replay& replay) {
   auto& total = replay.input("total_weight");
   replay.draw(incoming, {period[0]});
   const auto& format = format_of(loss.scores.dtype);
-  Sum weights(format.accumulator());
-  for (int64_t n = 0; n < loss.scores.size(0); ++n) {
-    if (loss.label(n % period[0]) != loss.ignored) weights += loss.weight(n % period[0]);
-  }
+  const auto weights = loss.total_weight();
   covers(total.shape().empty());
   auto divisor = held(replay.fill(total, Array({}, weights.total().value))[0], format);
   // The kernel may count the weights again.
