@@ -166,8 +166,9 @@ Verification check_likelihood_backward(Replay& replay) {
   const auto weights = loss.total_weight();
   covers(total.shape().empty());
   auto divisor = held(replay.fill(total, Array({}, weights.total().value))[0], format);
-  // The kernel may count the weights again.
-  if (std::isfinite(divisor.value)) divisor.error = 2 * weights.total(format, 1).error;
+  // A vendor's kernel may count the weights again.
+  if (replay.ctx.backend_info().external && std::isfinite(divisor.value))
+    divisor.error = 2 * weights.total(format, 1).error;
   return [=, &replay, &incoming, &format](const Tensors& results) {
     Expected expected(period);
     for (int64_t n = 0; n < period[0]; ++n) {
