@@ -54,6 +54,7 @@ WORKER = [
 ]
 ORDERS = [
     SUPERVISOR,
+    ["harness/package"],
     [*WORKER, "harness/worker/server"],
     [*WORKER[: WORKER.index("harness/torch/distributed")], "harness/recorder"],
     [*WORKER, "harness/selftest/sim"],

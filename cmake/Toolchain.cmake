@@ -11,10 +11,14 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "How many files are compiled at
 # A library need not wait for those that it will be linked with.
 set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 
+# These let the loops that are marked `omp simd` use vectors. They change no value.
+set(vector_options -fopenmp-simd -fno-trapping-math)
 # A higher level builds much slower, and only the references gain from it: see assay_optimize.
 if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O1)
-  set(ASSAY_REFERENCE_LEVEL -O2)
+  set(ASSAY_REFERENCE_LEVEL -O2 ${vector_options})
+else()
+  add_compile_options(${vector_options})
 endif()
 
 # References and error bounds must round the same way on every processor.
@@ -29,7 +33,7 @@ if(ASSAY_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   # Calls in place of inline checks, and no optimising of them, build several times faster.
   add_compile_options(-O0 --param=asan-instrumentation-with-call-threshold=0)
-  set(ASSAY_REFERENCE_LEVEL -O1)
+  set(ASSAY_REFERENCE_LEVEL -O1 ${vector_options})
   add_link_options(-fsanitize=address,undefined)
 endif()
 

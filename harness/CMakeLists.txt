@@ -36,7 +36,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" *.py ../fixtures/*.py ../suites/*.py)
-list(FILTER files EXCLUDE REGEX "^harness/recorder/")
+list(FILTER files EXCLUDE REGEX "^harness/(package|recorder)/")
 set(modules "")
 foreach(file IN LISTS files)
   file(READ "../${file}" text)

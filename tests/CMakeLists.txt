@@ -48,6 +48,8 @@ target_link_libraries(standin_kernels PRIVATE LibTorch::LibTorch)
 assay_standin(standin_bridge bridge.cpp)
 target_link_libraries(standin_bridge PRIVATE LibTorch::LibTorch)
 
+assay_standin(kernel_timer kernel_timer.cpp)
+target_link_libraries(kernel_timer PRIVATE LibTorch::LibTorch)
 assay_standin(standin_gpus gpus.cpp)
 target_link_libraries(standin_gpus PRIVATE LibTorch::LibTorch)
 find_path(LEVEL_ZERO_HEADERS level_zero/ze_api.h)

@@ -42,13 +42,13 @@ Approx max(const Approx& a, const Approx& b) {
   const double value = std::max(a.value, b.value);
   const auto& winner = a.value >= b.value ? a : b;
   const auto& loser = a.value >= b.value ? b : a;
-  return {value, std::fmax(winner.error, (loser.value - value) + loser.error),
+  return {value, greater_of(winner.error, (loser.value - value) + loser.error),
           detail::coarser(a, b)};
 }
 
 Approx min(const Approx& a, const Approx& b) { return -max(-a, -b); }
 
-Approx function(double (*exact)(double), const Approx& a) {
+[[gnu::flatten]] Approx function(double (*exact)(double), const Approx& a) {
   Approx result(exact(a.value));
   if (!std::isfinite(result.value)) return {result.value, 0, a.format};
   if (a.error != 0) {
@@ -68,27 +68,6 @@ Approx exp(const Approx& a) { return function(std::exp, a); }
 Approx log(const Approx& a) { return function(std::log, a); }
 Approx tanh(const Approx& a) { return function(std::tanh, a); }
 
-double Sum::error_of(const Format& format, int64_t roundings) const {
-  if (roundings <= 0) return 0;
-  // No partial sum is larger than this, in any order that does not depend on the data.
-  const double partial =
-      std::min(magnitudes_, std::abs(total_ + lost_) + (kSigmas / 2 * std::sqrt(squares_)));
-  const auto count = static_cast<double>(roundings);
-  return std::min(count, kSigmas * std::sqrt(count)) *
-         ((format.roundoff * (partial + inherited_)) + format.underflow);
-}
-
-Approx Sum::total() const {
-  if (!std::isfinite(total_)) return {total_, 0, accumulator_};
-  return {total_ + lost_, inherited_ + error_of(*accumulator_, count_ - 1), accumulator_};
-}
-
-Approx Sum::total(const Format& narrow, int64_t roundings) const {
-  auto sum = total();
-  if (std::isfinite(sum.value)) sum.error += error_of(narrow, roundings);
-  return sum;
-}
-
-Approx Sum::mean() const { return total() / static_cast<double>(count_); }
+Approx Sum::mean() const { return total() / moments_.count; }
 
 }  // namespace assay

@@ -2,6 +2,7 @@
 // and how far a correct kernel may be from it. docs/suites.md#error-bounds has the derivation.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
@@ -26,9 +27,9 @@ struct Approx {
       : value(center), error(bound), format(rounds_to) {}
 
   /// After one more rounding, to `target`. What may overflow there has no bound.
-  [[nodiscard]] Approx rounded(const Format& target) const {
+  [[nodiscard, gnu::always_inline]] Approx rounded(const Format& target) const {
     const double reach = std::abs(value) + error;
-    if (reach <= target.largest)
+    if (reach <= target.largest) [[likely]]
       return {value, error + (target.roundoff * reach) + target.underflow, &target};
     return {value, std::isfinite(value) ? HUGE_VAL : 0, &target};
   }
@@ -57,19 +58,33 @@ inline Approx operand(const Approx& a, const Format* format) {
   return is_held ? a.widened(*format) : a.rounded(*format);
 }
 
+/// The members come one by one, so that they stay in registers.
+template <class Operation>
+[[gnu::noinline, gnu::flatten]] Approx apply_to_unlike(double a_value, double a_error,
+                                                       const Format* a_format, double b_value,
+                                                       double b_error, const Format* b_format) {
+  const Approx a(a_value, a_error, a_format);
+  const Approx b(b_value, b_error, b_format);
+  const Format* format = coarser(a, b);
+  const Approx result = Operation()(operand(a, format), operand(b, format));
+  return format == nullptr ? result : result.rounded(*format);
+}
+
 template <class Operation>
 [[gnu::always_inline]] inline Approx apply(const Approx& a, const Approx& b, Operation operation) {
-  if (a.format == b.format && a.format != nullptr) return operation(a, b).rounded(*a.format);
-  const Format* format = coarser(a, b);
-  const Approx result = operation(operand(a, format), operand(b, format));
-  return format == nullptr ? result : result.rounded(*format);
+  if (a.format == b.format && a.format != nullptr) [[likely]]
+    return operation(a, b).rounded(*a.format);
+  return apply_to_unlike<Operation>(a.value, a.error, a.format, b.value, b.error, b.format);
 }
 
 }  // namespace detail
 
+/// As std::fmax, which is a call into the library.
+inline double greater_of(double a, double b) { return a < b || std::isnan(a) ? b : a; }
+
 inline Approx operator-(const Approx& a) { return {-a.value, a.error, a.format}; }
 
-inline Approx operator+(const Approx& a, const Approx& b) {
+[[gnu::flatten]] inline Approx operator+(const Approx& a, const Approx& b) {
   return detail::apply(a, b, [](const Approx& x, const Approx& y) {
     return Approx(x.value + y.value, x.error + y.error);
   });
@@ -77,7 +92,7 @@ inline Approx operator+(const Approx& a, const Approx& b) {
 
 inline Approx operator-(const Approx& a, const Approx& b) { return a + -b; }
 
-inline Approx operator*(const Approx& a, const Approx& b) {
+[[gnu::flatten]] inline Approx operator*(const Approx& a, const Approx& b) {
   return detail::apply(a, b, [](const Approx& x, const Approx& y) {
     return Approx(x.value * y.value,
                   (std::abs(x.value) * y.error) + ((std::abs(y.value) + y.error) * x.error));
@@ -85,7 +100,7 @@ inline Approx operator*(const Approx& a, const Approx& b) {
 }
 
 /// The bound is infinite, which fails any comparison, if the divisor's interval holds zero.
-inline Approx operator/(const Approx& a, const Approx& b) {
+[[gnu::flatten]] inline Approx operator/(const Approx& a, const Approx& b) {
   const auto quotient = detail::apply(a, b, [](const Approx& x, const Approx& y) {
     const double value = x.value / y.value;
     const double least = std::abs(y.value) - y.error;
@@ -108,49 +123,80 @@ Approx min(const Approx& a, const Approx& b);
 
 /// One value that kernels compute by either of two formulas.
 inline Approx either(const Approx& a, const Approx& b) {
-  return {a.value, std::fmax(a.error, b.error), a.format};
+  return {a.value, greater_of(a.error, b.error), a.format};
 }
 
 /// A sum that a kernel may add up in any order.
 class Sum {
  public:
-  explicit Sum(const Format& accumulator) : accumulator_(&accumulator) {}
+  /// What the bound needs to know of the terms.
+  struct Moments {
+    double total = 0;
+    double magnitudes = 0;
+    double squares = 0;
+    double inherited = 0;  ///< The terms' own errors.
+    double count = 0;
 
-  /// A term's error may have a cause in common with the others', so these errors add up in full.
+    /// A term's error may have a cause in common with the others', so these errors add up in full.
+    [[gnu::always_inline]] void add(double value, double error) {
+      total += value;
+      magnitudes += std::abs(value);
+      squares += value * value;
+      inherited += error;
+      count += 1;
+    }
+
+    /// What add() will lose of `value`, by Knuth's two-sum.
+    [[nodiscard, gnu::always_inline]] double loss_of(double value) const {
+      const double next = total + value;
+      const double taken = next - total;
+      return (total - (next - taken)) + (value - taken);
+    }
+  };
+
+  explicit Sum(const Format& accumulator) : accumulator_(&accumulator) {}
+  Sum(const Format& accumulator, const Moments& moments, double lost)
+      : accumulator_(&accumulator), moments_(moments), lost_(lost) {}
+
   [[gnu::always_inline]] Sum& operator+=(const Approx& term) {
-    // Knuth's two-sum keeps the reference's own rounding out of long sums.
-    const double next = total_ + term.value;
-    const double taken = next - total_;
-    lost_ += (total_ - (next - taken)) + (term.value - taken);
-    total_ = next;
-    magnitudes_ += std::abs(term.value);
-    squares_ += term.value * term.value;
-    inherited_ += term.error;
-    ++count_;
+    // This keeps the reference's own rounding out of long sums.
+    lost_ += moments_.loss_of(term.value);
+    moments_.add(term.value, term.error);
     return *this;
   }
 
-  [[nodiscard]] Approx total() const;
+  [[nodiscard]] Approx total() const { return total(*accumulator_, 0); }
   /// If up to `roundings` partial sums are rounded to `narrow` on the way.
   [[nodiscard]] Approx total(const Format& narrow, int64_t roundings) const;
   /// The total of no more than one term.
   [[nodiscard]] Approx only_term() const {
-    return {total_, std::isfinite(total_) ? inherited_ : 0, accumulator_};
+    return {moments_.total, std::isfinite(moments_.total) ? moments_.inherited : 0, accumulator_};
   }
-  [[nodiscard]] double magnitudes() const { return magnitudes_; }
-  [[nodiscard]] int64_t count() const { return count_; }
+  [[nodiscard]] double magnitudes() const { return moments_.magnitudes; }
+  [[nodiscard]] int64_t count() const { return static_cast<int64_t>(moments_.count); }
   [[nodiscard]] Approx mean() const;
 
  private:
-  [[nodiscard]] double error_of(const Format& format, int64_t roundings) const;
-
   const Format* accumulator_;
-  double total_ = 0;
+  Moments moments_;
   double lost_ = 0;
-  double magnitudes_ = 0;
-  double squares_ = 0;
-  double inherited_ = 0;
-  int64_t count_ = 0;
 };
+
+inline Approx Sum::total(const Format& narrow, int64_t roundings) const {
+  if (!std::isfinite(moments_.total)) return {moments_.total, 0, accumulator_};
+  const double value = moments_.total + lost_;
+  // No partial sum is larger than this, in any order that does not depend on the data.
+  const double partial =
+      std::min(moments_.magnitudes, std::abs(value) + (kSigmas / 2 * std::sqrt(moments_.squares)));
+  const auto error_of = [&](const Format& format, double count) {
+    if (count <= 0) return 0.0;
+    const double worth = count <= kSigmas * kSigmas ? count : kSigmas * std::sqrt(count);
+    return worth * ((format.roundoff * (partial + moments_.inherited)) + format.underflow);
+  };
+  const double added = moments_.inherited + error_of(*accumulator_, moments_.count - 1);
+  const double narrowed =
+      std::isfinite(value) ? error_of(narrow, static_cast<double>(roundings)) : 0;
+  return {value, added + narrowed, accumulator_};
+}
 
 }  // namespace assay

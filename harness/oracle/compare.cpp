@@ -6,7 +6,6 @@
 #include <numeric>
 
 namespace assay {
-namespace {
 
 double margin_of(double actual, const Approx& expected, NonFinite non_finite) {
   if (!std::isfinite(expected.value)) {
@@ -19,8 +18,6 @@ double margin_of(double actual, const Approx& expected, NonFinite non_finite) {
   const double error = std::abs(actual - expected.value);
   return error == 0 ? 0 : std::min(error / expected.error, kInfiniteMargin);
 }
-
-}  // namespace
 
 Shape position_of(int64_t index, const Shape& shape) {
   Shape position(shape.size());
@@ -58,6 +55,8 @@ Comparison compare(const Array& actual, const Expected& expected, NonFinite non_
   int64_t worst = 0;
   double worst_error = 0;
   for (int64_t i = 0; i < actual.size(); ++i) {
+    if (is_below(std::abs(actual[i] - expected[i].value), expected[i].error, result.margin))
+      continue;
     const double margin = margin_of(actual[i], expected[i], non_finite);
     wrong += margin > 1 ? 1 : 0;
     if (margin < result.margin || margin == 0) continue;

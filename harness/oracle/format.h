@@ -31,14 +31,22 @@ struct Format {
 
   /// To nearest, ties to even, with subnormals and overflow to infinity.
   [[nodiscard]] double round(double value) const {
-    const double magnitude = std::abs(value);
-    if (precision == 53 || !(magnitude < HUGE_VAL)) return value;
-    if (magnitude > 2 * largest) return std::copysign(HUGE_VAL, value);
+    return precision == 53 ? value : round_narrow(value);
+  }
+
+  /// The same for any format but fp64. It has no branch, so that a loop over it can use vectors.
+  [[nodiscard, gnu::always_inline]] double round_narrow(double value) const {
+    constexpr uint64_t kExponentBits = 0x7ffULL << 52U;
+    const auto power_of_two = [](int exponent) {
+      return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52U);
+    };
+    const double beyond = 2 * largest;
+    const double magnitude = std::abs(value) > beyond ? beyond : std::abs(value);
+    const auto leading = std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) & kExponentBits);
+    const double normal = power_of_two(min_exponent);
     // Beside 1.5 * 2^52 units of the last place, a double has no room for anything finer than one.
-    const int exponent = static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52U) - 1023;
-    const int last_place = std::max(exponent, min_exponent) - precision + 1;
     const double shifter =
-        1.5 * std::bit_cast<double>(static_cast<uint64_t>(last_place + 52 + 1023) << 52U);
+        (leading < normal ? normal : leading) * (1.5 * power_of_two(53 - precision));
     const double rounded = (magnitude + shifter) - shifter;
     return std::copysign(rounded > largest ? HUGE_VAL : rounded, value);
   }

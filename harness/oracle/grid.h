@@ -46,7 +46,10 @@ at::Tensor on_host(const at::Tensor& tensor);
 Array to_array(const at::Tensor& tensor);
 
 /// A contiguous host tensor, rounded by `Format::round`.
-at::Tensor to_tensor(const Array& array, at::ScalarType dtype);
+at::Tensor to_tensor(Array array, at::ScalarType dtype);
+
+/// Gives the array the values that `dtype` holds, and writes them to `memory` one after another.
+void round_and_store(Array& array, at::ScalarType dtype, void* memory);
 
 /// With no error allowed.
 Expected exactly(const Array& array);

@@ -1,6 +1,7 @@
 // Inputs that depend on the seed and the case's id alone, whatever the LibTorch release.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <string_view>
 
@@ -11,6 +12,7 @@ namespace assay {
 /// SplitMix64.
 class Random {
  public:
+  Random() = default;
   Random(uint64_t seed, std::string_view name);
 
   uint64_t bits() {
@@ -21,9 +23,11 @@ class Random {
   }
 
   double uniform(double low, double high) {
-    return low + ((high - low) * static_cast<double>(bits() >> 11U) * 0x1p-53);
+    return low +
+           ((high - low) * static_cast<double>(static_cast<int64_t>(bits() >> 11U)) * 0x1p-53);
   }
-  double sign() { return (bits() & 1U) == 0 ? 1 : -1; }
+  // A branch here would be mispredicted every second time.
+  double sign() { return std::bit_cast<double>(std::bit_cast<uint64_t>(1.0) | (bits() << 63U)); }
   double normal();
 
   /// Both ends included.
@@ -41,7 +45,7 @@ class Random {
   Array away_from_zero(const Shape& shape, double low, double high);
 
  private:
-  uint64_t state_;
+  uint64_t state_ = 0;
 };
 
 }  // namespace assay

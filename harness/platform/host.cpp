@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <sstream>
 
 #include "harness/platform/launcher.h"
 #include "reports/base/files.h"
@@ -24,7 +25,7 @@ constexpr std::array<std::string_view, 17> kExtensions = {
     "avx512_vnni", "avx512_bf16", "avx512_fp16", "amx_bf16", "amx_fp16", "asimd",
     "asimdhp",     "bf16",        "i8mm",        "sve",      "sve2"};
 
-int usable_cores() {
+int cores_by_affinity() {
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
   return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
@@ -37,6 +38,21 @@ utsname system_names() {
 }
 
 }  // namespace
+
+int granted_cores(const fs::path& root) {
+  int64_t cores = cores_by_affinity();
+  for (const auto& folder : cgroup_folders("cpu", root)) {
+    const auto text_of = [&](const char* file) { return read_file(folder / file).value_or(""); };
+    // A group has the first file or the other two. "max" and -1 mean no limit.
+    std::istringstream limit(text_of("cpu.max") + text_of("cpu.cfs_quota_us") + ' ' +
+                             text_of("cpu.cfs_period_us"));
+    int64_t quota = 0;
+    int64_t period = 0;
+    if (limit >> quota >> period && quota > 0 && period > 0)
+      cores = std::min(cores, ((quota - 1) / period) + 1);
+  }
+  return static_cast<int>(cores);
+}
 
 CpuInfo probe_cpu() {
   std::map<std::string, std::string> first_core;
@@ -56,7 +72,7 @@ CpuInfo probe_cpu() {
   for (const auto extension : kExtensions) {
     if (contains(flags, extension)) cpu.instruction_sets.emplace_back(extension);
   }
-  cpu.cores = usable_cores();
+  cpu.cores = granted_cores();
   cpu.memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   return cpu;
 }
@@ -66,7 +82,8 @@ std::vector<fs::path> cgroup_folders(const std::string& controller, const fs::pa
   for (const auto& line : split(read_file(root / "proc/self/cgroup").value_or(""), '\n')) {
     // In the unified hierarchy, a line names no controller.
     const auto parts = split(line, ':');
-    if (parts.size() < 3 || (!parts[1].empty() && parts[1] != controller)) continue;
+    if (parts.size() < 3 || (!parts[1].empty() && !contains(split(parts[1], ','), controller)))
+      continue;
     for (auto group = fs::path(parts[2]).relative_path();; group = group.parent_path()) {
       folders.push_back(root / "sys/fs/cgroup" / parts[1] / group);
       if (group.empty()) break;

@@ -10,6 +10,9 @@ namespace assay {
 
 CpuInfo probe_cpu();
 
+/// How many cores this process may use: by its affinity, and by the quotas of its control groups.
+int granted_cores(const std::filesystem::path& root = "/");
+
 /// The folders of this process's control group for a controller, and of the groups above it.
 std::vector<std::filesystem::path> cgroup_folders(const std::string& controller,
                                                   const std::filesystem::path& root = "/");

@@ -2,6 +2,7 @@
 // Both are built together, so nothing here is a stable interface.
 #pragma once
 
+#include <climits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -60,6 +61,9 @@ struct Relay {
   ASSAY_FIELDS(meeting, task, hosts_store, loopback_only, timeout)
 };
 
+/// How far an Assignment's `upcoming` case is ahead.
+constexpr size_t kCasesAhead = 16;
+
 /// The supervisor's word to the ranks of a group. Each answers it with an Outcome.
 struct Assignment {
   std::string id;  ///< Of the case. Without one, the ranks only get their devices ready.
@@ -67,8 +71,9 @@ struct Assignment {
   std::vector<int> devices;
   bool is_repeat = false;  ///< It then saves no tensors, and computes its own references.
   bool connects = false;   ///< Getting ready includes the process group.
+  std::string upcoming;    ///< The id of a case that the group will get a little later.
 
-  ASSAY_FIELDS(id, devices, is_repeat, connects)
+  ASSAY_FIELDS(id, devices, is_repeat, connects, upcoming)
 };
 
 /// What holds for all the cases of one group, as one of its ranks is told it.
@@ -87,7 +92,9 @@ struct GroupConfig {
   int ranks = 1;
   std::vector<std::string> ids;  ///< Only for --in-process. Otherwise cases come as Assignments.
   bool shares_devices = false;
-  bool shares_references = false;  ///< Other groups run the same cases on like devices.
+  bool shares_values = false;  ///< With other groups on like devices, or with the threads below.
+  int reference_threads = 0;   ///< They compute the references of upcoming cases.
+  bool measures_speed = false;
   bool notes_transport = false;
   bool acceptance_rules = false;
   bool python = false;                   ///< Its cases are Python, and so is its process group.
@@ -96,8 +103,9 @@ struct GroupConfig {
   std::optional<WorkloadFile> workload;
 
   ASSAY_FIELDS(backend, backends, seed, threads, tensor_folder, script_folder, traces_operators,
-               data_folder, inject, devices, rank, ranks, ids, shares_devices, shares_references,
-               notes_transport, acceptance_rules, python, slice, meeting, workload)
+               data_folder, inject, devices, rank, ranks, ids, shares_devices, shares_values,
+               reference_threads, measures_speed, notes_transport, acceptance_rules, python, slice,
+               meeting, workload)
 };
 
 /// Asks for the PythonInfo of a backend.
@@ -168,8 +176,13 @@ struct CaseSpec {
   CaseKind kind = CaseKind::kCompute;
   bool basic = false;        ///< It runs first, and its failure holds back the rest on its devices.
   Boxed<ReplayedCall> call;  ///< As it is until it has run.
+  /// Its place among the cases that catch the most of the self-test's faults for their time.
+  std::optional<int> priority;
 
-  ASSAY_FIELDS(id, params, needs, level, kind, basic, call)
+  /// The key by which cases are sorted before they run.
+  [[nodiscard]] int turn() const { return priority.value_or(INT_MAX); }
+
+  ASSAY_FIELDS(id, params, needs, level, kind, basic, call, priority)
 };
 
 struct Catalog {
@@ -186,10 +199,11 @@ struct Measured {
   Benchmark rate;
   /// The share of its siblings' rate under which a device is clearly slower.
   double least_share = 0;
+  double busy_seconds = 0;  ///< Of a slice: the time in its steps and their checks.
   std::map<std::string, double> sensors;
   std::optional<Fingerprint> fingerprint;
 
-  ASSAY_FIELDS(rate, least_share, sensors, fingerprint)
+  ASSAY_FIELDS(rate, least_share, busy_seconds, sensors, fingerprint)
 };
 
 /// One case on one rank.

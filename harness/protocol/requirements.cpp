@@ -13,14 +13,26 @@ Requirements& Requirements::operator+=(const Requirements& other) {
   ranks = std::max(ranks, other.ranks);
   min_cuda_gpus = std::max(min_cuda_gpus, other.min_cuda_gpus);
   min_memory_gib = std::max(min_memory_gib, other.min_memory_gib);
-  for (const auto flag :
-       {&Requirements::rank_per_device, &Requirements::bf16, &Requirements::fp16,
-        &Requirements::fp64, &Requirements::amp, &Requirements::tf32, &Requirements::streams,
-        &Requirements::each_pair, &Requirements::hpu, &Requirements::accelerator,
-        &Requirements::devices_in_one_process, &Requirements::own_process, &Requirements::exclusive,
-        &Requirements::whole_host, &Requirements::fewer_ranks_do,
-        &Requirements::takes_running_ranks, &Requirements::python, &Requirements::inductor,
-        &Requirements::lightning}) {
+  for (const auto flag : {&Requirements::rank_per_device,
+                          &Requirements::bf16,
+                          &Requirements::fp16,
+                          &Requirements::fp64,
+                          &Requirements::amp,
+                          &Requirements::tf32,
+                          &Requirements::streams,
+                          &Requirements::each_pair,
+                          &Requirements::hpu,
+                          &Requirements::accelerator,
+                          &Requirements::processor,
+                          &Requirements::devices_in_one_process,
+                          &Requirements::own_process,
+                          &Requirements::exclusive,
+                          &Requirements::whole_host,
+                          &Requirements::fewer_ranks_do,
+                          &Requirements::takes_running_ranks,
+                          &Requirements::python,
+                          &Requirements::inductor,
+                          &Requirements::lightning}) {
     this->*flag = this->*flag || other.*flag;
   }
   const auto keep = [](std::string& own, const std::string& theirs, auto is_stricter) {

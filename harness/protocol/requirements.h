@@ -22,6 +22,7 @@ struct Requirements {
   bool streams = false;
   bool hpu = false;
   bool accelerator = false;  ///< Neither the processor nor a simulated backend.
+  bool processor = false;    ///< The backend is `cpu`.
   int min_memory_gib = 0;
   std::string min_torch;
   std::string max_torch;   ///< Exclusive.
@@ -38,9 +39,9 @@ struct Requirements {
   bool lightning = false;
 
   ASSAY_FIELDS(min_devices, ranks, rank_per_device, fewer_ranks_do, each_pair, min_cuda_gpus, bf16,
-               fp16, fp64, tf32, amp, streams, hpu, accelerator, min_memory_gib, min_torch,
-               max_torch, collective, devices_in_one_process, own_process, takes_running_ranks,
-               exclusive, whole_host, python, inductor, lightning)
+               fp16, fp64, tf32, amp, streams, hpu, accelerator, processor, min_memory_gib,
+               min_torch, max_torch, collective, devices_in_one_process, own_process,
+               takes_running_ranks, exclusive, whole_host, python, inductor, lightning)
 
   /// How many devices the case runs on, unless it has `rank_per_device`.
   [[nodiscard]] int width() const;

@@ -121,8 +121,8 @@ bool Scope::selects_all_of(const Scope& other) const {
         filters, [&](const std::string& own) { return own == theirs || id_matches(own, theirs); });
   };
   const auto is_shared = [&](const std::string& own) { return contains(other.excludes, own); };
-  return workload == other.workload && (!passive || other.passive) &&
-         std::ranges::all_of(excludes, is_shared) &&
+  return workload == other.workload && (!budget || (other.budget && budget >= other.budget)) &&
+         (!passive || other.passive) && std::ranges::all_of(excludes, is_shared) &&
          (filters.empty() ||
           (!other.filters.empty() && std::ranges::all_of(other.filters, is_selected)));
 }
@@ -157,6 +157,7 @@ std::string Scope::as_command() const {
   if (!workload.empty()) text += fmt::format(" --workload (the one with digest {})", workload);
   if (workload.empty()) text += passive ? " --passive" : fmt::format(" --level {}", name_of(level));
   if (duration) text += fmt::format(" --duration {:g}", *duration);
+  if (budget) text += fmt::format(" --budget {:g}", *budget);
   for (const auto& filter : filters) text += " --filter " + shell_quoted(filter);
   for (const auto& exclude : excludes) text += " --exclude " + shell_quoted(exclude);
   return text;
@@ -170,7 +171,20 @@ Scope scope_of(const RunInfo& run) {
           run.filters,
           run.excludes,
           run.plan ? run.plan->duration : std::nullopt,
-          run.workload ? run.workload->digest : ""};
+          run.workload ? run.workload->digest : "",
+          run.budget};
+}
+
+std::string share_within_budget(const RunInfo& run) {
+  if (!run.budget || !run.plan || !run.plan->unreached || run.plan->suites.empty()) return "";
+  int64_t reached = 0;
+  for (const auto& [suite, count] : run.plan->suites) reached += count;
+  const int64_t all = reached + run.unreached(Program::kRun);
+  const bool is_filtered = !run.filters.empty() || !run.excludes.empty();
+  // Rounded down, so that only the whole is 100%.
+  return fmt::format("{} of the {} {}cases of {}, {}%", reached, all,
+                     is_filtered ? "selected " : "", name_of(run.level),
+                     100 * reached / std::max<int64_t>(all, 1));
 }
 
 std::vector<std::string> gaps_of(const Report& report) {

@@ -19,6 +19,7 @@ struct Scope {
   std::vector<std::string> excludes;
   std::optional<double> duration;  ///< Of a burn-in or an acceptance, if the report says.
   std::string workload;            ///< Its digest; empty for the suites.
+  std::optional<double> budget;
 
   /// Whether it leaves out no case that `other` selects, their levels aside.
   [[nodiscard]] bool selects_all_of(const Scope& other) const;
@@ -33,6 +34,10 @@ struct Scope {
 };
 
 Scope scope_of(const RunInfo& run);
+
+/// What a run with a budget reached, such as `1500 of the 21345 cases of standard, 7%`. Empty for
+/// any other, for a job as a whole, and before the run has ended.
+std::string share_within_budget(const RunInfo& run);
 
 /// Why the report does not cover its scope, whatever a policy allows; empty if it does. Beside a
 /// failure, only problems and cases that did not run count. Each host of a job has its own gaps.

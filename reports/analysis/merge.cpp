@@ -27,6 +27,8 @@ auto identity(const Report& report) {
 class Merger {
  public:
   void add(const std::string& name, Report part) {
+    if (part.run.budget)
+      throw BadInput(name + " ran within a --budget, so it is no part of a whole run");
     if (part.policy || !part.hosts.empty())
       throw BadInput("only reports of one host, with no policy, can be merged");
     if (!whole_) {

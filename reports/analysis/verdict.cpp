@@ -142,6 +142,8 @@ std::vector<std::string> not_tested(const Report& report, const Summary& summary
   if (!run.excludes.empty()) {
     lines.push_back(fmt::format("cases under --exclude {}", fmt::join(run.excludes, " ")));
   }
+  if (const int left = run.unreached(Program::kRun); run.budget && left > 0)
+    lines.push_back(counted(static_cast<size_t>(left), "case") + " that did not fit --budget");
   add_new(lines, beyond_the_workload(report));
   if (run.command == Program::kAccept) add_new(lines, beyond_the_acceptance(report));
   if (run.level != Level::kDeep && has_stage(run.command, Program::kRun) && !run.passive &&

@@ -2,17 +2,26 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace assay::json {
 namespace detail {
 
 void make(Value& into, Value::value_t type) { into = Value(type); }
 
-Value& add_member(Value& object, std::string_view key) {
-  // An ordered object that grows copies all its members.
+void make_room(Value& object) {
   constexpr size_t kUsualMembers = 16;
   auto& members = object.get_ref<Value::object_t&>();
-  members.reserve(kUsualMembers);
-  return members.emplace_back(key, nullptr).second;
+  if (members.size() < members.capacity()) return;
+  Value::object_t larger;
+  larger.reserve(std::max(kUsualMembers, 2 * members.size()));
+  for (auto& [key, value] : members) larger.emplace_back(key, std::move(value));
+  members.swap(larger);
+}
+
+Value& add_member(Value& object, std::string_view key) {
+  make_room(object);
+  return object.get_ref<Value::object_t&>().emplace_back(key, nullptr).second;
 }
 
 Value& add_element(Value& array) { return array.emplace_back(); }

@@ -30,6 +30,8 @@ concept Optional = kIs<T, std::optional> || kIs<T, Boxed>;
 // Compiled once, and not for each of the hundreds of members that the templates below visit.
 namespace detail {
 void make(Value& into, Value::value_t type);
+/// For one more member. An ordered object that grows by itself copies all that it holds.
+void make_room(Value& object);
 Value& add_member(Value& object, std::string_view key);
 Value& add_element(Value& array);
 void set_text(Value& into, std::string_view text);

@@ -70,6 +70,7 @@ class Reader final : public nlohmann::json_sax<Value> {
     if (parent.own.shape == nullptr) return true;
     const auto* shape = parent.own.shape->of_member(name);
     if (shape == nullptr) return true;
+    detail::make_room(*parent.own.value);
     const auto [place, is_new] = parent.own.value->emplace(name, nullptr);
     parent.next = {shape, &*place};
     if (is_config()) note_path(parent.next, member_path(parent.own.path, name));

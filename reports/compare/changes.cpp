@@ -199,6 +199,12 @@ BenchmarkRatio ratio_of(const Rates& a, const Rates& b, bool is_same_host) {
   return entry;
 }
 
+int threads_of(const Report& report, const std::string& benchmark) {
+  const auto found = std::ranges::find(report.benchmarks, benchmark, &Benchmark::id);
+  return found == report.benchmarks.end() ? report.run.threads
+                                          : found->threads.value_or(report.run.threads);
+}
+
 std::vector<BenchmarkRatio> compare_benchmarks(const Report& before, const Report& after) {
   std::vector<BenchmarkRatio> ratios;
   const auto new_ones = rates_of(after);
@@ -208,7 +214,8 @@ std::vector<BenchmarkRatio> compare_benchmarks(const Report& before, const Repor
     auto& entry =
         ratios.emplace_back(ratio_of(a, b->second, before.machine.host == after.machine.host));
     std::tie(entry.id, entry.unit) = key;
-    entry.measured_alike = a.width == b->second.width && before.run.threads == after.run.threads;
+    entry.measured_alike =
+        a.width == b->second.width && threads_of(before, entry.id) == threads_of(after, entry.id);
   }
   return ratios;
 }

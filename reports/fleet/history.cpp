@@ -39,6 +39,8 @@ bool supersedes(const Member& later, const Member& earlier) {
                               (earlier.simulated || !later.simulated) &&
                               std::ranges::all_of(*earlier.tested, was_tested);
   if (later.started <= earlier.started || !is_on_the_same) return false;
+  // How far a budget reaches differs from run to run, so it may have stopped short of a failure.
+  if (later.scope.budget && later.ran_out_of_time && !earlier.troubles.empty()) return false;
   if (earlier.drain_reason.empty()) return later.scope.includes(earlier.scope);
   if (!later.is_conclusive) return false;
   if (later.scope.command == Program::kAccept && were_replaced(earlier, later)) return true;

@@ -134,7 +134,8 @@ Member& add_member(const Report& report, const Summary& summary, const std::stri
     if (!checked_nothing(counts) || failures_in(counts) > 0) suites.insert(suite);
   }
   for (const auto& benchmark : report.benchmarks) {
-    pool.rates[{hardware, benchmark.id, benchmark.unit, benchmark.devices.size(), run.threads}]
+    pool.rates[{hardware, benchmark.id, benchmark.unit, benchmark.devices.size(),
+                benchmark.threads.value_or(run.threads)}]
         .push_back({pool.device_lists.number_of(benchmark.devices), index, benchmark.value});
   }
   for (const auto& bits : report.fingerprints)

@@ -99,9 +99,15 @@ void find_untested(const Members& members, FleetAnalysis& found) {
 void find_missing_results(const Pool& pool, FleetAnalysis& found) {
   std::set<std::string> named;
   for (const auto& outlier : found.outliers) named.insert(outlier.host);
-  // How far an acceptance gets depends on the time that its cases take.
+  std::set<std::string_view> with_whole_run;
   for (const auto& member : pool.members) {
-    if (member.ran_out_of_time) named.insert(member.host);
+    if (!member.ran_out_of_time && member.scope.command == Program::kRun && !member.scope.passive)
+      with_whole_run.insert(member.host);
+  }
+  // How far an acceptance or a budget gets depends on the time that its cases take.
+  for (const auto& member : pool.members) {
+    if (member.ran_out_of_time && !(member.scope.budget && with_whole_run.contains(member.host)))
+      named.insert(member.host);
   }
   std::map<std::string, std::map<std::string_view, size_t>> hosts;  // The first member of each.
   std::map<std::pair<std::string, std::string>, std::vector<bool>> holders;
@@ -115,7 +121,9 @@ void find_missing_results(const Pool& pool, FleetAnalysis& found) {
       holders_of(member.hardware, "the " + suite + " suite")[firsts.back()] = true;
   }
   for (const auto& [key, rates] : pool.rates) {
-    const auto threads = key.threads == 1 ? "" : fmt::format(" with {} threads", key.threads);
+    // The whole processor has as many threads as its host was granted.
+    const bool is_plain = key.threads == 1 || key.id.starts_with("processor_");
+    const auto threads = is_plain ? "" : fmt::format(" with {} threads", key.threads);
     auto& own = holders_of(key.hardware, key.id + threads);
     for (const auto& rate : rates) own[firsts[rate.member]] = true;
   }

@@ -31,6 +31,8 @@ constexpr auto kBenchmarkSubjects = std::to_array<Subject>({
     {"training", "Training"},
     {"replay", "Repeated training"},
     {"optimizer", "Optimizer step"},
+    {"processor_gemm", "Whole processor: matrix product"},
+    {"processor_copy", "Whole processor: memory bandwidth"},
     {"all_reduce", "All-reduce"},
     {"all_gather", "All-gather"},
     {"reduce_scatter", "Reduce-scatter"},
@@ -81,7 +83,8 @@ std::string benchmark_detail(const std::string& subject, const std::string& part
     if (shapes.size() > 1) shapes.pop_back();
     return joined(shapes, " ");
   }
-  if (parse_int(part)) return subject == "gemm" ? fmt::format("{0} × {0}", part) : part + " B";
+  if (parse_int(part))
+    return subject.ends_with("gemm") ? fmt::format("{0} × {0}", part) : part + " B";
   if (!part.empty() && kSizes.contains(part.back())) {
     if (const auto count = parse_int(std::string_view(part).substr(0, part.size() - 1)))
       return fmt::format("{} {}", *count, kSizes.at(part.back()));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "reports/analysis/coverage.h"
 #include "reports/base/statistics.h"
 #include "reports/base/text.h"
 #include "reports/formats/acceptance_sections.h"
@@ -206,8 +207,11 @@ Section benchmark_section(const Report& report) {
     std::ranges::stable_sort(group, {}, &Benchmark::value);
     const auto& slowest = *group.front();
     const double usual = median(transformed(group, &Benchmark::value));
+    const auto threads =
+        slowest.threads ? " on " + counted(static_cast<size_t>(*slowest.threads), "thread") : "";
     section.rows.push_back(
-        {benchmark_name(slowest.id), fmt::format("{} {}", figure_text(usual), slowest.unit),
+        {benchmark_name(slowest.id),
+         fmt::format("{} {}{}", figure_text(usual), slowest.unit, threads),
          group.size() == 1 ? ""
                            : fmt::format("{} on {}", figure_text(slowest.value),
                                          place_of(slowest.host, slowest.devices)),
@@ -264,6 +268,8 @@ std::string caveats(const RunInfo& run) {
   if (run.simulated) text += " (SIMULATED devices)";
   if (!run.injected.empty()) text += " (INJECTED fault " + run.injected + ")";
   if (run.processor_only) text += " (only the processor was checked)";
+  if (const auto share = share_within_budget(run); run.budget)
+    text += fmt::format(" (within --budget{}{})", share.empty() ? "" : ": ", share);
   if (const auto& torch = run.other_torch) {
     text += fmt::format(" (LibTorch {}; WARNING: not the active Python's torch {})", torch->checked,
                         torch->active);

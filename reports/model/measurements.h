@@ -22,8 +22,9 @@ struct Benchmark {
   /// Such as `bytes`, `latency_us`, `algorithm_bandwidth` and `scaling_efficiency`.
   std::optional<std::map<std::string, double>> figures;
   std::optional<std::string> transport;
+  std::optional<int> threads;  ///< LibTorch's, in each rank, where the device is the processor.
 
-  ASSAY_FIELDS(id, host, devices, value, unit, spread, best, figures, transport)
+  ASSAY_FIELDS(id, host, devices, value, unit, spread, best, figures, transport, threads)
 };
 
 /// One quantity of one device over a burn-in: a load's throughput, or a sensor.

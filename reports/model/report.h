@@ -147,7 +147,8 @@ struct Plan {
   /// Each `suite.case` of its command and level that it did not select in full.
   std::vector<std::string> left_out;
   std::optional<double> duration;  ///< Of a burn-in or an acceptance.
-  /// Of an acceptance, by stage: how many case ids did not fit its time. `suites` is without them.
+  /// By stage, how many case ids did not fit the time of an acceptance or a budget. `suites` is
+  /// without them.
   std::optional<std::map<std::string, int>> unreached;
   /// Of an acceptance: the patterns whose cases it ran whatever the time.
   std::optional<std::vector<std::string>> required;
@@ -192,13 +193,14 @@ struct RunInfo {
   std::optional<OtherTorch> other_torch;
   std::optional<std::vector<std::string>> replaced_operators;  ///< By plug-ins: `aten::mm (CPU)`.
   std::optional<WorkloadUse> workload;  ///< Its calls took the place of the suites.
+  std::optional<double> budget;         ///< In seconds.
 
   ASSAY_FIELDS(assay_version, revision, started, command, passive, level, seed, backend, simulated,
                devices, filters, excludes, plugins, injected, threads, seconds, problems,
                blocked_by, group_starts, plan, processor_only, other_torch, replaced_operators,
-               workload)
+               workload, budget)
 
-  /// How many case ids of the stage did not fit the time of an acceptance.
+  /// How many case ids of the stage did not fit the time of an acceptance or a budget.
   [[nodiscard]] int unreached(Program stage) const {
     const std::string name(name_of(stage));
     return plan && plan->unreached && plan->unreached->contains(name) ? plan->unreached->at(name)
@@ -206,7 +208,7 @@ struct RunInfo {
   }
 
   [[nodiscard]] bool is_partial() const {
-    return passive || !filters.empty() || !excludes.empty() || workload;
+    return passive || !filters.empty() || !excludes.empty() || workload || budget;
   }
 
   /// What qualifies the verdict of a part, such as simulated devices, qualifies that of the whole.
@@ -215,6 +217,7 @@ struct RunInfo {
     if (injected.empty()) injected = part.injected;
     if (!processor_only) processor_only = part.processor_only;
     if (!other_torch) other_torch = part.other_torch;
+    if (!budget) budget = part.budget;
   }
 };
 

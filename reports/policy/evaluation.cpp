@@ -42,10 +42,12 @@ bool is_skipped_format(const CaseResult& result, const std::string& pattern) {
          contains(spelled("burn.gemm/tf32", "burn.gemm/fp8", "burn.gemm/int8"), result.id);
 }
 
-/// An acceptance also leaves out what does not fit its time, unless a policy had asked for it.
+/// A budget also leaves out what does not fit its time. So does an acceptance, unless a policy had
+/// asked for it.
 bool may_leave_out(const RunInfo& run, const std::string& pattern) {
   if (scope_of(run).may_leave_out(pattern)) return true;
-  if (!run.plan || !run.plan->required || contains(*run.plan->required, pattern)) return false;
+  if (!run.plan) return false;
+  if (!run.budget && (!run.plan->required || contains(*run.plan->required, pattern))) return false;
   const bool is_literal = pattern.find_first_of(kWildcards) == std::string::npos;
   if (is_literal && pattern.find('/') != std::string::npos) return false;
   // A wildcard in the name of the family may also stand for a part of the id after it.
@@ -77,6 +79,10 @@ class HostReports {
     for (const auto* report : reports_) {
       const auto& run = report->run;
       if (!has_stage(run.command, Program::kRun)) continue;
+      if (run.budget) {
+        found = "the run had a --budget";
+        continue;
+      }
       if (run.unreached(Program::kRun) > 0 && !policy_.allows_filtered) {
         found = "not all its cases fitted the acceptance; give it a longer --duration";
         continue;

@@ -6,6 +6,7 @@
 #include "harness/torch/backends/math_settings.h"
 #include "harness/worker/api/case.h"
 #include "harness/worker/api/timing.h"
+#include "suites/bench/whole_processor.h"
 
 namespace assay::bench_suite {
 namespace {
@@ -31,7 +32,8 @@ Axis<int64_t> product_sides() {
 void gemm(Context& ctx, ProductShape shape, int64_t side) {
   if (side > 256 && !ctx.is_accelerator() && is_emulated(ctx, shape.dtype))
     return Context::skip("too large for a processor that emulates the format");
-  if (side > 1024 && !ctx.is_accelerator()) return Context::skip("too large for a rehearsal");
+  if (side > 1024 && ctx.backend_info().simulated)
+    return Context::skip("too large for a rehearsal");
   shape.side = shape.depth = side;
   set_math_settings(MathSettings::with_tf32(shape.tf32));
   auto product = Product::random(ctx, shape);
@@ -48,6 +50,17 @@ void gemm(Context& ctx, ProductShape shape, int64_t side) {
               keeps_it_busy ? kShareOfDevice : kShareWithHost});
 }
 ASSAY_CASE(bench, gemm).over(product_formats(), product_sides());
+
+void processor_gemm(Context& ctx, ProductShape shape, int64_t side) {
+  use_every_core();
+  gemm(ctx, shape, side);
+}
+ASSAY_CASE(bench, processor_gemm)
+    .over(Axis<ProductShape>("dtype", {{"fp32", {at::kFloat}},
+                                       {"bf16", {at::kBFloat16}, {}, Level::kStandard},
+                                       {"fp64", {at::kDouble}, {}, Level::kStandard}}),
+          Axis<int64_t>("size", {{"1024", 1024}, {"4096", 4096, {}, Level::kDeep}}))
+    .run_if(whole_processor());
 
 Axis<OptimizerOptions> algorithms() {
   return {"algorithm",

@@ -3,6 +3,7 @@
 #include "fixtures/workloads/shares.h"
 #include "harness/worker/api/case.h"
 #include "harness/worker/api/timing.h"
+#include "suites/bench/whole_processor.h"
 
 namespace assay::bench_suite {
 namespace {
@@ -32,6 +33,12 @@ void copy(Context& ctx) {
   ctx.record({time_copy(ctx, ctx.device(), ctx.device()), kShareOfDevice});
 }
 ASSAY_CASE(bench, copy);
+
+void processor_copy(Context& ctx) {
+  use_every_core();
+  copy(ctx);
+}
+ASSAY_CASE(bench, processor_copy).run_if(whole_processor());
 
 void time_link(Context& ctx, at::Device from, at::Device to) {
   if (from == to) return Context::skip("the processor's devices share the host's memory");

@@ -23,40 +23,60 @@ ProductShape burning_shape(const Context& ctx, ProductShape shape) {
   return {dtype, side, 8 * side, shape.tf32};
 }
 
+/// A device idles while the host waits for a comparison, so it gets several kernels for each wait.
+size_t kernels_per_step(const Context& ctx, size_t on_accelerator) {
+  return ctx.is_accelerator() || ctx.backend_info().rehearsed ? on_accelerator : 1;
+}
+
 /// Random values toggle the most bits, and exact ones leave no room for being always wrong.
 class Products final : public Load {
  public:
-  Products(Context& ctx, const ProductShape& shape)
-      : products_{has_8_bits(shape) ? Product::exact(ctx, shape) : Product::random(ctx, shape),
-                  Product::exact(ctx, shape)} {
-    for (auto& product : products_) {
+  Products(Context& ctx, const ProductShape& shape) : per_step_(kernels_per_step(ctx, 2 * kRound)) {
+    std::array kinds = {
+        has_8_bits(shape) ? Product::exact(ctx, shape) : Product::random(ctx, shape),
+        Product::exact(ctx, shape)};
+    std::vector<at::Tensor> firsts;
+    for (auto& product : kinds) {
       product.run();
       product.verify(ctx);
-      firsts_.push_back(product.result().clone());
+      firsts.push_back(product.result());
     }
-    work = products_.front().teraflop();
+    for (size_t turn = 0; turn < std::max(per_step_, kRound); ++turn) {
+      const size_t kind = turn % kRound == kRound - 1 ? 1 : 0;
+      turns_.emplace_back(kinds.at(kind).twin(), firsts[kind]);
+    }
+    work = static_cast<double>(per_step_) * kinds.front().teraflop();
     unit = "TFLOP/s";
   }
 
-  void step() override { products_.at(turn()).run(); }
+  void step() override {
+    for (auto& [product, first] : due()) product.run();
+  }
 
   std::string difference() override {
-    const auto& result = products_.at(turn()).result();
-    const auto& first = firsts_[turn()];
-    ++steps_;
-    if (!same_bits(result, first))
-      return fmt::format("product number {} of mm: {}", steps_, explain_difference(result, first));
+    std::vector<TensorPair> pairs;
+    for (const auto& [product, first] : due()) pairs.emplace_back(product.result(), first);
+    if (const auto wrong = first_to_differ(pairs)) {
+      return fmt::format("product number {} of mm: {}", done_ + *wrong + 1,
+                         explain_difference(pairs[*wrong].first, pairs[*wrong].second));
+    }
+    done_ += per_step_;
     // Otherwise a tile that is never written would keep its right value.
-    result.zero_();
+    for (const auto& [result, first] : pairs) result.zero_();
     return "";
   }
 
  private:
-  [[nodiscard]] size_t turn() const { return steps_ % 4 == 3 ? 1 : 0; }
+  /// The last product of each round is exact.
+  static constexpr size_t kRound = 4;
 
-  std::array<Product, 2> products_;
-  std::vector<at::Tensor> firsts_;
-  size_t steps_ = 0;
+  std::span<std::pair<Product, at::Tensor>> due() {
+    return std::span(turns_).subspan(done_ % turns_.size(), per_step_);
+  }
+
+  size_t per_step_;
+  std::vector<std::pair<Product, at::Tensor>> turns_;  ///< Each with its first result.
+  size_t done_ = 0;
 };
 
 Axis<ProductShape> burning_formats() {
@@ -112,30 +132,40 @@ class Copies final : public Load {
     while (std::ssize(blocks_) < (is_roomy ? free / 3 / bytes : 4))
       blocks_.push_back(patterns_.front().clone());
     held_.resize(blocks_.size());
+    per_step_ = std::min(kernels_per_step(ctx, 32), blocks_.size() / 2);
     // A copy reads and writes a block.
-    work = 2e-9 * static_cast<double>(bytes);
+    work = 2e-9 * static_cast<double>(bytes) * static_cast<double>(per_step_);
     unit = "GB/s";
   }
 
   void step() override {
-    next_ = (next_ + 1) % blocks_.size();
-    held_[next_] = 1 - held_[next_];
-    blocks_[next_].copy_(patterns_[held_[next_]]);
+    for (size_t copies = 0; copies < per_step_; ++copies) {
+      next_ = (next_ + 1) % blocks_.size();
+      held_[next_] = 1 - held_[next_];
+      blocks_[next_].copy_(patterns_[held_[next_]]);
+    }
   }
 
   std::string difference() override {
-    const size_t index = (next_ + (blocks_.size() / 2)) % blocks_.size();
-    const auto& [block, pattern] = std::tie(blocks_[index], patterns_[held_[index]]);
-    return same_bits(block, pattern)
-               ? ""
-               : "copy_: " + explain_difference(block, pattern,
-                                                static_cast<int64_t>(index * block.nbytes()));
+    const auto index_of = [&](size_t i) {
+      return (next_ + (blocks_.size() / 2) - i) % blocks_.size();
+    };
+    std::vector<TensorPair> pairs;
+    pairs.reserve(per_step_);
+    for (size_t i = 0; i < per_step_; ++i)
+      pairs.emplace_back(blocks_[index_of(i)], patterns_[held_[index_of(i)]]);
+    const auto wrong = first_to_differ(pairs);
+    if (!wrong) return "";
+    const auto& [block, pattern] = pairs[*wrong];
+    return "copy_: " + explain_difference(block, pattern,
+                                          static_cast<int64_t>(index_of(*wrong) * block.nbytes()));
   }
 
  private:
   std::vector<at::Tensor> patterns_;
   std::vector<at::Tensor> blocks_;
   std::vector<size_t> held_;
+  size_t per_step_;
   size_t next_ = 0;
 };
 

@@ -44,13 +44,14 @@ class Replay final : public Load {
 
   std::string difference() override {
     const auto now = results();
-    for (size_t i = 0; i < now.size(); ++i) {
-      const auto& first = firsts_[position_][i];
-      if (!same_bits(now[i].second, first))
-        return fmt::format("training step {}, {}: {}", position_ + 1, now[i].first,
-                           explain_difference(now[i].second, first));
-    }
-    return "";
+    std::vector<TensorPair> pairs;
+    pairs.reserve(now.size());
+    for (size_t i = 0; i < now.size(); ++i)
+      pairs.emplace_back(now[i].second, firsts_[position_][i]);
+    const auto wrong = first_to_differ(pairs);
+    if (!wrong) return "";
+    return fmt::format("training step {}, {}: {}", position_ + 1, now[*wrong].first,
+                       explain_difference(pairs[*wrong].first, pairs[*wrong].second));
   }
 
  private:

@@ -23,8 +23,7 @@ int64_t largest_whole(at::ScalarType dtype) {
 }
 
 double combine(Reduction reduction, double a, double b) {
-  const auto [x, y] =
-      std::pair(static_cast<uint64_t>(std::abs(a)), static_cast<uint64_t>(std::abs(b)));
+  const auto bits = [](double value) { return static_cast<uint64_t>(std::abs(value)); };
   switch (reduction) {
     case Reduction::kProduct:
       return a * b;
@@ -33,11 +32,11 @@ double combine(Reduction reduction, double a, double b) {
     case Reduction::kMax:
       return std::max(a, b);
     case Reduction::kAnd:
-      return static_cast<double>(x & y);
+      return static_cast<double>(bits(a) & bits(b));
     case Reduction::kOr:
-      return static_cast<double>(x | y);
+      return static_cast<double>(bits(a) | bits(b));
     case Reduction::kXor:
-      return static_cast<double>(x ^ y);
+      return static_cast<double>(bits(a) ^ bits(b));
     default:
       return a + b;
   }
@@ -143,10 +142,15 @@ Array Exchange::block(int owner, int part) const {
   // In a large job the ranks take turns, so that a sum stays exact in a narrow dtype.
   const int64_t turns = adds ? (size() + whole - 1) / whole : 1;
   Array values(shape_);
-  for (int64_t i = 0; i < values.size(); ++i) {
-    const auto magnitude = static_cast<double>(random.bits() % static_cast<uint64_t>(largest + 1));
-    if (magnitude > 0 && (i + owner) % turns == 0)
-      values[i] = is_signed ? random.sign() * magnitude : magnitude;
+  // One draw gives the magnitude, from the upper bits of a product, and the sign.
+  __extension__ using Wide = unsigned __int128;
+  const auto choices = static_cast<uint64_t>(largest + 1);
+  const uint64_t sign_bit = is_signed ? 1 : 0;
+  for (int64_t i = (turns - (owner % turns)) % turns, count = values.size(); i < count;
+       i += turns) {
+    const uint64_t bits = random.bits();
+    const auto magnitude = static_cast<int64_t>((Wide{bits} * choices) >> 64U);
+    values[i] = static_cast<double>(magnitude * (1 - (2 * static_cast<int64_t>(bits & sign_bit))));
   }
   if (reduction_ != Reduction::kProduct) return values;
   // At each position two ranks hold a factor of up to 11, and the others only a sign.

@@ -33,10 +33,10 @@ void expect_independent(Context& ctx, const Array& first, const Array& second, d
   const auto count_pairs = [&](const std::string& check, const Array& other, int64_t lag) {
     int64_t pairs = 0;
     int64_t both = 0;
-    for (int64_t i = 0; i + lag < std::min(first.size(), kDraws); ++i) {
+    for (int64_t i = 0, end = std::min(first.size(), kDraws) - lag; i < end; ++i) {
       if ((i & lag) != 0) continue;
       ++pairs;
-      both += first[i] <= threshold && other[i + lag] <= threshold ? 1 : 0;
+      both += std::max(first[i], other[i + lag]) <= threshold ? 1 : 0;
     }
     expect_count(ctx, check, both, pairs, low * low, high * high);
   };

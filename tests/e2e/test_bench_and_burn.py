@@ -23,6 +23,29 @@ def test_benchmarks_have_figures_that_agree_with_each_other(assay):
     assert 'assay_benchmark{command="bench"' in (assay.out / "metrics.prom").read_text()
 
 
+def test_a_figure_of_the_processor_says_how_many_threads_it_took(assay):
+    reports = assay.run(command="bench", filters=["gemm/fp32/256", "processor_gemm/fp32/1024"])
+    cores = reports.json["machine"]["cpu"]["cores"]
+    threads = {rate["id"]: rate["threads"] for rate in reports.json["benchmarks"]}
+    assert threads == {"gemm/fp32/256": 1, "processor_gemm/fp32/1024": cores}
+    assert re.search(r"TFLOP/s on 1 thread .* gemm/fp32/256", reports.text)
+    assert re.search(rf"TFLOP/s on {cores} thread.* processor_gemm/fp32/1024", reports.text)
+
+
+def test_an_accelerator_has_no_skip_for_the_processors_benchmarks(assay):
+    """A policy that requires `bench.*` would be breached by one."""
+    reports = assay.run("--devices", 1, command="bench", backend="sim", filters=["*copy"])
+    assert (reports.verdict, reports.statuses()) == ("pass", {"bench.copy": "pass"})
+    assert "threads" not in reports.json["benchmarks"][0]
+
+
+def test_a_burn_in_takes_every_core_and_says_how_busy_it_kept_them(assay):
+    reports = assay.run("--duration", 1, command="burn", filters=["burn.gemm/fp32"])
+    rates = reports.json["benchmarks"]
+    assert sum(rate["threads"] for rate in rates) >= reports.json["machine"]["cpu"]["cores"]
+    assert all(0 < rate["figures"]["busy"] < 1.1 for rate in rates)
+
+
 def test_bus_bandwidth_is_that_of_nccl_tests(assay):
     reports = assay.run("--devices", 3, command="bench", filters=["*/1k"])
     factors = {"all_reduce": 4 / 3, "broadcast": 1, "reduce": 1, "send_receive": 1}

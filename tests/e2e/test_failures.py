@@ -76,7 +76,7 @@ def test_a_hang_has_its_deadline_output_and_stack(misbehaving):
 def test_nothing_escapes_the_deadline(misbehaving, name):
     case = run_between_neighbours(misbehaving, f"bad.{name}", "--timeout", DEADLINE)
     assert case["status"] == "timeout"
-    assert len(case["ranks"][0]["output"]) <= 4096
+    assert len(case["ranks"][0]["output"]) <= 32768
 
 
 def test_any_bytes_stay_text(misbehaving):

@@ -168,6 +168,14 @@ def test_torchrun(assay, rendezvous):
     expect_a_whole_job(assay.reports(), ["n1", "n2"])
 
 
+def test_a_job_has_a_budget_on_each_host(srun):
+    reports = srun("-N2", "run", *CASES, "--budget", "0.001")
+    assert reports.verdict == "pass", reports.text
+    assert reports.json["run"]["budget"] == 0.001
+    assert "(within --budget)" in reports.text
+    assert all(host["run"]["plan"]["unreached"]["run"] > 0 for host in reports.json["hosts"])
+
+
 def test_tasks_that_each_have_one_device_cover_them_all(srun):
     reports = srun(
         "-N2 --ntasks-per-node=2",

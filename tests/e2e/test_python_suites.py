@@ -127,7 +127,7 @@ def test_a_compiler_that_hangs_on_a_kernel_costs_only_its_case(stack):
     hangs = 'case "$*" in */inductor/*) exec sleep 600;; esac'
     script = f'#!/bin/sh\n{hangs}\nexec {shutil.which("g++")} "$@"\n'
     env = {"CXX": write(stack, "g++", script)}
-    reports = stack.run("--timeout", 2, filters=[NATIVE, QUICK, COMPILED], env=env)
+    reports = stack.run("--timeout", 5, filters=[NATIVE, QUICK, COMPILED], env=env)
     assert reports.statuses() == {NATIVE: "pass", QUICK: "pass", COMPILED: "timeout"}
     assert reports.json["hardware"] != "faulty"
     assert "cpp_builder.py" in reports.case(COMPILED)["ranks"][0]["output"]

@@ -20,8 +20,8 @@ def test_every_fault_of_the_suites_is_caught(assay):
 
 
 def test_a_fault_that_is_not_caught_fails_the_selftest(assay):
-    """The smoke level has no product that is long enough for this one."""
-    fault = "operators.product_rounds_its_halves"
+    """The smoke level trains no model with a softmax."""
+    fault = "training.softmax_gradient_is_off"
     done = assay("selftest", "--backend", "cpu", "--level", "smoke", "--filter", fault)
     assert done.returncode == 1
     assert "FAIL: 0 of 1 fault caught" in done.stdout

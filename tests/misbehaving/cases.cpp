@@ -279,12 +279,11 @@ ASSAY_CASE(devices, fails_on_first_use);
 
 // Each process that computes the reference leaves a file.
 void shares_its_reference(Context& ctx) {
-  const auto references = ctx.once_for_like_devices("", [&] {
+  const auto expected = ctx.shared_values().once("twos", [&] {
     first_to_claim(fmt::format("computed{}", ctx.indices().front()));
-    return NamedReferences{{"twos", Expected({2, 3}, Approx(2, 0.25))}};
+    return Expected({2, 3}, Approx(2, 0.25));
   });
-  const auto& [name, expected] = references.at(0);
-  ctx.expect_close(name, at::full({2, 3}, on_bad_device(ctx) ? 2.5 : 2.125, ctx.device()),
+  ctx.expect_close("twos", at::full({2, 3}, on_bad_device(ctx) ? 2.5 : 2.125, ctx.device()),
                    expected);
 }
 ASSAY_CASE(devices, shares_its_reference);

@@ -1,6 +1,6 @@
 """assay's benchmarks beside bare loops over the same calls in Python.
 
-Use the Python whose torch that assay was built for. Exits 1 if a figure is more than 5% off.
+Use the Python whose torch that assay was built for. Exits 1 if a figure is more than 2% off.
 """
 
 import argparse
@@ -15,8 +15,7 @@ from collections.abc import Callable
 
 import torch
 
-ROUNDS = 7
-TOLERANCE = 0.05
+TOLERANCE = 0.02
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 
 
@@ -79,6 +78,7 @@ def main() -> int:
     parser.add_argument("assay")
     parser.add_argument("backend", nargs="?", default="cpu")
     parser.add_argument("--show", action="store_true", help="print the figures, and judge none")
+    parser.add_argument("--rounds", type=int, default=7, help="a noisy machine needs more")
     options = parser.parse_args()
     assay, backend = options.assay, options.backend
     torch.set_num_threads(1)
@@ -87,11 +87,16 @@ def main() -> int:
     for benchmark in product, "copy":
         pairs = [
             (by_assay(assay, backend, benchmark), by_loop_in_a_fork(benchmark, mebibytes, backend))
-            for _ in range(ROUNDS)
+            for _ in range(options.rounds)
         ]
         ours, bare = (statistics.median(figures) for figures in zip(*pairs, strict=True))
-        print(f"{benchmark}: assay {ours:.4g}, bare loop {bare:.4g}, ratio {ours / bare:.3f}")
-        worst = max(worst, abs(ours / bare - 1))
+        # A machine's speed drifts, so each figure is held against its neighbour in time.
+        low, ratio, high = statistics.quantiles(own / other for own, other in pairs)
+        print(
+            f"{benchmark}: assay {ours:.4g}, bare loop {bare:.4g}, ratio {ratio:.3f} "
+            f"(quartiles {low:.3f} and {high:.3f})"
+        )
+        worst = max(worst, abs(ratio - 1))
     return 1 if worst > TOLERANCE and not options.show else 0
 
 

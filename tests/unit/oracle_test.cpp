@@ -22,6 +22,16 @@ TEST(Format, RoundsAsTheHardwareTypesDo) {
   }
 }
 
+TEST(ToTensor, HasTheBitsOfEveryValueOf16Bits) {
+  for (const auto dtype : {at::kHalf, at::kBFloat16}) {
+    const auto all = at::arange(INT16_MIN, INT16_MAX + 1, at::kInt).to(at::kShort).view(dtype);
+    const auto again = to_tensor(to_array(all), dtype);
+    EXPECT_TRUE(at::equal(again.isnan(), all.isnan()));
+    EXPECT_TRUE(at::equal(again.nan_to_num(7, HUGE_VAL, -HUGE_VAL).view(at::kShort),
+                          all.nan_to_num(7, HUGE_VAL, -HUGE_VAL).view(at::kShort)));
+  }
+}
+
 TEST(Random, IsFixedForEver) {
   // SplitMix64's published first output for the state 0.
   EXPECT_EQ(Random(0, "").bits(), 0xe220a8397b1dcdafU);

@@ -10,6 +10,7 @@
 #include "harness/protocol/requirements.h"
 #include "harness/supervisor/schedule/reproduction.h"
 #include "harness/supervisor/schedule/run_if.h"
+#include "harness/supervisor/session/processor_load.h"
 #include "harness/torch/backends/cuda/architectures.h"
 #include "harness/torch/backends/cuda/nccl_log.h"
 #include "reports/base/errors.h"
@@ -182,6 +183,45 @@ TEST(AvailableMemory, KeepsWithinEveryControlGroup) {
   write("sys/fs/cgroup/memory/job/memory.stat", "inactive_file 0\ntotal_inactive_file 700\n");
   EXPECT_EQ(available_memory(root), 4700);
   remove_all(root);
+}
+
+TEST(GrantedCores, KeepWithinTheQuotaOfEveryControlGroup) {
+  const auto root =
+      std::filesystem::path(testing::TempDir()) / ("assay-cores-" + std::to_string(getpid()));
+  const auto write = [&](const std::string& file, const char* text) {
+    create_directories((root / file).parent_path());
+    std::ofstream(root / file) << text;
+  };
+  const int by_affinity = granted_cores(root);
+  write("proc/self/cgroup", "0::/job/step\n");
+  write("sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
+  EXPECT_EQ(granted_cores(root), by_affinity);
+  write("sys/fs/cgroup/job/cpu.max", "150000 100000\n");
+  EXPECT_EQ(granted_cores(root), std::min(by_affinity, 2));
+  write("sys/fs/cgroup/job/cpu.max", "50000 100000\n");
+  EXPECT_EQ(granted_cores(root), 1);
+  write("proc/self/cgroup", "3:cpu,cpuacct:/pod\n");
+  write("sys/fs/cgroup/cpu,cpuacct/pod/cpu.cfs_period_us", "100000\n");
+  write("sys/fs/cgroup/cpu,cpuacct/pod/cpu.cfs_quota_us", "-1\n");
+  EXPECT_EQ(granted_cores(root), by_affinity);
+  write("sys/fs/cgroup/cpu,cpuacct/pod/cpu.cfs_quota_us", "100000\n");
+  EXPECT_EQ(granted_cores(root), 1);
+  remove_all(root);
+}
+
+TEST(ProcessorLoad, TakesEveryCoreWithNoRankToSpare) {
+  constexpr int64_t kPlenty = int64_t{1} << 40U;
+  for (int cores = 2; cores <= 512; ++cores) {
+    for (const auto& [ranks, threads] :
+         {load_for(cores, 1, kPlenty, false), load_for(cores, 3, kPlenty, false),
+          load_for(cores, 1, kPlenty, true), load_for(cores, 1, 0, false)}) {
+      ASSERT_GE(ranks * threads, cores);
+      ASSERT_TRUE(ranks == 2 || (ranks - 1) * threads < cores) << cores;
+      ASSERT_LE(ranks, 64);
+    }
+  }
+  EXPECT_EQ(load_for(48, 1, kPlenty, false).ranks, 48);
+  EXPECT_EQ(load_for(48, 1, kPlenty, true).ranks, 16);
 }
 
 }  // namespace

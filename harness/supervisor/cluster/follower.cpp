@@ -89,7 +89,7 @@ void Follower::check(const ControlMessage& start) {
       progress.update(session_.report.cases, session_.readings_due(), status);
       if (channel_.has_message(kLeader)) throw Incomplete("the job ended first");
     };
-    session_.check(tick, /*in_job=*/true);
+    session_.check(tick);
   }
   send_report(MessageType::kChecked);
 }

@@ -36,6 +36,7 @@ Params shared_settings(const RunOptions& options, const Report& report) {
       {"--duration", fmt::format("{:g}", options.cases.duration)},
       {"--workload", selection.workload ? selection.workload->digest : "none"},
       {"--passive", selection.passive ? "on" : "off"},
+      {"--budget", options.cases.budget ? fmt::format("{:g}", *options.cases.budget) : "none"},
       {"--baseline", options.baseline.empty() ? "off" : "on"},
       {"--strict", options.cases.strict ? "on" : "off"}};
   if (selection.command == Program::kAccept)
@@ -48,7 +49,7 @@ Params shared_settings(const RunOptions& options, const Report& report) {
 class JobTask {
  public:
   JobTask(const RunOptions& options, const JobOptions& job)
-      : options_(options), job_(job), launch_(job.launch), session_(options) {}
+      : options_(options), job_(job), launch_(job.launch), session_(options, /*in_job=*/true) {}
 
   int run() {
     if (launch_.task == 0) open_recorder();
@@ -120,7 +121,7 @@ class JobTask {
     try {
       if (refusal_ || !recorder_) refuse(membership);
       const auto report = Leader(options_.progress, membership, *recorder_, blank, stages,
-                                 session_.cases(), session_.timetable(/*in_job=*/true))
+                                 session_.cases(), session_.timetable())
                               .lead();
       const int code = job_.conclude(report, options_.out);
       end_tasks(membership, code, to_brief(document_of(report, summarize(report))));

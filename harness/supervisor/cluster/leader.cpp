@@ -110,6 +110,16 @@ void Leader::run_across_hosts(Execution stage, const std::vector<MemberDevice>& 
     std::erase_if(cases, [&](const CaseSpec& spec) { return !is_essential(spec, stage.options); });
     if (command == Program::kBurn) timetable_.give_the_rest_to(stage);
   }
+  if (stage.options.budget && blank_.run.plan) {
+    const auto is_beyond = [](const CaseSpec& spec) { return spec.level != Level::kSmoke; };
+    auto& unreached = blank_.run.plan->unreached.emplace()[std::string(name_of(command))];
+    for (const auto& spec : cases) {
+      if (!spec.needs.can_span() || !is_beyond(spec)) continue;
+      ++unreached;
+      add_new(blank_.run.plan->left_out, {std::string(family_of(spec.id))});
+    }
+    std::erase_if(cases, is_beyond);
+  }
   auto usable = usable_devices(member_devices);
   // A host that an earlier stage has found at fault would fail the others again.
   for (const auto& earlier : cross_node_runs_)

@@ -54,6 +54,17 @@ void add_omitted(const Omitted& more, Report& host) {
   }
 }
 
+/// Each task of a host gets as far in its time as its own devices allow.
+void keep_what_both_reached(Plan& plan, const Plan& other) {
+  if (!other.unreached) return;
+  add_new(plan.left_out, other.left_out);
+  auto& unreached = plan.unreached ? *plan.unreached : plan.unreached.emplace();
+  for (const auto& [stage, count] : *other.unreached)
+    unreached[stage] = std::max(unreached[stage], count);
+  std::erase_if(plan.suites, [&](const auto& own) { return !other.suites.contains(own.first); });
+  for (auto& [suite, count] : plan.suites) count = std::min(count, other.suites.at(suite));
+}
+
 }  // namespace
 
 Membership::Member& Membership::member(int task) {
@@ -192,6 +203,7 @@ void Membership::absorb(Report& host, Report part, int task) const {
   } else {
     add_new(host.run.devices, part.run.devices);
     host.run.take_caveats_of(part.run);
+    if (host.run.plan && part.run.plan) keep_what_both_reached(*host.run.plan, *part.run.plan);
     std::ranges::move(part.cases, std::back_inserter(host.cases));
     std::ranges::move(part.benchmarks, std::back_inserter(host.benchmarks));
     if (auto& parts = host.machine.parts; part.machine.parts)

@@ -23,6 +23,7 @@ struct RunArguments {
   bool in_process = false;
   bool under_ctest = false;
   bool independent = false;  ///< `--launcher none`
+  bool ignores_launcher = false;
   std::string rendezvous;
   double join_timeout = 120;
 };
@@ -38,8 +39,9 @@ struct RunArguments {
 }
 
 std::optional<Launch> launch_of(const RunArguments& given) try {
-  return given.under_ctest ? std::nullopt
-                           : detect_launch(given.options.worker.environment, given.rendezvous);
+  return given.under_ctest || given.ignores_launcher
+             ? std::nullopt
+             : detect_launch(given.options.worker.environment, given.rendezvous);
 } catch (const BadInput&) {
   if (given.independent) return std::nullopt;
   throw;
@@ -103,11 +105,12 @@ std::shared_ptr<RunArguments> declare_program(CLI::App& app, const Environment& 
          "--launcher",
          [given](const std::string& name) {
            given->independent = lowercase(name) == "none";
-           if (!given->independent && lowercase(name) != "auto")
-             throw BadInput(unknown_name("launcher", name, {"auto", "none"}));
+           given->ignores_launcher = lowercase(name) == "ignore";
+           if (!given->independent && !given->ignores_launcher && lowercase(name) != "auto")
+             throw BadInput(unknown_name("launcher", name, {"auto", "none", "ignore"}));
          },
          "auto (default): the tasks of srun, torchrun or mpirun form one job; none: one report per "
-         "host")
+         "host; ignore: as if there were no launcher")
       ->type_name("NAME");
   app.add_option("--rendezvous", given->rendezvous, "Where task 0 is, if the launcher does not say")
       ->type_name("HOST[:PORT]");
@@ -131,15 +134,17 @@ void add_known_failures(CLI::App& app, RunOptions& options) {
   add_baseline(app, options.baseline);
 }
 
-void add_duration(CLI::App& app, double& duration, const std::string& help) {
-  const auto store = [&duration](const std::string& text) {
-    const auto seconds = parse_duration(text);
-    if (!seconds)
+/// `seconds` is a number, or an optional one.
+CLI::Option* add_time(CLI::App& app, const std::string& name, auto& seconds,
+                      const std::string& help) {
+  const auto store = [&seconds, name](const std::string& text) {
+    const double given = parse_duration(text).value_or(0);
+    if (given <= 0)
       throw BadInput(
-          fmt::format("--duration must be such as 90, 90s, 10m or 1.5h, not \"{}\"", text));
-    duration = *seconds;
+          fmt::format("{} must be such as 90, 90s, 10m or 1.5h, not \"{}\"", name, text));
+    seconds = given;
   };
-  app.add_option_function<std::string>("--duration", store, help)->type_name("TIME");
+  return app.add_option_function<std::string>(name, store, help)->type_name("TIME");
 }
 
 /// An acceptance runs what its policy will ask about.
@@ -169,6 +174,9 @@ Action declare_run(CLI::App& app, const Environment& environment) {
                "Run in this process, for a debugger; writes no report");
   app.add_flag("--ctest", given->under_ctest,
                "Use ctest's resource groups, and exit 77 if all is skipped");
+  add_time(app, "--budget", options.cases.budget,
+           "Only the level's most telling cases that fit this time, such as 20s or 5m")
+      ->excludes("--passive", "--workload", "--in-process", "--ctest");
   return [given] { return run(*given); };
 }
 
@@ -181,7 +189,8 @@ Action declare_bench(CLI::App& app, const Environment& environment) {
 
 Action declare_burn(CLI::App& app, const Environment& environment) {
   const auto given = declare_program(app, environment, Program::kBurn);
-  add_duration(app, given->options.cases.duration, "Such as 90, 90s, 10m (default) or 1.5h");
+  add_time(app, "--duration", given->options.cases.duration,
+           "Such as 90, 90s, 10m (default) or 1.5h");
   return [given] { return run(*given); };
 }
 
@@ -194,7 +203,7 @@ Action declare_accept(CLI::App& app, const Environment& environment) {
     app.remove_option(app.get_option(name));
   options.cases.duration = kDefaultDuration;
   options.cases.acceptance_rules = true;
-  add_duration(app, options.cases.duration, "In all, such as 90s, 15m (default) or 1.5h");
+  add_time(app, "--duration", options.cases.duration, "In all, such as 90s, 15m (default) or 1.5h");
   add_known_failures(app, options);
   return [given] {
     take_needs_of_policy(*given);

@@ -58,11 +58,15 @@ std::string unmet_requirement(const Report& report, const FaultInfo& fault) {
   return reason;
 }
 
-void inject_into(RunOptions& options, const FaultInfo& fault, Program command, bool full_matrix) {
+/// Which cases run against a fault.
+enum class Extent : uint8_t { kToFirstCatch, kOwnCases, kAllSuites };
+
+void inject_into(RunOptions& options, const FaultInfo& fault, Program command, Extent extent) {
+  const bool full_matrix = extent == Extent::kAllSuites;
   options.cases.inject = fault.name;
   options.out /= fault.name;
   const bool is_simulated = !fault.bad_device.empty() || !fault.bad_parts.empty();
-  options.fail_fast = !full_matrix && !is_simulated;
+  options.fail_fast = extent == Extent::kToFirstCatch && !is_simulated;
   options.cases.acceptance_rules = is_simulated;
   options.cases.selection = {
       options.cases.selection.level, {full_matrix ? "*" : fault.caught_by}, {}, command};
@@ -70,7 +74,6 @@ void inject_into(RunOptions& options, const FaultInfo& fault, Program command, b
   if (is_of_a_workload(fault.caught_by)) choose_workload("moe", options.cases);
   if (is_simulated) {
     options.hardware.backend = "sim";
-
     options.hardware.devices = {};
   }
 }
@@ -108,11 +111,12 @@ std::pair<Detection, std::string> confirm_catches(const StartedWorker& worker, R
 
 /// Says which cases caught the fault, or why none did.
 std::pair<Detection, std::string> try_fault(const StartedWorker& worker, RunOptions options,
-                                            const FaultInfo& fault, bool full_matrix) try {
+                                            const FaultInfo& fault, Extent extent) try {
   const auto command = program_of(fault.caught_by);
   // A fault of speed is for its own benchmark or load to catch.
-  full_matrix = full_matrix && command == Program::kRun;
-  inject_into(options, fault, command, full_matrix);
+  if (command != Program::kRun) extent = Extent::kToFirstCatch;
+  const bool full_matrix = extent == Extent::kAllSuites;
+  inject_into(options, fault, command, extent);
   const auto report = finished_run(worker.server, options);
 
   Catches catches;
@@ -166,7 +170,7 @@ int most_ranks(const HardwareChoice& choice) {
 }
 
 /// It passes if all that can strike on these devices were caught, and is incomplete if none can.
-int run_selftest(const RunOptions& options, bool full_matrix) {
+int run_selftest(const RunOptions& options, Extent extent) {
   const StartedWorker worker(options);
   const auto faults = chosen_faults(worker.client.description(), options.cases.selection);
   const bool ranks_matter =
@@ -176,7 +180,7 @@ int run_selftest(const RunOptions& options, bool full_matrix) {
   for (const auto& fault : faults) {
     const auto [outcome, text] =
         fault.min_ranks <= ranks
-            ? try_fault(worker, options, fault, full_matrix)
+            ? try_fault(worker, options, fault, extent)
             : std::pair(
                   Detection::kNotApplicable,
                   fmt::format("not applicable: with fewer than {} ranks it changes nothing, "
@@ -211,11 +215,16 @@ int list_faults(const RunOptions& options) {
 Action declare_selftest(CLI::App& app, const Environment& environment) {
   const auto options = std::make_shared<RunOptions>(RunOptions{{environment}});
   add_running_options(app, *options);
-  const auto* all = app.add_flag("--all", "Run every suite against each fault, to the end");
+  auto* all = app.add_flag("--all", "Run every suite against each fault, to the end");
+  const auto* to_the_end =
+      app.add_flag("--to-the-end", "Do not stop a fault's own cases at the first catch")
+          ->excludes(all);
   const auto* list =
       app.add_flag("--list", "Only name the faults, and the cases that should catch them");
   return [=] {
-    return list->as<bool>() ? list_faults(*options) : run_selftest(*options, all->as<bool>());
+    if (list->as<bool>()) return list_faults(*options);
+    const auto own = to_the_end->as<bool>() ? Extent::kOwnCases : Extent::kToFirstCatch;
+    return run_selftest(*options, all->as<bool>() ? Extent::kAllSuites : own);
   };
 }
 

@@ -140,6 +140,9 @@ std::optional<OtherTorch> other_active_torch(const Environment& environment,
 }
 
 Environment with_libtorch(Environment environment, const fs::path& worker) {
+  // The wheel's command has compared the wheel with its Python's torch.
+  if (const auto advice = value_of(environment, "ASSAY_WHEEL_MISMATCH"); !advice.empty())
+    throw Incomplete(advice);
   const auto named = value_of(environment, "ASSAY_LIBTORCH");
   const bool installed = exists(worker.parent_path() / "../share/assay");
   if (named.empty() && !installed) return environment;

@@ -83,7 +83,10 @@ bool Process::wait(std::span<Process> processes, Clock::time_point deadline) {
 }
 
 void Process::collect_stacks(std::span<Process> processes) {
-  for (const auto& process : processes) process.signal(stack_request_signal());
+  for (auto& process : processes) {
+    process.is_asked_for_stack_ = true;
+    process.signal(stack_request_signal());
+  }
   const auto deadline = after(kStackPatience);
   const auto writing = [](const Process& process) { return static_cast<bool>(process.fds_.trace); };
   while (std::ranges::any_of(processes, writing) && wait(processes, deadline)) {
@@ -149,7 +152,9 @@ void Process::read_available() {
     inbox_.append(bytes);
   }
   output_ += read_ready(fds_.output);
-  if (output_.size() > kOutputKept) output_.erase(0, output_.size() - kOutputKept);
+  // Python writes its stacks here, with the most telling frames first.
+  const size_t kept = is_asked_for_stack_ ? kTraceKept : kOutputKept;
+  if (output_.size() > kept) output_.erase(0, output_.size() - kept);
   trace_ = (trace_ + read_ready(fds_.trace)).substr(0, kTraceKept);
 
   if (status.size() == sizeof(int)) {

@@ -66,6 +66,7 @@ class Process {
   ProcessFds fds_;
   std::string outbox_;
   LineBuffer inbox_;
+  bool is_asked_for_stack_ = false;
   std::string output_;
   std::string trace_;
   std::string loading_;

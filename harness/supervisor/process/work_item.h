@@ -19,6 +19,11 @@ struct WorkItem {
     return spec.needs.own_process && ranks == 1 && !spec.needs.collective.empty();
   }
 
+  /// Its process does nothing else, and so stays fit for the next such case.
+  [[nodiscard]] bool only_forks_its_ranks() const {
+    return forks_its_ranks() && spec.needs.takes_running_ranks;
+  }
+
   /// Ranks that share devices have them in turn, from the first again.
   [[nodiscard]] std::vector<int> distinct_devices() const {
     return {devices.begin(), std::find(devices.begin() + 1, devices.end(), devices.front())};

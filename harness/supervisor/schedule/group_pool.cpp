@@ -19,10 +19,10 @@ PooledGroup::PooledGroup(GroupPool& pool, WorkItem shape, bool gets_ready)
   if (gets_ready) group_->start({.connects = connects()});
 }
 
-Attempt PooledGroup::run(const WorkItem& item, bool is_repeat) {
+Attempt PooledGroup::run(const WorkItem& item, bool is_repeat, const WorkItem* upcoming) {
   using namespace std::chrono_literals;
   history_.push_back(&item);
-  auto attempt = try_once(item, is_repeat);
+  auto attempt = try_once(item, is_repeat, upcoming);
   for (int tries = 1; attempt.is_no_result(); ++tries) {
     // A try that ends in the deadline is dear.
     if (tries >= (attempt.status == Status::kTimeout ? 2 : 3)) break;
@@ -30,7 +30,7 @@ Attempt PooledGroup::run(const WorkItem& item, bool is_repeat) {
     if (attempt.shows(kShortage)) pool_.clear();
     std::this_thread::sleep_for(tries * 50ms);
     restart();
-    attempt = try_once(item, is_repeat);
+    attempt = try_once(item, is_repeat, upcoming);
   }
   return attempt;
 }
@@ -40,7 +40,7 @@ void PooledGroup::restart() {
   group_ = std::make_unique<Group>(pool_.factory_, shape_);
 }
 
-Attempt PooledGroup::try_once(const WorkItem& item, bool is_repeat) {
+Attempt PooledGroup::try_once(const WorkItem& item, bool is_repeat, const WorkItem* upcoming) {
   if (std::exchange(is_getting_ready_, false)) {
     if (auto ready = group_->finish(); ready.failed()) {
       ready.needs_restart = true;
@@ -53,7 +53,10 @@ Attempt PooledGroup::try_once(const WorkItem& item, bool is_repeat) {
     }
   }
   const bool picks_devices = shape_.ranks == 1 && shape_.devices.size() > 1;
-  return group_->run({item.spec.id, picks_devices ? item.devices : std::vector<int>(), is_repeat});
+  return group_->run({.id = item.spec.id,
+                      .devices = picks_devices ? item.devices : std::vector<int>(),
+                      .is_repeat = is_repeat,
+                      .upcoming = upcoming == nullptr ? "" : upcoming->spec.id});
 }
 
 void GroupPool::start_ahead(const std::vector<Lane>& lanes) {
@@ -86,7 +89,7 @@ std::unique_ptr<PooledGroup> GroupPool::fresh(const WorkItem& shape) {
 }
 
 void GroupPool::keep(std::unique_ptr<PooledGroup> group) {
-  if (!group || processes_per_device_ == 0 || group->shape().spec.needs.own_process) return;
+  if (!group || !keeps_groups() || group->shape().spec.needs.own_process) return;
   const std::scoped_lock lock(mutex_);
   waiting_.push_front(std::move(group));
 }

@@ -21,7 +21,7 @@ class PooledGroup {
   PooledGroup(GroupPool& pool, WorkItem shape, bool gets_ready);
 
   /// While an attempt is no result, it tries again with fresh processes, a few times.
-  Attempt run(const WorkItem& item, bool is_repeat = false);
+  Attempt run(const WorkItem& item, bool is_repeat = false, const WorkItem* upcoming = nullptr);
 
   [[nodiscard]] const WorkItem& shape() const { return shape_; }
   [[nodiscard]] const std::vector<const WorkItem*>& history() const { return history_; }
@@ -29,7 +29,7 @@ class PooledGroup {
  private:
   /// A failure to get ready counts against the first work item, if that would have met it alone.
   /// Otherwise it is a problem of the run, and the group starts again.
-  Attempt try_once(const WorkItem& item, bool is_repeat);
+  Attempt try_once(const WorkItem& item, bool is_repeat, const WorkItem* upcoming);
   void restart();
 
   [[nodiscard]] bool connects() const {
@@ -51,6 +51,8 @@ class GroupPool {
       : factory_(factory), processes_per_device_(processes_per_device) {}
 
   [[nodiscard]] bool starts_ahead() const { return processes_per_device_ > 1; }
+
+  [[nodiscard]] bool keeps_groups() const { return processes_per_device_ > 0; }
 
   /// Starts a group for each lane that has none, while its devices have room.
   void start_ahead(const std::vector<Lane>& lanes);

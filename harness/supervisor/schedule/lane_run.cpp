@@ -7,9 +7,9 @@
 
 namespace assay {
 
-Attempt LaneRun::run(const WorkItem& item, CaseResult result) {
+Attempt LaneRun::run(const WorkItem& item, CaseResult result, const WorkItem* upcoming) {
   if (!group_) group_ = pool_.take(shape_);
-  auto attempt = group_->run(item, /*is_repeat=*/settings_.expects_failures);
+  auto attempt = group_->run(item, /*is_repeat=*/settings_.expects_failures, upcoming);
   record(attempt, result);
   bool needs_restart = attempt.needs_restart;
   bool is_urgent = false;

@@ -19,6 +19,7 @@ struct ScheduleOptions {
   bool strict = false;  ///< A known defect counts as a failure.
   /// After it, only a case that has failed on other devices still starts.
   std::optional<Clock::time_point> deadline;
+  std::function<bool(const CaseSpec&)> ignores_deadline;  ///< Null if none does.
 };
 
 /// The message of a result that is `not_run` because of the deadline.
@@ -39,11 +40,13 @@ class LaneRun {
     std::function<void(const WorkItem&, CaseResult, bool settled)> publish;
   };
 
-  LaneRun(GroupPool& pool, const WorkItem& shape, const Settings& settings)
-      : pool_(pool), shape_(shape), settings_(settings) {}
+  /// Without a `group` to go on with, it takes one from the pool.
+  LaneRun(GroupPool& pool, const WorkItem& shape, const Settings& settings,
+          std::unique_ptr<PooledGroup> group)
+      : pool_(pool), shape_(shape), settings_(settings), group_(std::move(group)) {}
 
   /// `result` is the work item's result so far. Returns its first attempt.
-  Attempt run(const WorkItem& item, CaseResult result);
+  Attempt run(const WorkItem& item, CaseResult result, const WorkItem* upcoming);
 
   /// Settles the failures that wait. Returns the group if it is still fit for use.
   std::unique_ptr<PooledGroup> finish();

@@ -33,7 +33,9 @@ std::vector<Lane> lanes_of(const std::vector<const WorkItem*>& items, const Back
         !backend.logical_devices && (takes_turns || is_one_process_on_several(*item)) && block;
     const auto& needs = item->spec.needs;
     const auto devices = joint ? std::vector<int>() : item->devices;
-    const auto own = needs.own_process ? item->spec.id : "";
+    const auto own = item->only_forks_its_ranks() ? "forks"
+                     : needs.own_process          ? item->spec.id
+                                                  : "";
     const auto [place, is_new] = lane_of.try_emplace(
         {joint ? std::vector{-1, block.value_or(0)} : devices, item->ranks, own, needs.python},
         lanes.size());

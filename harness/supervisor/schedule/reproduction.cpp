@@ -17,7 +17,7 @@ Reproducer::Reproducer(CaseOptions options, std::vector<std::string> plugins,
 
 std::string Reproducer::command(const std::vector<const WorkItem*>& items,
                                 const std::string& backend) const {
-  const auto& [selection, seed, threads, timeout, duration, data, inject, strict, workload,
+  const auto& [selection, seed, threads, timeout, duration, budget, data, inject, strict, workload,
                workload_argument, required, acceptance_rules] = options_;
   // What a reading has seen under load, it will not see at rest.
   const bool needs_load = items.front()->spec.kind == CaseKind::kReading &&

@@ -16,6 +16,7 @@ struct CaseOptions {
   int threads = 1;
   std::optional<double> timeout;
   double duration = 600;
+  std::optional<double> budget;
   std::filesystem::path data;
   std::string inject;
   bool strict = false;

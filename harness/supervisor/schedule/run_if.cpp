@@ -123,6 +123,10 @@ std::vector<Condition> conditions(const Requirements& needs) {
         "a real accelerator", [](const auto& b) { return b.is_accelerator() || b.rehearsed; },
         "the backend is {}"));
   }
+  if (needs.processor) {
+    all.push_back(backend_condition(
+        "the processor", [](const auto& b) { return b.logical_devices; }, "the backend is {}"));
+  }
   if (needs.min_memory_gib > 0) all.push_back(memory_condition(needs.min_memory_gib));
   if (!needs.collective.empty()) all.push_back(collective_condition(needs.collective));
   if (needs.devices_in_one_process) {

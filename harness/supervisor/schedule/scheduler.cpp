@@ -5,21 +5,30 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 namespace assay {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// On the processor a group costs little, so a lane is shared out among the threads. A share is the
-/// history that a failure may have to replay.
-constexpr size_t kLargestShare = 512;
+/// On the processor a lane is shared out among the threads. A fresh process has to fill LibTorch's
+/// caches, so a group takes share after share, until a failure would have too much to replay.
+constexpr size_t kLongestHistory = 512;
 constexpr size_t kSmallestShare = 16;
 constexpr int kMostTimeouts = 3;
 constexpr int kMostWithoutResult = 5;
 
 /// Claimed like a device.
 constexpr int kHostMemory = -1;
+
+bool goes_on_with(const PooledGroup& group, const Lane& lane) {
+  const auto& shape = group.shape();
+  return shape.devices == lane.shape.devices && shape.spec.id == lane.shape.spec.id &&
+         serves(shape, lane.shape) &&
+         (!shape.spec.needs.own_process || shape.only_forks_its_ranks()) &&
+         group.history().size() + lane.items.size() <= kLongestHistory;
+}
 
 }  // namespace
 
@@ -77,6 +86,7 @@ std::vector<Lane> Scheduler::lanes(const Wanted& wanted) {
         wanted(item) && !held_back(item))
       open.push_back(&item);
   }
+  std::ranges::stable_sort(open, {}, [](const WorkItem* item) { return item->spec.turn(); });
   return lanes_of(open, backend_);
 }
 
@@ -92,7 +102,7 @@ void Scheduler::enqueue(const Lane& lane) {
     std::ranges::move(dealt, std::back_inserter(queue_));
     return;
   }
-  auto size = backend_.is_processor() ? kLargestShare : items.size();
+  auto size = backend_.is_processor() ? kLongestHistory : items.size();
   if (backend_.is_processor() && settings_.options.parallelism > 1 && !items.front()->spec.basic) {
     // Several shares per thread even out cases of unequal length.
     size = std::clamp(items.size() / (8 * static_cast<size_t>(settings_.options.parallelism)),
@@ -109,8 +119,12 @@ void Scheduler::enqueue(const Lane& lane) {
 void Scheduler::work(bool keeps_groups) {
   std::exception_ptr error;
   try {
+    std::unique_ptr<PooledGroup> group;
     while (const auto lane = claim_lane()) {
-      if (auto group = run_lane(*lane); keeps_groups) pool_.keep(std::move(group));
+      if (group && !goes_on_with(*group, *lane)) group.reset();
+      group = run_lane(*lane, std::exchange(group, nullptr));
+      if (keeps_groups && pool_.keeps_groups()) pool_.keep(std::exchange(group, nullptr));
+      if (!backend_.logical_devices || lane->shape.spec.needs.exclusive) group.reset();
       release(*lane);
     }
   } catch (...) {
@@ -154,13 +168,16 @@ void Scheduler::release(const Lane& lane) {
   changed_.notify_all();
 }
 
-std::unique_ptr<PooledGroup> Scheduler::run_lane(const Lane& lane) {
-  LaneRun run(pool_, lane.shape, settings_);
+std::unique_ptr<PooledGroup> Scheduler::run_lane(const Lane& lane,
+                                                 std::unique_ptr<PooledGroup> group) {
+  LaneRun run(pool_, lane.shape, settings_, std::move(group));
   try {
-    for (const auto* item : lane.items) {
-      if (stopping_) break;
+    for (size_t i = 0; i < lane.items.size() && !stopping_; ++i) {
+      const auto* item = lane.items[i];
+      const auto* upcoming =
+          i + kCasesAhead < lane.items.size() ? lane.items[i + kCasesAhead] : nullptr;
       if (held_back(*item) || is_too_late(*item)) continue;
-      const auto attempt = run.run(*item, result_of(*item));
+      const auto attempt = run.run(*item, result_of(*item), upcoming);
       const std::scoped_lock lock(mutex_);
       if (observer_) observer_(*item, attempt);
       // Each has had several tries. Few cases need the temporary folder.
@@ -195,6 +212,8 @@ bool Scheduler::is_too_late(const WorkItem& item) {
   const std::scoped_lock lock(mutex_);
   const auto& deadline = settings_.options.deadline;
   if (!deadline || Clock::now() < *deadline || failed_ids_.contains(item.spec.id)) return false;
+  if (const auto& ignores = settings_.options.ignores_deadline; ignores && ignores(item.spec))
+    return false;
   result_of(item).message = kOutOfTime;
   return true;
 }

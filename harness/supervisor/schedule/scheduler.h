@@ -55,7 +55,7 @@ class Scheduler {
   /// Waits for a lane whose devices are free, and claims them. Nothing when none is left.
   std::optional<Lane> claim_lane();
   void release(const Lane& lane);
-  std::unique_ptr<PooledGroup> run_lane(const Lane& lane);
+  std::unique_ptr<PooledGroup> run_lane(const Lane& lane, std::unique_ptr<PooledGroup> group);
   void publish(const WorkItem& item, CaseResult result, bool settled);
   bool held_back(const WorkItem& item);
   bool is_too_late(const WorkItem& item);

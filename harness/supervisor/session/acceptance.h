@@ -1,7 +1,7 @@
 // The supervisor's side of `assay accept`: the suites, the benchmarks and a burn-in, in a set time.
 #pragma once
 
-#include "harness/supervisor/session/execution.h"
+#include "harness/supervisor/session/time_limit.h"
 
 namespace assay {
 
@@ -25,18 +25,5 @@ class Timetable {
 
 /// The cases of one stage.
 std::vector<CaseSpec> cases_of_stage(const std::vector<CaseSpec>& cases, Program stage);
-
-/// Whether an acceptance runs the case however little time it has: it is among those that find bad
-/// hardware, or a policy asks for it.
-bool is_essential(const CaseSpec& spec, const CaseOptions& options);
-
-/// Whether the acceptance is long enough to try the case at all.
-bool may_fit(const CaseSpec& spec, const CaseOptions& options);
-
-/// Runs the stage's essential cases, and then as many of the others as fit, and adds them to the
-/// report. Its plan then says how many did not. After a device has hung or failed its basics,
-/// nothing more is run.
-void run_stage(const Execution& execution, const std::vector<CaseSpec>& cases,
-               Clock::time_point end);
 
 }  // namespace assay

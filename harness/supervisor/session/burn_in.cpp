@@ -100,12 +100,17 @@ class BurnIn {
     }
     Group group(factory, loads_.front().item);
     size_t slices = 0;
+    double last_end = elapsed();
     const size_t first_rotation = loads_.size();
     for (auto next = loads_.begin(); !is_over() && !loads_.empty();) {
       const auto load = next == loads_.end() ? loads_.begin() : next;
       next = std::next(load);
+      group.start({load->item.spec.id});
+      // Writing the reports takes a while, in which the devices must not idle.
       show_progress(*load);
-      const auto attempt = group.run({load->item.spec.id});
+      const auto attempt = group.finish();
+      const double since_last = elapsed() - last_end;
+      last_end += since_last;
       if (attempt.is_no_result() && !std::exchange(load->had_no_result, true))
         return resume_with(load);
       load->had_no_result = false;
@@ -119,6 +124,7 @@ class BurnIn {
           execution_.schedule.fail_fast && (attempt.failed() || unrepeated > 0) && !gets_second_try;
       if (attempt.status == Status::kPass) {
         load->visited = true;
+        if (slices > first_rotation) note_busy_time(*load, attempt, since_last);
         continue;
       }
       // The devices lack a format. The other loads stay as they are prepared.
@@ -209,6 +215,16 @@ class BurnIn {
         fmt::format("{}, assay {}, LibTorch {}, seed {}, {}", id, kAssayVersion,
                     execution_.torch_version(), execution_.options.seed, fingerprint.stack);
     fingerprinted_.push_back(result);
+  }
+
+  /// `seconds` have passed since the slice before this one ended.
+  void note_busy_time(const Load& load, const Attempt& attempt, double seconds) {
+    for (size_t rank = 0; const auto& end : attempt.ends) {
+      const int device = devices_[rank++];
+      if (end.answer && end.answer->measured)
+        record_.add_time(without_suite(load.item.spec.id), device,
+                         end.answer->measured->busy_seconds, seconds);
+    }
   }
 
   void show_progress(const Load& load) {

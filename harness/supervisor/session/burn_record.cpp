@@ -74,6 +74,12 @@ void BurnRecord::add(const std::string& load, int device, double seconds,
     track(sensor, device, seconds, value).latest.unit = units.at(sensor);
 }
 
+void BurnRecord::add_time(const std::string& load, int device, double busy, double seconds) {
+  auto& own = tracks_.at(device).at(load);
+  own.busy += busy;
+  own.seconds += seconds;
+}
+
 void BurnRecord::write_to(Report& report) const {
   report.series.clear();
   report.benchmarks.clear();
@@ -87,14 +93,17 @@ void BurnRecord::write_to(Report& report) const {
       for (double& value : series.values) value = to_digits(value, 4);
       const double typical = median(series.values);
       if (own.best == 0 || typical <= 0) continue;
-      report.benchmarks.push_back(
-          {.id = "burn/" + id,
-           .devices = {series.device},
-           .value = typical,
-           .unit = series.unit,
-           .spread = robust_deviation(series.values) / typical,
-           .best = own.best,
-           .figures = {{{"checking", own.checking / static_cast<double>(own.samples)}}}});
+      std::map<std::string, double> figures = {
+          {"checking", own.checking / static_cast<double>(own.samples)}};
+      if (own.seconds > 0) figures["busy"] = own.busy / own.seconds;
+      report.benchmarks.push_back({.id = "burn/" + id,
+                                   .devices = {series.device},
+                                   .value = typical,
+                                   .unit = series.unit,
+                                   .spread = robust_deviation(series.values) / typical,
+                                   .best = own.best,
+                                   .figures = figures,
+                                   .threads = own.latest.threads});
     }
   }
 }

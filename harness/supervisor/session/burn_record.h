@@ -33,6 +33,9 @@ class BurnRecord {
 
   void add(const std::string& load, int device, double seconds, const Measured& measured);
 
+  /// For a slice that has been added: how long the device had work, and how long it took in all.
+  void add_time(const std::string& load, int device, double busy, double seconds);
+
   /// Replaces the report's series and benchmarks.
   void write_to(Report& report) const;
 
@@ -52,6 +55,8 @@ class BurnRecord {
     double first = 0;
     double best = 0;
     double checking = 0;  ///< The sum of its shares of the time.
+    double busy = 0;
+    double seconds = 0;
     size_t samples = 0;
   };
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "harness/supervisor/session/progress.h"
 #include "harness/supervisor/session/recorder.h"
 #include "reports/base/errors.h"
@@ -19,6 +21,7 @@ GroupConfig plan_in_process(const RunOptions& options, Environment& environment)
     environment["ASSAY_PYTHON"] = python->program;
   auto cases = session.cases();
   cases.insert(cases.end(), session.readings().begin(), session.readings().end());
+  std::ranges::stable_sort(cases, {}, &CaseSpec::turn);
   const auto items = plan(cases, session.target(), session.report.machine.torch.version);
 
   auto config = config_of(session.factory().common, items.front());

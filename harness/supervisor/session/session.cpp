@@ -17,7 +17,7 @@
 namespace assay {
 namespace {
 
-constexpr int kMostProcessorGroups = 16;
+constexpr int kMostReferenceThreads = 4;
 
 std::vector<Defect> read_defect_files(const RunOptions& options) {
   constexpr size_t kLargestList = size_t{8} << 20U;
@@ -50,6 +50,17 @@ Plan plan_of(const Catalog& catalog, const RunOptions& options) {
   return made;
 }
 
+/// On an accelerator they are no skips, which would breach a policy that requires `bench.*`.
+void drop_cases_of_the_processor(std::vector<CaseSpec>& cases, Plan& plan) {
+  if (std::ranges::all_of(cases, [](const CaseSpec& spec) { return spec.needs.processor; })) return;
+  std::erase_if(cases, [&](const CaseSpec& spec) {
+    if (!spec.needs.processor) return false;
+    const std::string suite(suite_of(spec.id));
+    if (--plan.suites[suite] == 0) plan.suites.erase(suite);
+    return true;
+  });
+}
+
 Report blank_report(const RunOptions& options) {
   return {.run = {.assay_version = kAssayVersion,
                   .started = format_time(std::time(nullptr)),
@@ -64,7 +75,8 @@ Report blank_report(const RunOptions& options) {
                   .injected = options.cases.inject,
                   .threads = options.cases.threads,
                   .group_starts = 0,
-                  .workload = options.cases.workload},
+                  .workload = options.cases.workload,
+                  .budget = options.cases.budget},
           .machine = probe_host(options.worker.environment)};
 }
 
@@ -77,9 +89,10 @@ void note_unfired_fault(Report& report) {
     report.run.problems.emplace_back(kNeverFired);
 }
 
-Session::Session(const RunOptions& options)
+Session::Session(const RunOptions& options, bool in_job)
     : report(blank_report(options)),
       options_(options),
+      in_job_(in_job),
       reproducer_(options.cases, options.worker.plugins, options.out),
       listed_(read_defect_files(options)) {
   if (!options.baseline.empty()) baseline_ = read_baseline(options.baseline);
@@ -110,6 +123,7 @@ void Session::prepare(const ForkServerClient& server) {
     // Readings need neither kernels nor a context.
     if (options_.cases.selection.passive) device.unusable.reset();
   }
+  if (!backend.logical_devices) drop_cases_of_the_processor(cases_, *report.run.plan);
   report.run.backend = backend.name;
   report.run.simulated = backend.simulated;
   report.run.problems = backend.findings;
@@ -120,11 +134,12 @@ void Session::prepare(const ForkServerClient& server) {
     report.run.problems.emplace_back(
         "no accelerator was found; to accept a host that should have none, give --backend cpu");
   auto request = options_.hardware.devices;
-  // A burn-in of the processor takes a logical device for each core.
   if (has_stage(options_.cases.selection.command, Program::kBurn) && backend.logical_devices &&
-      !request.count && request.list.empty())
-    request.count =
-        std::clamp(report.machine.cpu.cores / options_.cases.threads, 2, kMostProcessorGroups);
+      !request.count && request.list.empty()) {
+    processor_load_ =
+        load_for(report.machine.cpu.cores, options_.cases.threads, available_memory(), in_job_);
+    request.count = processor_load_->ranks;
+  }
   target_ = choose_devices(backend, request);
   target_.imports_python = options_.worker.imports_python();
   narrow(target_.devices);
@@ -138,7 +153,8 @@ void Session::narrow(const std::vector<int>& devices) {
 
 void Session::find_python() {
   const bool for_cases = std::ranges::any_of(cases_, [&](const CaseSpec& spec) {
-    return spec.needs.python && (!is_acceptance() || may_fit(spec, options_.cases));
+    return spec.needs.python &&
+           ((!is_acceptance() && !options_.cases.budget) || may_fit(spec, options_.cases));
   });
   if (for_cases || target_.imports_python) target_.python = worker().find_python(target_.backend);
   if (for_cases) report.machine.python = target_.python;
@@ -167,18 +183,23 @@ void Session::begin_monitoring() {
       .begin();
 }
 
-void Session::check(const Tick& tick, bool in_job) {
+void Session::check(const Tick& tick) {
   const auto command = options_.cases.selection.command;
-  const auto times = timetable(in_job);
+  const auto times = timetable();
   for (const auto stage : kStages) {
     // A burn-in loads the whole job at once, so the leader runs it.
-    if (!has_stage(command, stage) || (in_job && stage == Program::kBurn)) continue;
+    if (!has_stage(command, stage) || (in_job_ && stage == Program::kBurn)) continue;
     if (stage == Program::kRun || !is_acceptance()) start_python();
     auto own = execution(report, stage);
     own.tick = tick;
+    if (const auto budget = options_.cases.budget) {
+      // The last twentieth is for the readings and the report.
+      const auto time = std::chrono::duration_cast<Clock::duration>(Seconds(0.95 * *budget));
+      return run_until(own, cases_, start_ + time);
+    }
     if (!is_acceptance()) return execute(own, cases_);
     if (stage == Program::kBurn) times.give_the_rest_to(own);
-    run_stage(own, cases_of_stage(cases_, stage), times.end_of(stage));
+    run_until(own, cases_of_stage(cases_, stage), times.end_of(stage));
   }
 }
 
@@ -209,7 +230,21 @@ Execution Session::execution(Report& into, Program stage) const {
                 {reproducer_, parallelism(stage), options_.fail_fast, options_.cases.strict},
                 into};
   own.options.selection.command = stage;
-  own.factory.common.notes_transport = stage == Program::kBench;
+  auto& common = own.factory.common;
+  common.notes_transport = stage == Program::kBench;
+  common.measures_speed = stage != Program::kRun;
+  if (processor_load_ && stage == Program::kBurn) {
+    common.threads = processor_load_->threads;
+  } else if (processor_load_ && std::ssize(own.target.devices) > kMostProcessorRanks) {
+    own.target.devices.resize(kMostProcessorRanks);
+  }
+  if (stage == Program::kRun && !target_.backend.logical_devices) {
+    // Only cores that would be idle.
+    const int spare =
+        (report.machine.cpu.cores / std::max(1, own.schedule.parallelism)) - options_.cases.threads;
+    common.reference_threads = std::clamp(spare, 0, kMostReferenceThreads);
+    common.shares_values = target_.devices.size() > 1 || common.reference_threads > 0;
+  }
   if (baseline_) {
     // A copy, since groups ask while the report is being written.
     own.is_in_baseline = [baseline = *baseline_, host = Report{report.run, report.machine}](
@@ -233,7 +268,6 @@ GroupFactory Session::factory() const {
        .tensor_folder = options_.dump_tensors ? absolute(options_.out / "tensors").string() : "",
        .data_folder = options_.cases.data.string(),
        .inject = options_.cases.inject,
-       .shares_references = !target_.backend.logical_devices && target_.devices.size() > 1,
        .acceptance_rules = options_.cases.acceptance_rules,
        .workload = options_.cases.selection.workload},
       Seconds(options_.cases.timeout_on(target_.backend)),
@@ -243,7 +277,7 @@ GroupFactory Session::factory() const {
 int Session::parallelism(Program stage) const {
   if (stage == Program::kBench) return is_acceptance() ? 1 : options_.parallelism.value_or(1);
   const int cores =
-      std::clamp(report.machine.cpu.cores / options_.cases.threads, 1, kMostProcessorGroups);
+      std::clamp(report.machine.cpu.cores / options_.cases.threads, 1, kMostProcessorRanks);
   const auto devices = static_cast<int>(target_.devices.size());
   if (target_.backend.is_processor()) return options_.parallelism.value_or(cores);
   const bool is_sim = target_.backend.simulated && !target_.backend.rehearsed;

@@ -8,6 +8,7 @@
 #include "harness/supervisor/session/acceptance.h"
 #include "harness/supervisor/session/health_monitor.h"
 #include "harness/supervisor/session/options.h"
+#include "harness/supervisor/session/processor_load.h"
 #include "reports/baseline/baseline.h"
 
 namespace assay {
@@ -22,7 +23,7 @@ void note_unfired_fault(Report& report);
 /// which conclude() still gives the results so far.
 class Session {
  public:
-  explicit Session(const RunOptions& options);
+  explicit Session(const RunOptions& options, bool in_job = false);
 
   /// Asks for the cases and probes the hardware. `server` must outlive the session.
   void prepare(const ForkServerClient& server);
@@ -36,7 +37,7 @@ class Session {
   void begin_monitoring();
   using Tick = std::function<void(const std::string& status)>;
   /// In a job, it leaves the burn-in to the leader.
-  void check(const Tick& tick, bool in_job = false);
+  void check(const Tick& tick);
   void end_monitoring();
   void conclude();
 
@@ -45,9 +46,7 @@ class Session {
   /// This machine's execution of one of the command's stages, with its results going to `into`.
   [[nodiscard]] Execution execution(Report& into, Program stage) const;
   [[nodiscard]] bool is_acceptance() const { return report.run.command == Program::kAccept; }
-  [[nodiscard]] Timetable timetable(bool in_job) const {
-    return {start_, options_.cases.duration, in_job};
-  }
+  [[nodiscard]] Timetable timetable() const { return {start_, options_.cases.duration, in_job_}; }
   [[nodiscard]] const WorkerClient& worker() const;
   [[nodiscard]] const Target& target() const { return target_; }
   /// The selected cases, apart from the readings.
@@ -64,6 +63,8 @@ class Session {
   void start_python();
 
   const RunOptions& options_;
+  bool in_job_;
+  std::optional<ProcessorLoad> processor_load_;  ///< Unless the devices were named.
   Clock::time_point start_ = Clock::now();
   Reproducer reproducer_;
   std::vector<Defect> listed_;

@@ -1,10 +1,10 @@
 #include "harness/torch/dispatch/dirty_memory.h"
 
+#include <ATen/EmptyTensor.h>
 #include <c10/core/CPUAllocator.h>
 
 #include <cstring>
 
-#include "harness/torch/compat/aten.h"
 #include "harness/torch/dispatch/operator_trace.h"
 
 namespace assay {
@@ -44,6 +44,11 @@ DirtyHostMemory::DirtyHostMemory() {
 DirtyHostMemory::~DirtyHostMemory() {
   if (c10::GetCPUAllocator() == &dirty_allocator())
     c10::SetCPUAllocator(dirty_allocator().usual, kPriority);
+}
+
+at::Tensor plain_host_tensor(int64_t count, at::ScalarType dtype) {
+  return at::detail::empty_generic({count}, c10::GetDefaultCPUAllocator(),
+                                   c10::DispatchKeySet(c10::DispatchKey::CPU), dtype, std::nullopt);
 }
 
 void dirty_cached_blocks(c10::Device device, const std::vector<int64_t>& sizes) {

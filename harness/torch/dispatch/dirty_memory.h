@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "harness/torch/compat/aten.h"
+
 namespace assay {
 
 /// While it lives, every new host tensor is dirty.
@@ -17,6 +19,10 @@ class DirtyHostMemory {
   DirtyHostMemory& operator=(const DirtyHostMemory&) = delete;
   ~DirtyHostMemory();
 };
+
+/// For the harness's own values, which fill it at once. It is never dirty, and any thread may make
+/// one.
+at::Tensor plain_host_tensor(int64_t count, at::ScalarType dtype);
 
 /// Fills and frees blocks of these sizes in bytes. A caching allocator hands them out next.
 void dirty_cached_blocks(c10::Device device, const std::vector<int64_t>& sizes);

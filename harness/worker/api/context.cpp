@@ -1,5 +1,6 @@
 #include "harness/worker/api/context.h"
 
+#include <ATen/Parallel.h>
 #include <c10/util/accumulate.h>
 #include <fmt/ranges.h>
 
@@ -23,10 +24,16 @@
 namespace assay {
 namespace {
 
+/// Without the stack trace that LibTorch appends, which takes milliseconds to make.
+std::string message_of(const std::exception& error) {
+  const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
+  return torch_error == nullptr ? error.what() : torch_error->what_without_backtrace();
+}
+
 bool is_out_of_memory(const std::exception& error) {
   // The host's allocator, a context that does not fit, and the handles of cuBLAS and cuDNN.
   constexpr std::array kWords = {"can't allocate memory", "error: out of memory", "_ALLOC_FAILED"};
-  const std::string_view message = error.what();
+  const auto message = message_of(error);
   return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
          dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
          std::ranges::any_of(kWords, [&](const char* words) {
@@ -57,23 +64,16 @@ std::string word_failure(const std::string& check, std::string_view message) {
                      trimmed(message.substr(0, end)));
 }
 
-/// Without the stack trace that LibTorch appends.
-std::string message_of(const std::exception& error) {
-  const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
-  return torch_error == nullptr ? error.what() : torch_error->what_without_backtrace();
-}
-
 }  // namespace
 
 Context::Context(Rank& rank, const std::string& id, bool is_repeat)
     : rank_(&rank), id_(id), is_repeat_(is_repeat), random_(rank.config().seed, id) {}
 
-NamedReferences Context::once_for_like_devices(
-    const std::string& name, const std::function<NamedReferences()>& compute) const {
+SharedValues Context::shared_values() const {
   const auto& config = rank_->config();
-  if (is_repeat_ || !config.shares_references) return compute();
+  if (is_repeat_ || !config.shares_values) return {};
   const auto& model = backend_info().device(indices().front()).name;
-  return shared_references(fmt::format("{} {} {} {}", config.seed, id_, name, model), compute);
+  return SharedValues(fmt::format("{} {} {}", config.seed, id_, model));
 }
 
 std::vector<Communicator> Context::mesh(const std::vector<int>& shape) {
@@ -169,6 +169,11 @@ bool Context::expect_error(const Check& check, const std::function<void()>& acti
                   fmt::format("expected an error with \"{}\", actual \"{}\"", words, message));
   }
   return expect(check, false, fmt::format("expected an error with \"{}\", but none came", words));
+}
+
+void Context::record(Measured measured) {
+  if (backend().device_type() == at::kCPU) measured.rate.threads = at::get_num_threads();
+  outcome_.measured = std::move(measured);
 }
 
 void Context::skip(std::string_view reason) { GTEST_SKIP() << reason; }

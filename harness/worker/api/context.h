@@ -14,7 +14,7 @@
 #include "harness/oracle/compare.h"
 #include "harness/oracle/random.h"
 #include "harness/worker/api/rank.h"
-#include "harness/worker/api/shared_references.h"
+#include "harness/worker/api/shared_values.h"
 
 namespace assay {
 
@@ -95,10 +95,20 @@ class Context {
   /// The same stream on every rank.
   Random& random() { return random_; }
 
-  /// What `compute` gives, which is called for one of the like devices that run this case. It must
-  /// depend on the seed, the id and `name` alone, and draw no random numbers.
-  [[nodiscard]] NamedReferences once_for_like_devices(
-      const std::string& name, const std::function<NamedReferences()>& compute) const;
+  /// For what depends on the seed and the id alone, so that like devices compute it once. A repeat
+  /// shares nothing.
+  [[nodiscard]] SharedValues shared_values() const;
+
+  /// An object that lives until this process starts another case, so that a repeat finds it.
+  template <class T>
+  T& kept_for_repeat() {
+    if (!rank_->of_latest_case) rank_->of_latest_case = std::make_shared<T>();
+    return *static_cast<T*>(rank_->of_latest_case.get());
+  }
+
+  [[nodiscard]] bool dumps_tensors() const {
+    return !is_repeat_ && !rank_->config().tensor_folder.empty();
+  }
 
   /// `values` on device(), kept under `name` for --dump-tensors.
   at::Tensor input(const std::string& name, const Array& values, at::ScalarType dtype);
@@ -194,7 +204,7 @@ class Context {
   }
 
   /// What a benchmark or a load has measured. It only counts if the case passes.
-  void record(Measured measured) { outcome_.measured = std::move(measured); }
+  void record(Measured measured);
 
   /// For a call of a workload: what it is held to, and how long it takes.
   void note_bound(Bound bound) { outcome_.bound = bound; }
@@ -232,9 +242,6 @@ class Context {
   }
 
   void fail(const Check& check, std::string_view text);
-  [[nodiscard]] bool dumps_tensors() const {
-    return !is_repeat_ && !rank_->config().tensor_folder.empty();
-  }
   void save_tensors();
   [[nodiscard]] bool has_survived(const std::exception& error) const;
 

@@ -43,6 +43,8 @@ class Rank {
 
   /// What cases keep for later ones, by name.
   std::map<std::string, std::shared_ptr<void>> cached;
+  /// What the latest case keeps for its own repeat.
+  std::shared_ptr<void> of_latest_case;
 
  private:
   [[nodiscard]] Rendezvous rendezvous() const;

@@ -26,6 +26,11 @@ std::function<void(const WorkloadFile&)>& workload_loader() {
   return loader;
 }
 
+std::string& built_in_priorities() {
+  static std::string text;
+  return text;
+}
+
 std::string& built_in_defects() {
   static std::string text = "[]";
   return text;

@@ -34,7 +34,9 @@ struct Family {
   std::function<std::vector<Combination>()> listed;
   CaseKind kind = CaseKind::kCompute;
   bool basic = false;
-  bool by_name_only = false;                             ///< No level and no pattern selects it.
+  bool by_name_only = false;  ///< No level and no pattern selects it.
+  /// For a case that is yet to run: work for another thread that fills its shared values.
+  std::function<std::function<void()>(Context&, const Combination&)> prepare;
   std::function<ReplayedCall(const Combination&)> call;  ///< For the calls of a workload.
 };
 
@@ -45,6 +47,9 @@ void register_family(Family family);
 
 /// What registers the families of a workload; empty in a worker without that suite.
 std::function<void(const WorkloadFile&)>& workload_loader();
+
+/// The text of suites/priorities.txt; empty in a worker without the suites.
+std::string& built_in_priorities();
 
 /// The built-in list of known defects, as JSON.
 std::string& built_in_defects();

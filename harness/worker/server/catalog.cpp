@@ -12,6 +12,8 @@
 namespace assay {
 namespace {
 
+constexpr std::string_view kGlobMarks = "*?[\\";
+
 std::string token_of(const AxisPoint& point) {
   auto token = point.label;
   std::ranges::replace(token, '-', '_');
@@ -50,6 +52,39 @@ std::string id_of(const Family& family, const Combination& combination) {
   return id;
 }
 
+struct Priority {
+  int place;
+  bool in_smoke;
+};
+
+/// By id. A line has an id, and then `smoke` if that level is to include the case.
+const std::map<std::string, Priority>& priorities() {
+  static const auto kAll = [] {
+    std::map<std::string, Priority> all;
+    for (const auto& line : split(built_in_priorities(), '\n')) {
+      if (line.empty() || line.starts_with('#')) continue;
+      all.emplace(line.substr(0, line.find(' ')),
+                  Priority{static_cast<int>(all.size()), line.ends_with(" smoke")});
+    }
+    return all;
+  }();
+  return kAll;
+}
+
+/// What a level samples, and what the priorities add to it.
+std::map<Combination, Level> cases_of(const std::vector<Family>& all, const Family& family,
+                                      Level level) {
+  const auto sampled = sample(family, level);
+  std::map<Combination, Level> chosen(sampled.begin(), sampled.end());
+  const auto& listed = priorities();
+  for (auto next = listed.lower_bound(family.name);
+       next != listed.end() && next->first.starts_with(family.name); ++next) {
+    const auto found = next->second.in_smoke ? find_case(all, next->first) : std::nullopt;
+    if (found && found->family == &family) chosen[found->combination] = Level::kSmoke;
+  }
+  return chosen;
+}
+
 CaseSpec spec_of(const Family& family, const Combination& combination, Level level) {
   CaseSpec spec{id_of(family, combination), {}, family.needs, level, family.kind, family.basic};
   for (size_t axis = 0; axis < combination.size(); ++axis) {
@@ -59,6 +94,8 @@ CaseSpec spec_of(const Family& family, const Combination& combination, Level lev
   }
   if (family.further_needs) spec.needs += family.further_needs(combination);
   if (family.call) spec.call = family.call(combination);
+  if (const auto own = priorities().find(spec.id); own != priorities().end())
+    spec.priority = own->second.place;
   return spec;
 }
 
@@ -77,11 +114,47 @@ Level level_for(const Family& family, const Selection& selection) {
   return measures ? std::max(selection.level, Level::kStandard) : selection.level;
 }
 
-/// Spares the sampling of families that a pattern cannot reach.
-bool may_match(const std::string& pattern, const Family& family) {
-  const auto literal = pattern.substr(0, pattern.find_first_of("*?[\\"));
-  return literal.starts_with(family.name) || family.name.starts_with(literal) ||
-         program_of(family.name) == Program::kBench;
+/// Thousands of them may be whole ids, which are looked up.
+class IdPatterns {
+ public:
+  explicit IdPatterns(const std::vector<std::string>& patterns) {
+    for (const auto& pattern : patterns) {
+      const bool is_literal = pattern.find_first_of(kGlobMarks) == std::string::npos;
+      is_literal ? void(literals_.insert(pattern)) : globs_.push_back(pattern);
+    }
+  }
+
+  [[nodiscard]] std::vector<std::string> that_match(const std::string& id) const {
+    std::vector<std::string> found;
+    const auto consider = [&](const std::string& pattern) {
+      if (id_matches(pattern, id)) found.push_back(pattern);
+    };
+    std::ranges::for_each(globs_, consider);
+    if (literals_.empty()) return found;
+    for (const auto& name : {id, without_suite(id)}) {
+      for (const auto& literal : {name, std::string(family_of(name))}) {
+        if (literals_.contains(literal)) consider(literal);
+      }
+    }
+    return found;
+  }
+
+ private:
+  std::vector<std::string> globs_;
+  std::set<std::string> literals_;
+};
+
+/// What every id begins with that each pattern matches, up to the end of a family's name.
+std::set<std::string> starts_of(const std::vector<std::string>& patterns) {
+  std::set<std::string> starts;
+  for (const auto& pattern : patterns)
+    starts.emplace(family_of(pattern.substr(0, pattern.find_first_of(kGlobMarks))));
+  return starts;
+}
+
+/// Spares the sampling of families that a pattern with this start cannot reach.
+bool may_match(const std::string& start, const Family& family) {
+  return family.name.starts_with(start) || program_of(family.name) == Program::kBench;
 }
 
 /// The cases that the filters select, and in `used` the filters that selected any.
@@ -96,25 +169,21 @@ std::vector<CaseSpec> filtered(const std::vector<Family>& all, const Selection& 
   }
   const auto filters =
       selection.filters.empty() ? std::vector<std::string>{"*"} : selection.filters;
+  const IdPatterns patterns(filters);
+  const auto starts = starts_of(filters);
   std::vector<CaseSpec> cases;
   for (const auto& family : all) {
     if (!is_selectable(family, selection)) continue;
     auto candidates = named[&family];
-    if (!family.by_name_only && std::ranges::any_of(filters, [&](const auto& filter) {
-          return may_match(filter, family);
-        })) {
-      for (auto& [combination, level] : sample(family, level_for(family, selection)))
-        candidates[std::move(combination)] = level;
+    if (!family.by_name_only &&
+        std::ranges::any_of(starts, [&](const auto& start) { return may_match(start, family); })) {
+      for (const auto& [combination, level] : cases_of(all, family, level_for(family, selection)))
+        candidates[combination] = level;
     }
     for (const auto& [combination, level] : candidates) {
-      const auto id = id_of(family, combination);
-      bool wanted = false;
-      for (const auto& filter : filters) {
-        if (!id_matches(filter, id)) continue;
-        used.insert(filter);
-        wanted = true;
-      }
-      if (wanted) cases.push_back(spec_of(family, combination, level));
+      const auto matching = patterns.that_match(id_of(family, combination));
+      used.insert(matching.begin(), matching.end());
+      if (!matching.empty()) cases.push_back(spec_of(family, combination, level));
     }
   }
   return cases;
@@ -129,13 +198,17 @@ std::vector<std::string> left_out(const std::vector<Family>& all, Selection sele
   for (const auto& spec : selected) ids[family_of(spec.id)].insert(spec.id);
   std::vector<std::string> names;
   for (const auto& family : all) {
-    if (family.by_name_only || family.level > selection.level || !is_selectable(family, selection))
-      continue;
+    if (family.by_name_only || !is_selectable(family, selection)) continue;
     const auto own = ids.find(family.name);
+    // Sampling takes long, and is not needed to know that a family of this level has some case.
+    if (own == ids.end() && family.level <= selection.level) {
+      names.push_back(family.name);
+      continue;
+    }
     const auto is_selected = [&](const auto& entry) {
-      return own->second.contains(id_of(family, entry.first));
+      return own != ids.end() && own->second.contains(id_of(family, entry.first));
     };
-    if (own == ids.end() || !std::ranges::all_of(sample(family, selection.level), is_selected))
+    if (!std::ranges::all_of(cases_of(all, family, selection.level), is_selected))
       names.push_back(family.name);
   }
   return names;
@@ -208,10 +281,8 @@ Catalog select_cases(const std::vector<Family>& all, const Selection& selection)
   for (const auto& filter : selection.filters) {
     if (!used.contains(filter)) return explain_no_match(all, filter, selection);
   }
-  std::erase_if(cases, [&](const CaseSpec& spec) {
-    return std::ranges::any_of(selection.excludes,
-                               [&](const auto& pattern) { return id_matches(pattern, spec.id); });
-  });
+  const IdPatterns excludes(selection.excludes);
+  std::erase_if(cases, [&](const CaseSpec& spec) { return !excludes.that_match(spec.id).empty(); });
   if (cases.empty())
     return {.error = selection.excludes.empty() ? "this worker has no such cases"
                                                 : "no case is left after --exclude"};

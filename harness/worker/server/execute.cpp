@@ -2,6 +2,8 @@
 
 #include <ATen/Parallel.h>
 #include <gtest/gtest.h>
+#include <malloc.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -17,6 +19,7 @@
 #include "harness/worker/api/context.h"
 #include "harness/worker/api/faults.h"
 #include "harness/worker/server/catalog.h"
+#include "harness/worker/server/reference_threads.h"
 
 namespace assay {
 namespace {
@@ -24,18 +27,22 @@ namespace {
 /// Streams each test's results to the source.
 class Listener final : public testing::EmptyTestEventListener {
  public:
-  Listener(Rank& rank, const CaseSource& source) : rank_(rank), source_(source) {}
+  Listener(Rank& rank, const CaseSource& source)
+      : rank_(rank), source_(source), threads_(rank.config().reference_threads) {}
 
   Context& context() { return *context_; }
 
   [[nodiscard]] const Assignment& assignment() const { return assignment_; }
 
   void OnTestStart(const testing::TestInfo& /*test*/) override {
-    assignment_ = source_.next_case();
+    const auto before = std::exchange(assignment_, source_.next_case());
+    if (assignment_.id != before.id || !assignment_.is_repeat) rank_.of_latest_case.reset();
     current_collective = nullptr;
     set_math_settings();
     if (!assignment_.devices.empty()) rank_.use_only(assignment_.devices);
     context_ = std::make_unique<Context>(rank_, assignment_.id, assignment_.is_repeat);
+    if (rank_.config().reference_threads > 0 && !assignment_.upcoming.empty())
+      prepare(assignment_.upcoming);
   }
 
   void OnTestPartResult(const testing::TestPartResult& result) override {
@@ -49,8 +56,16 @@ class Listener final : public testing::EmptyTestEventListener {
   }
 
  private:
+  void prepare(const std::string& id) {
+    const auto instance = find_case(families(), id);
+    if (!instance || !instance->family->prepare) return;
+    Context later(rank_, id);
+    threads_.add(instance->family->prepare(later, instance->combination));
+  }
+
   Rank& rank_;
   const CaseSource& source_;
+  ReferenceThreads threads_;
   Assignment assignment_;
   std::unique_ptr<Context> context_;
 };
@@ -83,6 +98,13 @@ void get_ready(Context& ctx, bool connects) {
   Context::skip("it only gets the devices ready");
 }
 
+/// Gloo's threads spin while another holds a connection's lock. With more ranks than cores, they
+/// would take that thread's core as they wake, and spin for their whole turn.
+void wake_without_preempting() {
+  const sched_param no_priority{};
+  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &no_priority);
+}
+
 /// The one test, which is repeated for each assignment.
 class CaseTest final : public testing::Test {
  public:
@@ -110,6 +132,9 @@ class CaseTest final : public testing::Test {
 
 void execute_cases(const GroupConfig& config, const std::string& store_path,
                    const CaseSource& source) {
+  if (!config.measures_speed && config.devices.size() > 1) wake_without_preempting();
+  // The largest references would otherwise get fresh pages from the kernel for every tensor.
+  if (!config.measures_speed && !config.python && !config.workload) mallopt(M_MMAP_MAX, 0);
   at::set_num_threads(config.threads);
   Rank rank(config, store_path);
   rank.backend().claim(rank.backend_info(), rank.indices().front());

@@ -15,10 +15,11 @@
 #include "harness/torch/distributed/relay.h"
 #include "harness/torch/python/python.h"
 #include "harness/worker/api/faults.h"
-#include "harness/worker/api/shared_references.h"
+#include "harness/worker/api/shared_values.h"
 #include "harness/worker/server/catalog.h"
 #include "harness/worker/server/execute.h"
 #include "harness/worker/server/fork_server.h"
+#include "harness/worker/server/huge_pages.h"
 #include "harness/worker/server/plugins.h"
 #include "harness/worker/server/python_server.h"
 #include "harness/worker/server/stack_trace.h"
@@ -39,10 +40,11 @@ void load_host_kernels() {
     const auto square = at::ones({32, 32}, dtype);
     square.mm(square).exp();
   }
-  const auto images = at::ones({2, 2, 4, 4});
-  const auto filters = at::ones({2, 2, 3, 3});
-  at::convolution_backward(at::conv2d(images, filters), images, filters, {}, {1, 1}, {0, 0}, {1, 1},
-                           false, {0, 0}, 1, {true, true, false});
+  const auto images = at::ones({5, 2, 6, 6});
+  const auto filters = at::ones({4, 2, 3, 3});
+  const std::vector<int64_t> channels = {4};
+  at::convolution_backward(at::conv2d(images, filters, at::ones(channels), 1, 1), images, filters,
+                           channels, {1, 1}, {1, 1}, {1, 1}, false, {0, 0}, 1, {true, true, true});
 }
 
 Description describe_worker(const std::vector<std::string>& plugins, const OnLoading& on_loading) {
@@ -164,11 +166,12 @@ void prepare_to_serve() {
   load_device_libraries();
   // With another release, any call may crash, and the supervisor is about to say so.
   if (Version(loaded_torch().version) == Version(compiled_torch_version())) load_host_kernels();
-  open_shared_references();
+  open_shared_values();
 }
 
 /// Whether it returns in a fork.
 bool serve(const std::vector<std::string>& plugins) {
+  move_into_huge_pages();
   const auto fds = serve_forks(UniqueFd(kServeFd));
   if (fds) serve_request(*fds, plugins);
   return fds.has_value();

@@ -2,13 +2,13 @@
 
 const MOST_MEASUREMENTS = 2000;
 
-function measurementRow({ host, devices, value, unit, spread, figures, transport }) {
+function measurementRow({ host, devices, value, unit, spread, figures, transport, threads }) {
   const also = Object.entries(figures ?? {})
     .filter(([name]) => name !== "bytes")
     .map(([name, number]) => `${name} ${formatNumber(number, 4)}`);
   return [
     shortened(formatPlace(host, devices), 96),
-    `${formatNumber(value, 4)} ${unit}`,
+    `${formatNumber(value, 4)} ${unit}${threads ? ` on ${threads} thread${threads === 1 ? "" : "s"}` : ""}`,
     Number.isFinite(spread) ? `${(100 * spread).toFixed(1)}%` : "",
     [...also, transport && `via ${transport}`].filter(Boolean).join(", "),
   ];

@@ -1,0 +1,36 @@
+#include "harness/worker/server/huge_pages.h"
+
+#include <sys/mman.h>
+
+#include <bit>
+#include <cstdint>
+#include <sstream>
+
+#include "reports/base/files.h"
+#include "reports/base/text.h"
+
+namespace assay {
+
+void move_into_huge_pages() {
+  // MADV_COLLAPSE, which came with Linux 6.1.
+  constexpr int kCollapse = 25;
+  constexpr uintptr_t kLeastBytes = 16U << 20U;
+  uintptr_t start = 0;
+  uintptr_t end = 0;
+  for (const auto& line : split(read_file("/proc/self/smaps").value_or(""), '\n')) {
+    std::istringstream words(line);
+    if (line.starts_with("Anonymous:")) {
+      std::string label;
+      uintptr_t kibibytes = 0;
+      words >> label >> kibibytes;
+      // A range that is mostly untouched would grow.
+      if (const auto size = end - start; size >= kLeastBytes && 1024 * kibibytes > size / 10 * 9)
+        madvise(std::bit_cast<void*>(start), size, kCollapse);
+    } else if (line.find('-') < line.find(' ')) {
+      char dash = 0;
+      words >> std::hex >> start >> dash >> end;
+    }
+  }
+}
+
+}  // namespace assay
