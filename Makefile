@@ -3,17 +3,23 @@ BUILD ?= build
 PRESET ?= default
 JOBS ?= $(shell nproc)
 TOOLS ?= $(BUILD)/tools
+DIST ?= dist
 FOREIGN ?= xla ipex
+python = $$(realpath -s "$$(command -v "$(or $(PYTHON),python3)")")
 export LIBTORCH PYTHON
 MAKEFLAGS += --no-print-directory
 
-.PHONY: run build package workloads rehearse rehearsal test-rehearsal gpu-acceptance test test-sanitized test-long test-foreign test-parity lint format configure tools
+.PHONY: run build wheel package workloads rehearse rehearsal test-rehearsal gpu-acceptance test test-sanitized test-long test-foreign test-parity test-wheel lint format configure tools
 
 run: build
 	"$(BUILD)/bin/assay" run $(ARGS)
 
 build: configure
 	cmake --build "$(BUILD)" --parallel $(JOBS) --target programs
+
+wheel:
+	"$(or $(PYTHON),python3)" -m pip wheel --no-deps --no-build-isolation --wheel-dir "$(DIST)" \
+	  --config-settings build-dir="$(abspath $(BUILD))" .
 
 package: build
 	cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)"
@@ -35,7 +41,7 @@ rehearsal: build
 	cmake --build "$(BUILD)" --parallel $(JOBS) --target assay_rehearsal
 
 test-rehearsal: rehearsal gpu-acceptance tools
-	ASSAY_BIN="$(abspath $(BUILD))/bin" ASSAY_PYTHON="$$(realpath -s "$$(command -v "$(or $(PYTHON),python3)")")" \
+	ASSAY_BIN="$(abspath $(BUILD))/bin" ASSAY_PYTHON="$(python)" \
 	  "$(TOOLS)/bin/pytest" -q $(or $(TESTS),tests/rehearsal)
 
 gpu-acceptance: build
@@ -79,6 +85,10 @@ test-sanitized:
 test-parity: configure
 	cmake --build "$(BUILD)" --parallel $(JOBS) --target parity_programs
 	ASSAY_BIN="$(abspath $(BUILD))/bin" "$(or $(PYTHON),python3)" -m pytest -q tests/parity
+
+# PYTHON must be as for test-parity.
+test-wheel: tools
+	ASSAY_BIN="$(abspath $(BUILD))/bin" ASSAY_PYTHON="$(python)" "$(TOOLS)/bin/pytest" -q $(or $(TESTS),tests/wheel)
 
 lint: configure tools
 	ci/lint.sh "$(BUILD)" "$(TOOLS)"

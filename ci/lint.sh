@@ -19,13 +19,13 @@ shellcheck .ci/run ci/*.sh
 ci/lint-templates.sh "$2"
 ruff format --quiet --check "${folders[@]}"
 ruff check --quiet "${folders[@]}"
-mypy --no-error-summary ci examples/workloads tests/rehearsal/rehearse.py
+mypy --no-error-summary ci harness/package examples/workloads tests/rehearsal/rehearse.py
 # The worker imports these folders as parts of the package assay.
 package=$(mktemp -d)
 trap 'rm -r "$package"' EXIT
 mkdir "$package/assay"
 ln -s "$PWD"/{fixtures,harness,suites} "$package/assay"
-MYPYPATH=$package mypy --no-error-summary --package assay
+MYPYPATH=$package mypy --no-error-summary --exclude /package/ --package assay
 
 python3 ci/layers.py
 python3 ci/tidy.py "$1" "${cpp[@]}"

@@ -54,6 +54,12 @@ write_basic_package_version_file(assayConfigVersion.cmake COMPATIBILITY AnyNewer
 install(FILES "${PROJECT_BINARY_DIR}/assayConfig.cmake" "${PROJECT_BINARY_DIR}/assayConfigVersion.cmake"
         DESTINATION "${package}")
 
+# The wheel's command compares this with the torch that it finds.
+if(SKBUILD)
+  file(WRITE "${PROJECT_BINARY_DIR}/VERSION" "${SKBUILD_PROJECT_VERSION_FULL}\n")
+  install(FILES "${PROJECT_BINARY_DIR}/VERSION" DESTINATION .)
+endif()
+
 set(flavour cpu)
 if(TARGET LibTorch::CUDA)
   set(flavour "cuda${cuda_release}")

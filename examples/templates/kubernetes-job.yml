@@ -19,8 +19,8 @@ spec:
         - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
       containers:
         - name: assay
-          image: registry.example.com/training:tag # Your training image, with /opt/assay added.
-          command: [/opt/assay/bin/assay, run]
+          image: registry.example.com/assay:tag # Built from assay's Dockerfile, and pushed by you.
+          command: [assay, run]
           args:
             - --backend=cuda
             - --policy=/opt/assay/share/assay/policies/ci-pool.json
