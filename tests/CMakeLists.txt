@@ -3,7 +3,7 @@
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(assay-unit-tests ${sources})
 target_link_libraries(assay-unit-tests PRIVATE
-  assay_supervisor ${ASSAY_WORKER_LIBRARIES} GTest::gmock GTest::gtest_main pugixml::pugixml)
+  assay_supervisor ${ASSAY_WORKER_LIBRARIES} assay_operator_fixtures GTest::gmock GTest::gtest_main pugixml::pugixml)
 target_precompile_headers(assay-unit-tests REUSE_FROM assay_pch)
 add_test(NAME unit COMMAND assay-unit-tests)
 

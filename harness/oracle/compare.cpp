@@ -6,6 +6,15 @@
 #include <numeric>
 
 namespace assay {
+namespace {
+
+/// Whether an error is sure to be within its bound, and to have no more than this margin. Nearly
+/// every element is, and needs no division.
+bool is_below(double error, double bound, double margin) {
+  return error <= std::min(margin, 1.0) * bound && bound < HUGE_VAL;
+}
+
+}  // namespace
 
 double margin_of(double actual, const Approx& expected, NonFinite non_finite) {
   if (!std::isfinite(expected.value)) {

@@ -23,12 +23,6 @@ struct Comparison {
 /// Of one element.
 double margin_of(double actual, const Approx& expected, NonFinite non_finite);
 
-/// Whether an error is sure to be within its bound, and to have no more than this margin. Nearly
-/// every element is, and needs no division.
-inline bool is_below(double error, double bound, double margin) {
-  return error <= std::min(margin, 1.0) * bound && bound < HUGE_VAL;
-}
-
 Comparison compare(const Array& actual, const Expected& expected,
                    NonFinite non_finite = NonFinite::kRefused);
 

@@ -52,11 +52,12 @@ std::string viewer_data(const Report& report) {
   text += "\"cases\":[";
   size_t detail_bytes = 0;
   for (const auto& result : report.cases) {
-    json::Value entry = {{"id", result.id},
-                         {"status", name_of(result.status)},
-                         {"margin", result.margin},
-                         {"seconds", result.seconds}};
-    entry["devices"] = result.devices;
+    auto entry = json::Value::object();
+    json::encode_member(entry, "id", result.id);
+    json::encode_member(entry, "status", result.status);
+    json::encode_member(entry, "margin", result.margin);
+    json::encode_member(entry, "seconds", result.seconds);
+    json::encode_member(entry, "devices", result.devices);
     if (result.host) entry["host"] = *result.host;
     if (result.call && result.call->bound == Bound::kEstimated) entry["estimated"] = true;
     if (!result.message.empty()) entry["message"] = printable(first_line(result.message));
@@ -67,7 +68,7 @@ std::string viewer_data(const Report& report) {
     }
     text += json::dump(entry) + (&result == &report.cases.back() ? "" : ",");
   }
-  return text + "]}";
+  return std::move(text) + "]}";
 }
 
 }  // namespace assay

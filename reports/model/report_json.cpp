@@ -199,7 +199,7 @@ std::string to_json(const Report& report, const Summary& summary) {
   add_lines("series", report.series);
   add_lines("fingerprints", report.fingerprints);
   add_lines("cases", report.cases);
-  return text + "\n}\n";
+  return std::move(text) + "\n}\n";
 }
 
 std::string to_json(const Machine& machine) { return json::dump(json::encode(machine), 2) + "\n"; }

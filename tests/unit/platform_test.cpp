@@ -14,6 +14,7 @@
 #include "harness/torch/backends/cuda/architectures.h"
 #include "harness/torch/backends/cuda/nccl_log.h"
 #include "reports/base/errors.h"
+#include "reports/base/temporary_folder.h"
 
 namespace assay {
 namespace {
@@ -162,51 +163,50 @@ TEST(Architectures, MachineCodeServesItsGenerationAndPtxAllLaterOnes) {
   EXPECT_TRUE(serves("no flags at all", 70));
 }
 
-TEST(AvailableMemory, KeepsWithinEveryControlGroup) {
-  const auto root =
-      std::filesystem::path(testing::TempDir()) / ("assay-memory-" + std::to_string(getpid()));
-  const auto write = [&](const std::string& file, const char* text) {
-    create_directories((root / file).parent_path());
-    std::ofstream(root / file) << text;
-  };
+class ControlGroups : public testing::Test {
+ protected:
+  [[nodiscard]] std::filesystem::path root() const { return folder_.path(); }
+
+  void write(const std::string& file, const char* text) const {
+    create_directories((root() / file).parent_path());
+    std::ofstream(root() / file) << text;
+  }
+
+ private:
+  TemporaryFolder folder_;
+};
+
+TEST_F(ControlGroups, EachLimitsTheAvailableMemory) {
   write("proc/meminfo", "MemTotal: 99 kB\nMemAvailable:   64 kB\n");
   write("proc/self/cgroup", "0::/job/step\n");
   write("sys/fs/cgroup/job/step/memory.max", "max\n");
-  EXPECT_EQ(available_memory(root), 65536);
+  EXPECT_EQ(available_memory(root()), 65536);
   write("sys/fs/cgroup/job/memory.max", "9000\n");
   write("sys/fs/cgroup/job/memory.current", "5000\n");
   write("sys/fs/cgroup/job/memory.stat", "anon 1\ninactive_file 500\n");
-  EXPECT_EQ(available_memory(root), 4500);
+  EXPECT_EQ(available_memory(root()), 4500);
   write("proc/self/cgroup", "4:memory:/job/task\n");
   write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "9000\n");
   write("sys/fs/cgroup/memory/job/memory.usage_in_bytes", "5000\n");
   write("sys/fs/cgroup/memory/job/memory.stat", "inactive_file 0\ntotal_inactive_file 700\n");
-  EXPECT_EQ(available_memory(root), 4700);
-  remove_all(root);
+  EXPECT_EQ(available_memory(root()), 4700);
 }
 
-TEST(GrantedCores, KeepWithinTheQuotaOfEveryControlGroup) {
-  const auto root =
-      std::filesystem::path(testing::TempDir()) / ("assay-cores-" + std::to_string(getpid()));
-  const auto write = [&](const std::string& file, const char* text) {
-    create_directories((root / file).parent_path());
-    std::ofstream(root / file) << text;
-  };
-  const int by_affinity = granted_cores(root);
+TEST_F(ControlGroups, EachLimitsTheGrantedCores) {
+  const int by_affinity = granted_cores(root());
   write("proc/self/cgroup", "0::/job/step\n");
   write("sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
-  EXPECT_EQ(granted_cores(root), by_affinity);
+  EXPECT_EQ(granted_cores(root()), by_affinity);
   write("sys/fs/cgroup/job/cpu.max", "150000 100000\n");
-  EXPECT_EQ(granted_cores(root), std::min(by_affinity, 2));
+  EXPECT_EQ(granted_cores(root()), std::min(by_affinity, 2));
   write("sys/fs/cgroup/job/cpu.max", "50000 100000\n");
-  EXPECT_EQ(granted_cores(root), 1);
+  EXPECT_EQ(granted_cores(root()), 1);
   write("proc/self/cgroup", "3:cpu,cpuacct:/pod\n");
   write("sys/fs/cgroup/cpu,cpuacct/pod/cpu.cfs_period_us", "100000\n");
   write("sys/fs/cgroup/cpu,cpuacct/pod/cpu.cfs_quota_us", "-1\n");
-  EXPECT_EQ(granted_cores(root), by_affinity);
+  EXPECT_EQ(granted_cores(root()), by_affinity);
   write("sys/fs/cgroup/cpu,cpuacct/pod/cpu.cfs_quota_us", "100000\n");
-  EXPECT_EQ(granted_cores(root), 1);
-  remove_all(root);
+  EXPECT_EQ(granted_cores(root()), 1);
 }
 
 TEST(ProcessorLoad, TakesEveryCoreWithNoRankToSpare) {

@@ -64,6 +64,7 @@ std::vector<std::string> causes_of(std::vector<CaseResult> results) {
 // Bad input would put the folder's earlier reports back, and they may be a pass.
 TEST(Messages, ADamagedOneIsNoBadInput) {
   EXPECT_THROW(decode_message<Outcome>("a stray line"), Incomplete);
+  EXPECT_ANY_THROW(decode_message<Outcome>("{}"));
 }
 
 TEST(Causes, AnAutotunedConvolutionAccusesNoDevice) {

@@ -113,6 +113,8 @@ void note_release(const void* block) {
   condition().large_blocks = 0;
 }
 
+bool has_device_fault() { return condition().fault != DeviceFault::kNone; }
+
 void note_kernel(std::string_view name, at::Device device, std::optional<at::Device> other,
                  double seconds) {
   // The matrix product of a benchmark then runs under the floor in published_figures.json.

@@ -171,9 +171,11 @@ void run_on_host(const c10::OperatorHandle& op, std::vector<c10::IValue>* stack)
   HostAliases aliases(op);
   const auto first = stack->size() - op.schema().arguments().size();
   for (size_t i = first; i < stack->size(); ++i) (*stack)[i] = aliases.to_host((*stack)[i]);
-  const double start = thread_seconds();
+  // That clock takes a system call.
+  const bool is_timed = has_device_fault();
+  const double start = is_timed ? thread_seconds() : 0;
   op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
-  aliases.note_duration(thread_seconds() - start);
+  if (is_timed) aliases.note_duration(thread_seconds() - start);
   aliases.update_originals();
   for (size_t i = first; i < stack->size(); ++i) (*stack)[i] = aliases.to_device((*stack)[i]);
 }

@@ -12,6 +12,9 @@
 namespace assay {
 namespace {
 
+enum class LauncherUse : uint8_t { kAuto, kNone, kIgnore };
+constexpr auto spellings(LauncherUse /*tag*/) { return spelled("auto", "none", "ignore"); }
+
 struct RunArguments {
   RunArguments(const Environment& environment, Program program)
       : options{.worker = {environment, {}, has_stage(program, Program::kBurn)},
@@ -22,8 +25,7 @@ struct RunArguments {
   Output output;
   bool in_process = false;
   bool under_ctest = false;
-  bool independent = false;  ///< `--launcher none`
-  bool ignores_launcher = false;
+  LauncherUse launcher = LauncherUse::kAuto;
   std::string rendezvous;
   double join_timeout = 120;
 };
@@ -39,11 +41,11 @@ struct RunArguments {
 }
 
 std::optional<Launch> launch_of(const RunArguments& given) try {
-  return given.under_ctest || given.ignores_launcher
+  return given.under_ctest || given.launcher == LauncherUse::kIgnore
              ? std::nullopt
              : detect_launch(given.options.worker.environment, given.rendezvous);
 } catch (const BadInput&) {
-  if (given.independent) return std::nullopt;
+  if (given.launcher == LauncherUse::kNone) return std::nullopt;
   throw;
 }
 
@@ -81,7 +83,7 @@ int run(RunArguments& given) {
     return conclude(report, given.output);
   };
   if (const auto launch = launch_of(given)) {
-    if (!given.independent)
+    if (given.launcher != LauncherUse::kNone)
       return run_in_job(options, {*launch, Seconds(given.join_timeout), show, remark});
     if (launch->local_task > 0) return leave_to_the_first_task(environment);
     const auto host = probe_host(environment).host;
@@ -101,17 +103,9 @@ std::shared_ptr<RunArguments> declare_program(CLI::App& app, const Environment& 
   auto& options = given->options;
   add_running_options(app, options);
   add_workload(app, options);
-  app.add_option_function<std::string>(
-         "--launcher",
-         [given](const std::string& name) {
-           given->independent = lowercase(name) == "none";
-           given->ignores_launcher = lowercase(name) == "ignore";
-           if (!given->independent && !given->ignores_launcher && lowercase(name) != "auto")
-             throw BadInput(unknown_name("launcher", name, {"auto", "none", "ignore"}));
-         },
-         "auto (default): the tasks of srun, torchrun or mpirun form one job; none: one report per "
-         "host; ignore: as if there were no launcher")
-      ->type_name("NAME");
+  add_choice(app, "launcher", given->launcher,
+             "auto (default): the tasks of srun, torchrun or mpirun form one job; none: one report "
+             "per host; ignore: as if there were no launcher");
   app.add_option("--rendezvous", given->rendezvous, "Where task 0 is, if the launcher does not say")
       ->type_name("HOST[:PORT]");
   add_number(app, "--join-timeout", given->join_timeout, 1.0, kLongestTimeout,
@@ -156,7 +150,7 @@ void take_needs_of_policy(RunArguments& given) try {
   cases.selection.level = std::max(cases.selection.level, policy.level.value_or(Level::kSmoke));
 } catch (const BadInput&) {
   // The other tasks of a job would wait for this one. Task 0 tells them, or names it as differing.
-  if (!launch_of(given) || given.independent) throw;
+  if (!launch_of(given) || given.launcher == LauncherUse::kNone) throw;
 }
 
 }  // namespace

@@ -12,8 +12,6 @@
 namespace assay {
 namespace {
 
-constexpr std::string_view kGlobMarks = "*?[\\";
-
 std::string token_of(const AxisPoint& point) {
   auto token = point.label;
   std::ranges::replace(token, '-', '_');
@@ -119,7 +117,7 @@ class IdPatterns {
  public:
   explicit IdPatterns(const std::vector<std::string>& patterns) {
     for (const auto& pattern : patterns) {
-      const bool is_literal = pattern.find_first_of(kGlobMarks) == std::string::npos;
+      const bool is_literal = pattern.find_first_of(kWildcards) == std::string::npos;
       is_literal ? void(literals_.insert(pattern)) : globs_.push_back(pattern);
     }
   }
@@ -148,7 +146,7 @@ class IdPatterns {
 std::set<std::string> starts_of(const std::vector<std::string>& patterns) {
   std::set<std::string> starts;
   for (const auto& pattern : patterns)
-    starts.emplace(family_of(pattern.substr(0, pattern.find_first_of(kGlobMarks))));
+    starts.emplace(family_of(pattern.substr(0, pattern.find_first_of(kWildcards))));
   return starts;
 }
 
