@@ -1,7 +1,6 @@
 #include "harness/protocol/messages.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "harness/protocol/script_line.h"
 #include "reports/base/json_reader.h"
@@ -23,39 +22,6 @@ void add_sorted(std::vector<std::string>& names, const std::vector<std::string>&
     const auto place = std::ranges::lower_bound(names, name);
     if (place == names.end() || *place != name) names.insert(place, name);
   }
-}
-
-/// One of each passes for every case, with nearly all its members empty or false. Those are left
-/// out.
-template <class Message>
-concept Sparse = std::is_same_v<Message, Assignment> || std::is_same_v<Message, Outcome>;
-
-template <class Member>
-concept Omissible = std::is_same_v<Member, bool> || std::ranges::range<Member>;
-
-bool is_blank(bool flag) { return !flag; }
-bool is_blank(const std::ranges::range auto& list) { return list.empty(); }
-
-template <Sparse Message>
-json::Value encode_sparse(const Message& message) {
-  auto object = json::Value::object();
-  Message::fields(message, [&]<class Member>(const char* key, const Member& member) {
-    if constexpr (Omissible<Member>) {
-      if (is_blank(member)) return;
-    }
-    json::encode_member(object, key, member);
-  });
-  return object;
-}
-
-template <Sparse Message>
-Message decode_sparse(const json::Value& object) {
-  Message message;
-  json::require_type(object.is_object(), "an object", object);
-  Message::fields(message, [&]<class Member>(const char* key, Member& member) {
-    if (!Omissible<Member> || object.contains(key)) json::decode_member(object, key, member);
-  });
-  return message;
 }
 
 }  // namespace
@@ -101,20 +67,12 @@ void Outcome::merge(const Outcome& other) {
 
 template <class Message>
 std::string encode_message(const Message& message) {
-  if constexpr (Sparse<Message>) {
-    return json::dump(encode_sparse(message));
-  } else {
-    return json::dump(json::encode(message));
-  }
+  return json::dump(json::encode(message));
 }
 
 template <class Message>
 Message decode_message(const std::string& line) {
-  if constexpr (Sparse<Message>) {
-    return decode_sparse<Message>(json::parse(line));
-  } else {
-    return json::decode<Message>(json::parse(line));
-  }
+  return json::decode<Message>(json::parse(line));
 }
 
 template std::string encode_message(const Request&);

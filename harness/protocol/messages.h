@@ -73,6 +73,7 @@ struct Assignment {
   bool connects = false;   ///< Getting ready includes the process group.
   std::string upcoming;    ///< The id of a case that the group will get a little later.
 
+  static constexpr bool kOmitsBlanks = true;
   ASSAY_FIELDS(id, devices, is_repeat, connects, upcoming)
 };
 
@@ -231,6 +232,7 @@ struct Outcome {
   std::optional<Remedy> remedy;
   std::optional<int> rdma_adapters;
 
+  static constexpr bool kOmitsBlanks = true;
   ASSAY_FIELDS(status, checks, margin, message, signature, needs_restart, tensors, injected,
                host_fallbacks, measured, attention_kernels, operators, warning, hazard,
                missing_operator, out_of_address_space, bound, call_seconds, parts, at_fault, remedy,

@@ -38,6 +38,7 @@ struct Requirements {
   bool inductor = false;
   bool lightning = false;
 
+  static constexpr bool kOmitsBlanks = true;
   ASSAY_FIELDS(min_devices, ranks, rank_per_device, fewer_ranks_do, each_pair, min_cuda_gpus, bf16,
                fp16, fp64, tf32, amp, streams, hpu, accelerator, processor, min_memory_gib,
                min_torch, max_torch, collective, devices_in_one_process, own_process,

@@ -29,7 +29,7 @@ Value& add_element(Value& array) { return array.emplace_back(); }
 void set_text(Value& into, std::string_view text) { into = std::string(text); }
 
 const Value* find_member(const Value& object, const char* key, bool is_required) {
-  if (const auto found = object.find(key); found != object.end()) return &*found;
+  if (const auto found = object.find(std::string_view(key)); found != object.end()) return &*found;
   if (is_required) throw std::runtime_error("is missing");
   return nullptr;
 }

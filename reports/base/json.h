@@ -27,6 +27,15 @@ constexpr bool kIs<Template<Arguments...>, Template> = true;
 template <class T>
 concept Optional = kIs<T, std::optional> || kIs<T, Boxed>;
 
+/// Such a record leaves out its members that are false or empty. It is for messages that pass for
+/// every case, and no report has one.
+template <class T, class Member>
+concept OmitsBlank =
+    T::kOmitsBlanks && (std::is_same_v<Member, bool> || requires(Member list) { list.empty(); });
+
+inline bool is_blank(bool flag) { return !flag; }
+bool is_blank(const auto& list) { return list.empty(); }
+
 // Compiled once, and not for each of the hundreds of members that the templates below visit.
 namespace detail {
 void make(Value& into, Value::value_t type);
@@ -59,8 +68,12 @@ template <class T>
 void encode_into(Value& into, const T& value) {
   if constexpr (Record<T>) {
     detail::make(into, Value::value_t::object);
-    T::fields(value,
-              [&](const char* key, const auto& member) { encode_member(into, key, member); });
+    T::fields(value, [&]<class Member>(const char* key, const Member& member) {
+      if constexpr (OmitsBlank<T, Member>) {
+        if (is_blank(member)) return;
+      }
+      encode_member(into, key, member);
+    });
   } else if constexpr (NamedEnum<T>) {
     detail::set_text(into, name_of(value));
   } else if constexpr (std::is_same_v<T, std::string>) {
@@ -90,11 +103,12 @@ inline void require_type(bool matches, const char* wanted, const Value& value) {
 template <class T>
 void decode_into(const Value& value, T& result);
 
-/// Reads `object[key]`, naming the key in any error. Only an optional one may be absent.
+/// Reads `object[key]`, naming the key in any error. An optional one may be absent.
 template <class T>
-void decode_member(const Value& object, const char* key, T& member) try {
+void decode_member(const Value& object, const char* key, T& member,
+                   bool may_be_absent = false) try {
   if constexpr (Optional<T>) member.reset();
-  if (const auto* found = detail::find_member(object, key, !Optional<T>))
+  if (const auto* found = detail::find_member(object, key, !Optional<T> && !may_be_absent))
     decode_into(*found, member);
 } catch (const std::exception& error) {
   detail::rethrow_with_key(key, error);
@@ -106,7 +120,9 @@ void decode_into(const Value& value, T& result) {
     decode_into(value, result.emplace());
   } else if constexpr (Record<T>) {
     require_type(value.is_object(), "an object", value);
-    T::fields(result, [&](const char* key, auto& member) { decode_member(value, key, member); });
+    T::fields(result, [&]<class Member>(const char* key, Member& member) {
+      decode_member(value, key, member, OmitsBlank<T, Member>);
+    });
   } else if constexpr (NamedEnum<T>) {
     const auto known = from_name<T>(detail::text_in(value));
     if (!known) detail::refuse_name(detail::text_in(value));

@@ -69,19 +69,30 @@ const std::map<std::string, Priority>& priorities() {
   return kAll;
 }
 
-/// What a level samples, and what the priorities add to it.
-std::map<Combination, Level> cases_of(const std::vector<Family>& all, const Family& family,
-                                      Level level) {
-  const auto sampled = sample(family, level);
-  std::map<Combination, Level> chosen(sampled.begin(), sampled.end());
-  const auto& listed = priorities();
-  for (auto next = listed.lower_bound(family.name);
-       next != listed.end() && next->first.starts_with(family.name); ++next) {
-    const auto found = next->second.in_smoke ? find_case(all, next->first) : std::nullopt;
-    if (found && found->family == &family) chosen[found->combination] = Level::kSmoke;
+/// What each level samples of a family, and what the priorities add to it.
+class LevelCases {
+ public:
+  explicit LevelCases(const std::vector<Family>& all) : all_(all) {}
+
+  const std::map<Combination, Level>& of(const Family& family, Level level) {
+    const auto [place, is_new] = known_.try_emplace({&family, level});
+    auto& chosen = place->second;
+    if (!is_new) return chosen;
+    const auto sampled = sample(family, level);
+    chosen.insert(sampled.begin(), sampled.end());
+    const auto& listed = priorities();
+    for (auto next = listed.lower_bound(family.name);
+         next != listed.end() && next->first.starts_with(family.name); ++next) {
+      const auto found = next->second.in_smoke ? find_case(all_, next->first) : std::nullopt;
+      if (found && found->family == &family) chosen[found->combination] = Level::kSmoke;
+    }
+    return chosen;
   }
-  return chosen;
-}
+
+ private:
+  const std::vector<Family>& all_;
+  std::map<std::pair<const Family*, Level>, std::map<Combination, Level>> known_;
+};
 
 CaseSpec spec_of(const Family& family, const Combination& combination, Level level) {
   CaseSpec spec{id_of(family, combination), {}, family.needs, level, family.kind, family.basic};
@@ -157,7 +168,7 @@ bool may_match(const std::string& start, const Family& family) {
 
 /// The cases that the filters select, and in `used` the filters that selected any.
 std::vector<CaseSpec> filtered(const std::vector<Family>& all, const Selection& selection,
-                               std::set<std::string>& used) {
+                               LevelCases& levels, std::set<std::string>& used) {
   std::map<const Family*, std::map<Combination, Level>> named;
   for (const auto& filter : selection.filters) {
     for (const auto& id : {filter, "bench." + filter}) {
@@ -175,7 +186,7 @@ std::vector<CaseSpec> filtered(const std::vector<Family>& all, const Selection& 
     auto candidates = named[&family];
     if (!family.by_name_only &&
         std::ranges::any_of(starts, [&](const auto& start) { return may_match(start, family); })) {
-      for (const auto& [combination, level] : cases_of(all, family, level_for(family, selection)))
+      for (const auto& [combination, level] : levels.of(family, level_for(family, selection)))
         candidates[combination] = level;
     }
     for (const auto& [combination, level] : candidates) {
@@ -189,7 +200,7 @@ std::vector<CaseSpec> filtered(const std::vector<Family>& all, const Selection& 
 
 /// The families that an unfiltered run of the command would have more of.
 std::vector<std::string> left_out(const std::vector<Family>& all, Selection selection,
-                                  const std::vector<CaseSpec>& selected) {
+                                  LevelCases& levels, const std::vector<CaseSpec>& selected) {
   if (selection.filters.empty() && selection.excludes.empty() && !selection.passive) return {};
   selection.passive = false;
   std::map<std::string_view, std::set<std::string_view>> ids;
@@ -206,7 +217,7 @@ std::vector<std::string> left_out(const std::vector<Family>& all, Selection sele
     const auto is_selected = [&](const auto& entry) {
       return own != ids.end() && own->second.contains(id_of(family, entry.first));
     };
-    if (!std::ranges::all_of(cases_of(all, family, selection.level), is_selected))
+    if (!std::ranges::all_of(levels.of(family, selection.level), is_selected))
       names.push_back(family.name);
   }
   return names;
@@ -214,10 +225,11 @@ std::vector<std::string> left_out(const std::vector<Family>& all, Selection sele
 
 Catalog explain_no_match(const std::vector<Family>& all, const std::string& filter,
                          const Selection& selection) {
+  LevelCases levels(all);
   std::set<std::string> used;
   const auto deeper = filtered(
       all, {Level::kDeep, {filter}, {}, selection.command, selection.passive, selection.workload},
-      used);
+      levels, used);
   if (!deeper.empty()) {
     return {
         .error = fmt::format("--filter \"{}\" matches no case at level {}; it does at --level {}",
@@ -226,7 +238,8 @@ Catalog explain_no_match(const std::vector<Family>& all, const std::string& filt
         .only_at_deeper_level = true};
   }
   for (const auto command : kStages) {
-    if (!filtered(all, {Level::kSmoke, {filter}, {}, command, false, selection.workload}, used)
+    if (!filtered(all, {Level::kSmoke, {filter}, {}, command, false, selection.workload}, levels,
+                  used)
              .empty())
       return {.error = fmt::format(
                   "--filter \"{}\" matches no case here; it does under `assay {}`{}", filter,
@@ -274,8 +287,9 @@ std::optional<Instance> find_case(const std::vector<Family>& all, const std::str
 
 Catalog select_cases(const std::vector<Family>& all, const Selection& selection) {
   check_declarations(all);
+  LevelCases levels(all);
   std::set<std::string> used;
-  auto cases = filtered(all, selection, used);
+  auto cases = filtered(all, selection, levels, used);
   for (const auto& filter : selection.filters) {
     if (!used.contains(filter)) return explain_no_match(all, filter, selection);
   }
@@ -284,7 +298,7 @@ Catalog select_cases(const std::vector<Family>& all, const Selection& selection)
   if (cases.empty())
     return {.error = selection.excludes.empty() ? "this worker has no such cases"
                                                 : "no case is left after --exclude"};
-  auto others = left_out(all, selection, cases);
+  auto others = left_out(all, selection, levels, cases);
   return {.cases = std::move(cases), .left_out = std::move(others)};
 }
 

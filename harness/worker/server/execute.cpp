@@ -2,7 +2,6 @@
 
 #include <ATen/Parallel.h>
 #include <gtest/gtest.h>
-#include <malloc.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -19,6 +18,7 @@
 #include "harness/worker/api/context.h"
 #include "harness/worker/api/faults.h"
 #include "harness/worker/server/catalog.h"
+#include "harness/worker/server/huge_pages.h"
 #include "harness/worker/server/reference_threads.h"
 
 namespace assay {
@@ -133,8 +133,7 @@ class CaseTest final : public testing::Test {
 void execute_cases(const GroupConfig& config, const std::string& store_path,
                    const CaseSource& source) {
   if (!config.measures_speed && config.devices.size() > 1) wake_without_preempting();
-  // The largest references would otherwise get fresh pages from the kernel for every tensor.
-  if (!config.measures_speed && !config.python && !config.workload) mallopt(M_MMAP_MAX, 0);
+  if (!config.measures_speed && !config.python && !config.workload) grow_heap_in_huge_pages();
   at::set_num_threads(config.threads);
   Rank rank(config, store_path);
   rank.backend().claim(rank.backend_info(), rank.indices().front());

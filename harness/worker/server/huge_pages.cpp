@@ -1,9 +1,14 @@
 #include "harness/worker/server/huge_pages.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <bit>
 #include <cstdint>
+#include <cstdlib>
+#include <memory>
 #include <sstream>
 
 #include "reports/base/files.h"
@@ -31,6 +36,16 @@ void move_into_huge_pages() {
       words >> std::hex >> start >> dash >> end;
     }
   }
+}
+
+void grow_heap_in_huge_pages() {
+  // Less than the free memory that main() lets the heap keep.
+  constexpr size_t kBytes = 192U << 20U;
+  mallopt(M_MMAP_MAX, 0);
+  // Under a limit, threads and libraries may need that address space.
+  if (rlimit space{}; getrlimit(RLIMIT_AS, &space) != 0 || space.rlim_cur != RLIM_INFINITY) return;
+  const std::unique_ptr<void, decltype(&free)> block(aligned_alloc(getpagesize(), kBytes), free);
+  if (block) madvise(block.get(), kBytes, MADV_HUGEPAGE);
 }
 
 }  // namespace assay

@@ -40,11 +40,14 @@ void load_host_kernels() {
     const auto square = at::ones({32, 32}, dtype);
     square.mm(square).exp();
   }
-  const auto images = at::ones({5, 2, 6, 6});
-  const auto filters = at::ones({4, 2, 3, 3});
-  const std::vector<int64_t> channels = {4};
-  at::convolution_backward(at::conv2d(images, filters, at::ones(channels), 1, 1), images, filters,
-                           channels, {1, 1}, {1, 1}, {1, 1}, false, {0, 0}, 1, {true, true, true});
+  // oneDNN has other kernels for tiny images.
+  for (const auto& [inputs, side] : {std::pair(2, 6), std::pair(4, 2)}) {
+    const std::vector<int64_t> outputs = {inputs + 2};
+    const auto images = at::ones({5, inputs, side, side});
+    const auto filters = at::ones({outputs.front(), inputs, 3, 3});
+    at::convolution_backward(at::conv2d(images, filters, at::ones(outputs), 1, 1), images, filters,
+                             outputs, {1, 1}, {1, 1}, {1, 1}, false, {0, 0}, 1, {true, true, true});
+  }
 }
 
 Description describe_worker(const std::vector<std::string>& plugins, const OnLoading& on_loading) {
