@@ -68,6 +68,6 @@ Approx exp(const Approx& a) { return function(std::exp, a); }
 Approx log(const Approx& a) { return function(std::log, a); }
 Approx tanh(const Approx& a) { return function(std::tanh, a); }
 
-Approx Sum::mean() const { return total() / moments_.count; }
+Approx Sum::mean() const { return total() / moments_.count(); }
 
 }  // namespace assay

@@ -129,39 +129,46 @@ inline Approx either(const Approx& a, const Approx& b) {
 /// A sum that a kernel may add up in any order.
 class Sum {
  public:
-  /// What the bound needs to know of the terms.
-  struct Moments {
-    double total = 0;
-    double magnitudes = 0;
-    double squares = 0;
-    double inherited = 0;  ///< The terms' own errors.
-    double count = 0;
-
-    /// A term's error may have a cause in common with the others', so these errors add up in full.
-    [[gnu::always_inline]] void add(double value, double error) {
-      total += value;
-      magnitudes += std::abs(value);
-      squares += value * value;
-      inherited += error;
-      count += 1;
+  /// What the bound needs to know of the terms' values, in pairs that one instruction adds.
+  class Moments {
+   public:
+    [[gnu::always_inline]] void add(double value) {
+      total_and_squares_ += Pair{value, value * value};
+      magnitudes_and_count_ += Pair{std::abs(value), 1};
     }
 
     /// What add() will lose of `value`, by Knuth's two-sum.
     [[nodiscard, gnu::always_inline]] double loss_of(double value) const {
-      const double next = total + value;
-      const double taken = next - total;
-      return (total - (next - taken)) + (value - taken);
+      const double next = total() + value;
+      const double taken = next - total();
+      return (total() - (next - taken)) + (value - taken);
     }
+
+    [[nodiscard]] double total() const { return total_and_squares_[0]; }
+    [[nodiscard]] double squares() const { return total_and_squares_[1]; }
+    [[nodiscard]] double magnitudes() const { return magnitudes_and_count_[0]; }
+    [[nodiscard]] double count() const { return magnitudes_and_count_[1]; }
+
+   private:
+    using Pair [[gnu::vector_size(2 * sizeof(double))]] = double;
+
+    Pair total_and_squares_{};
+    Pair magnitudes_and_count_{};
   };
 
+  /// Whether the reference's own rounding must be kept out of the sum. It is 2^-29 of what fp32 may
+  /// lose in each step.
+  static bool needs_compensation(const Format& accumulator) { return accumulator.precision == 53; }
+
   explicit Sum(const Format& accumulator) : accumulator_(&accumulator) {}
-  Sum(const Format& accumulator, const Moments& moments, double lost)
-      : accumulator_(&accumulator), moments_(moments), lost_(lost) {}
+  Sum(const Format& accumulator, const Moments& moments, double inherited, double lost)
+      : moments_(moments), accumulator_(&accumulator), inherited_(inherited), lost_(lost) {}
 
   [[gnu::always_inline]] Sum& operator+=(const Approx& term) {
-    // This keeps the reference's own rounding out of long sums.
-    lost_ += moments_.loss_of(term.value);
-    moments_.add(term.value, term.error);
+    if (needs_compensation(*accumulator_)) lost_ += moments_.loss_of(term.value);
+    moments_.add(term.value);
+    // A term's error may have a cause in common with the others', so these errors add up in full.
+    inherited_ += term.error;
     return *this;
   }
 
@@ -170,30 +177,31 @@ class Sum {
   [[nodiscard]] Approx total(const Format& narrow, int64_t roundings) const;
   /// The total of no more than one term.
   [[nodiscard]] Approx only_term() const {
-    return {moments_.total, std::isfinite(moments_.total) ? moments_.inherited : 0, accumulator_};
+    return {moments_.total(), std::isfinite(moments_.total()) ? inherited_ : 0, accumulator_};
   }
-  [[nodiscard]] double magnitudes() const { return moments_.magnitudes; }
-  [[nodiscard]] int64_t count() const { return static_cast<int64_t>(moments_.count); }
+  [[nodiscard]] double magnitudes() const { return moments_.magnitudes(); }
+  [[nodiscard]] int64_t count() const { return static_cast<int64_t>(moments_.count()); }
   [[nodiscard]] Approx mean() const;
 
  private:
-  const Format* accumulator_;
   Moments moments_;
+  const Format* accumulator_;
+  double inherited_ = 0;  ///< The terms' own errors.
   double lost_ = 0;
 };
 
 inline Approx Sum::total(const Format& narrow, int64_t roundings) const {
-  if (!std::isfinite(moments_.total)) return {moments_.total, 0, accumulator_};
-  const double value = moments_.total + lost_;
+  if (!std::isfinite(moments_.total())) return {moments_.total(), 0, accumulator_};
+  const double value = moments_.total() + lost_;
   // No partial sum is larger than this, in any order that does not depend on the data.
-  const double partial =
-      std::min(moments_.magnitudes, std::abs(value) + (kSigmas / 2 * std::sqrt(moments_.squares)));
+  const double partial = std::min(moments_.magnitudes(),
+                                  std::abs(value) + (kSigmas / 2 * std::sqrt(moments_.squares())));
   const auto error_of = [&](const Format& format, double count) {
     if (count <= 0) return 0.0;
     const double worth = count <= kSigmas * kSigmas ? count : kSigmas * std::sqrt(count);
-    return worth * ((format.roundoff * (partial + moments_.inherited)) + format.underflow);
+    return worth * ((format.roundoff * (partial + inherited_)) + format.underflow);
   };
-  const double added = moments_.inherited + error_of(*accumulator_, moments_.count - 1);
+  const double added = inherited_ + error_of(*accumulator_, moments_.count() - 1);
   const double narrowed =
       std::isfinite(value) ? error_of(narrow, static_cast<double>(roundings)) : 0;
   return {value, added + narrowed, accumulator_};

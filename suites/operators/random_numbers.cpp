@@ -7,6 +7,7 @@
 
 #include "fixtures/axes/dtypes.h"
 #include "fixtures/axes/layouts.h"
+#include "harness/oracle/vectors.h"
 #include "harness/torch/dispatch/recording.h"
 #include "harness/worker/api/case.h"
 
@@ -25,6 +26,15 @@ void expect_count(Context& ctx, const std::string& check, int64_t hits, int64_t 
       (kSigmas * std::sqrt(n * riskiest * (1 - riskiest))) + (kSigmas * kSigmas / 3);
   ctx.expect_close(check, Array({}, static_cast<double>(hits)),
                    scalar({n * (low + high) / 2, bound + (n * (high - low) / 2)}));
+}
+
+ASSAY_WITH_AVX2 int64_t count_up_to(double threshold, const Array& draws) {
+  const double* values = draws.values.data();
+  const int64_t size = draws.size();
+  int64_t count = 0;
+#pragma omp simd reduction(+ : count)
+  for (int64_t i = 0; i < size; ++i) count += values[i] <= threshold ? 1 : 0;
+  return count;
 }
 
 /// Draws that are any power of two apart, or from two calls, agree no more often than by chance.
@@ -135,8 +145,7 @@ void random(Context& ctx, const Distribution& law, at::ScalarType dtype) {
     const double high = law.below(threshold + blur);
     const auto part = ctx.during(fmt::format("up to {}", threshold));
     expect_count(ctx, std::min(high, 1 - low) < 0.01 ? "count in a tail" : "count",
-                 std::ranges::count_if(second.values, [&](double x) { return x <= threshold; }),
-                 law.draws, low, high);
+                 count_up_to(threshold, second), law.draws, low, high);
     if (threshold == law.thresholds.front())
       expect_independent(ctx, first, second, threshold, low, high);
   }
