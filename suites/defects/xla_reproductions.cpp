@@ -1,6 +1,7 @@
 // The defects of PyTorch/XLA, as seen with its CPU client.
 #include <numbers>
 
+#include "fixtures/operators/aten_call.h"
 #include "suites/defects/reproduction.h"
 
 namespace assay::defects_suite {
@@ -114,6 +115,12 @@ void xla_batch_norm_widens_its_output(Context& ctx, bool trigger) {
   ctx.expect_equal("result", output.scalar_type(), at::kBFloat16);
 }
 ASSAY_REPRODUCTION(xla_batch_norm_widens_its_output);
+
+void xla_maximum_does_not_widen(Context& ctx, bool trigger) {
+  const auto beyond_fp16 = filled(ctx, {1}, 0x1p20, trigger ? at::kBFloat16 : at::kFloat);
+  expect_near(ctx, at::maximum(filled(ctx, {1}, 1, at::kHalf), beyond_fp16), 0x1p20);
+}
+ASSAY_REPRODUCTION(xla_maximum_does_not_widen);
 
 void xla_misplaces_writes_to_gapped_views(Context& ctx, bool trigger) {
   const auto add_to_a_view = [&](at::Tensor buffer) {
@@ -237,6 +244,15 @@ void xla_fused_optimizers_assert(Context& ctx, bool trigger) {
   expect_near(ctx, parameter, 1);
 }
 ASSAY_REPRODUCTION(xla_fused_optimizers_assert);
+
+void xla_grouped_product_crashes(Context& ctx, bool trigger) {
+  const auto ones = filled(ctx, {2, 8, 8}, 1);
+  expect_near(
+      ctx,
+      trigger ? ops::call_aten("_grouped_mm", {ones, ones, {}, {}, {}}).front() : ones.bmm(ones),
+      8);
+}
+ASSAY_REPRODUCTION(xla_grouped_product_crashes);
 
 }  // namespace
 }  // namespace assay::defects_suite
