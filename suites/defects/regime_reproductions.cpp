@@ -117,6 +117,12 @@ void view_as_real_refuses_some_gradients(Context& ctx, bool trigger) {
 }
 ASSAY_REPRODUCTION(view_as_real_refuses_some_gradients);
 
+void fft_refuses_expanded_tensors(Context& ctx, bool trigger) {
+  const auto ones = at::ones({}, floats_on(ctx)).expand({12});
+  expect_near(ctx, at::real(at::fft_rfft(trigger ? ones : ones.contiguous()))[0], 12);
+}
+ASSAY_REPRODUCTION(fft_refuses_expanded_tensors);
+
 // --- Processors with wider vectors.
 
 bool skips_without(const std::string& instructions) {
