@@ -4,6 +4,7 @@ The wheel serves one build of torch, so it cannot name torch among its requireme
 fetch another.
 """
 
+import functools
 import importlib
 import os
 import re
@@ -36,6 +37,7 @@ def outside_isolation() -> dict[str, str]:
     return environment
 
 
+@functools.cache
 def installed_torch() -> Path:
     found = subprocess.check_output([ROOT / "ci/python-torch.sh"], env=outside_isolation())
     if not found:

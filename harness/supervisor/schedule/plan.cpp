@@ -101,4 +101,9 @@ std::vector<CaseResult> initial_results(const std::vector<WorkItem>& items,
   return results;
 }
 
+void subtract_case(const CaseSpec& spec, Plan& from) {
+  const std::string suite(suite_of(spec.id));
+  if (--from.suites[suite] <= 0) from.suites.erase(suite);
+}
+
 }  // namespace assay

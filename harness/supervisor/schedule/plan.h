@@ -17,4 +17,7 @@ std::vector<CaseResult> initial_results(const std::vector<WorkItem>& items,
 
 bool any_in_python(const std::vector<CaseSpec>& cases);
 
+/// Takes a case that will have no result out of the plan's counts.
+void subtract_case(const CaseSpec& spec, Plan& from);
+
 }  // namespace assay

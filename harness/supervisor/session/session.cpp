@@ -54,10 +54,8 @@ Plan plan_of(const Catalog& catalog, const RunOptions& options) {
 void drop_cases_of_the_processor(std::vector<CaseSpec>& cases, Plan& plan) {
   if (std::ranges::all_of(cases, [](const CaseSpec& spec) { return spec.needs.processor; })) return;
   std::erase_if(cases, [&](const CaseSpec& spec) {
-    if (!spec.needs.processor) return false;
-    const std::string suite(suite_of(spec.id));
-    if (--plan.suites[suite] == 0) plan.suites.erase(suite);
-    return true;
+    if (spec.needs.processor) subtract_case(spec, plan);
+    return spec.needs.processor;
   });
 }
 

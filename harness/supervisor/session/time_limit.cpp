@@ -153,8 +153,7 @@ void note_unreached(const std::vector<CaseSpec>& cases, Program stage, Report& r
   for (const auto& spec : cases) {
     if (reached.contains(spec.id)) continue;
     ++unreached[std::string(name_of(stage))];
-    const std::string suite(suite_of(spec.id));
-    if (--plan.suites[suite] <= 0) plan.suites.erase(suite);
+    subtract_case(spec, plan);
     add_new(plan.left_out, {std::string(family_of(spec.id))});
   }
 }
