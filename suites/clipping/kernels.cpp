@@ -29,16 +29,22 @@ Tensors gradients_sized(Context& ctx, const std::vector<int64_t>& sizes, at::Sca
 
 const std::vector<int64_t> kOrdinarySizes = {1, 7, 67, 1024};
 
+/// A lazy backend takes seconds to compile the concatenation of a long list.
+at::Tensor flattened_on_host(const Tensors& tensors) {
+  return flattened(transformed(tensors, [](const at::Tensor& tensor) { return tensor.cpu(); }));
+}
+
 void expect_clipped_by_norm(Context& ctx, const Tensors& gradients, double type, double threshold,
                             bool foreach) {
-  const auto before = held(flattened(gradients));
+  const auto before = held(flattened_on_host(gradients));
   const auto norm = reference::total_norm(gradients, type);
   const double limit = threshold * norm.value;
 
   const auto returned = clip(gradients, {.max_norm = limit, .norm_type = type, .foreach = foreach});
+  ctx.backend().mark_step();
 
   ctx.expect_close("norm", returned, scalar(norm));
-  ctx.expect_close("clipped", flattened(gradients),
+  ctx.expect_close("clipped", flattened_on_host(gradients),
                    reference::clipped_by_norm(before, norm, limit));
 }
 

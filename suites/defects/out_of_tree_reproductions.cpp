@@ -7,7 +7,8 @@
 namespace assay::defects_suite {
 namespace {
 
-// --- LibTorch's generic kernels, and its fallback to the host.
+// --- LibTorch's generic kernels, and its fallback to the host. The lazy backend has some
+// of these defects in kernels that it registers as its own.
 
 /// A vendor's own kernel may fail a trigger in the same way, and must not be excused.
 bool skips_for_own_kernel(Context& ctx, std::initializer_list<const char*> operators) {
@@ -32,11 +33,16 @@ void generic_norms_round_to_16_bits(Context& ctx, bool trigger) {
 }
 ASSAY_REPRODUCTION(generic_norms_round_to_16_bits);
 
-void generic_norms_widen_their_output(Context& ctx, bool trigger) {
-  if (skips_for_own_kernel(ctx, {kLayerNorm, kGroupNorm})) return;
+void lazy_group_norm_widens_its_output(Context& ctx, bool trigger) {
   const auto input = at::ones({2, 4, 2}, narrow_if(true, ctx));
   const auto weight = at::ones({4}, narrow_if(!trigger, ctx));
   ctx.expect_equal("result", at::group_norm(input, 2, weight, weight).scalar_type(), at::kBFloat16);
+}
+ASSAY_REPRODUCTION(lazy_group_norm_widens_its_output);
+
+void generic_norms_widen_their_output(Context& ctx, bool trigger) {
+  if (!skips_for_own_kernel(ctx, {kLayerNorm, kGroupNorm}))
+    lazy_group_norm_widens_its_output(ctx, trigger);
 }
 ASSAY_REPRODUCTION(generic_norms_widen_their_output);
 
@@ -57,22 +63,39 @@ void generic_group_norm_refuses_channels_last(Context& ctx, bool trigger) {
 }
 ASSAY_REPRODUCTION(generic_group_norm_refuses_channels_last);
 
-void generic_group_norm_refuses_empty_batches(Context& ctx, bool trigger) {
-  if (skips_for_own_kernel(ctx, {kGroupNorm})) return;
+void lazy_group_norm_refuses_empty_batches(Context& ctx, bool trigger) {
   const auto input = at::ones({trigger ? 0 : 1, 4, 3}, floats_on(ctx));
-  ctx.expect_equal("result", at::group_norm(input, 2).numel(), input.numel());
+  ctx.expect_equal("result", to_array(at::group_norm(input, 2)).size(), input.numel());
+}
+ASSAY_REPRODUCTION(lazy_group_norm_refuses_empty_batches);
+
+void generic_group_norm_refuses_empty_batches(Context& ctx, bool trigger) {
+  if (!skips_for_own_kernel(ctx, {kGroupNorm})) lazy_group_norm_refuses_empty_batches(ctx, trigger);
 }
 ASSAY_REPRODUCTION(generic_group_norm_refuses_empty_batches);
 
-// The operator's schema does not say that it writes to them, so they are not copied back.
-void fallback_loses_running_statistics(Context& ctx, bool trigger) {
-  if (skips_for_own_kernel(ctx, {"aten::native_batch_norm"})) return;
+void lazy_loses_running_statistics(Context& ctx, bool trigger) {
   const auto mean = at::zeros({1}, floats_on(ctx));
   const auto results = at::native_batch_norm(at::full({2, 1}, 3, floats_on(ctx)), {}, {}, mean,
                                              at::ones_like(mean), true, /*momentum=*/1, 1e-5);
   expect_near(ctx, trigger ? mean : std::get<1>(results), 3);
 }
+ASSAY_REPRODUCTION(lazy_loses_running_statistics);
+
+// The operator's schema does not say that it writes to them, so they are not copied back.
+void fallback_loses_running_statistics(Context& ctx, bool trigger) {
+  if (!skips_for_own_kernel(ctx, {"aten::native_batch_norm"}))
+    lazy_loses_running_statistics(ctx, trigger);
+}
 ASSAY_REPRODUCTION(fallback_loses_running_statistics);
+
+// XLA and the lazy backend each bring an autograd function of their own for it.
+void max_pool_has_no_second_derivative(Context& ctx, bool trigger) {
+  const auto input = sent(ctx, at::tensor({1.0, 2.0}).view({1, 1, 1, 1, 2})).requires_grad_();
+  const auto pooled = trigger ? at::max_pool3d(input, {1, 1, 2}) : input.amax(-1);
+  expect_near(ctx, differentiated_twice(input, pooled), 1);
+}
+ASSAY_REPRODUCTION(max_pool_has_no_second_derivative);
 
 // --- OpenReg.
 

@@ -121,7 +121,7 @@ void geometry(Context& ctx) {
   expect("sym_size.int", {-1}, 7);
   expect("sym_numel", {}, 35);
   expect("sym_stride.int", {0}, view.stride(0));
-  expect("sym_storage_offset", {}, view.storage_offset());
+  expect("sym_storage_offset", {}, view.sym_storage_offset().expect_int());
   if (has_operator("sym_is_contiguous"))
     expect("sym_is_contiguous", {at::MemoryFormat::Contiguous}, view.is_contiguous() ? 1 : 0);
 }

@@ -135,7 +135,10 @@ class GuardedOptimizer {
       Context::skip("this backend has no fused Adagrad");
       return false;
     }
-    const auto take_step = [&] { optimizer_.step(scaling); };
+    const auto take_step = [&] {
+      optimizer_.step(scaling);
+      ctx_->backend().mark_step();
+    };
     if (!fused || !irregular_layout) {
       take_step();
       return true;

@@ -17,5 +17,7 @@ def assay_plugin(registry: Any) -> None:
     registry.add_device_type("lazy", lambda: 1)
     registry.describe_devices(lambda index: {"name": "TorchScript on the processor"})
     registry.declare_on_processor()
+    # torch/csrc/lazy/ts_backend/ts_backend_impl.cpp
+    registry.declare_unsupported("accelerator.device_count", "it counts a GPU on any machine")
     registry.set_synchronize(synchronize)
     registry.set_mark_step(torch._lazy.mark_step)

@@ -163,14 +163,15 @@ void Session::start_python() {
   auto& python = target_.python;
   if (!python || python->lacks.contains(kPython)) return;
   // Inductor asks every kind of accelerator whether it is there, and a vendor's may not survive a
-  // fork after that.
-  const bool whole = report.machine.python && !target_.backend.external;
+  // fork after that. Where the processor stands in there is no such driver, and a package that
+  // imports Inductor then loads in a tenth of the time.
+  const auto& backend = target_.backend;
+  const bool whole = backend.external ? backend.is_processor() : report.machine.python.has_value();
   const bool lightning =
       !python->lacks.contains(kLightning) &&
       std::ranges::any_of(cases_, [](const CaseSpec& spec) { return spec.needs.lightning; });
   const auto for_suites = lightning ? Preload::kWithLightning : Preload::kSuites;
-  python_server_ =
-      worker().start_python(target_.backend, whole ? for_suites : Preload::kTorch, *python);
+  python_server_ = worker().start_python(backend, whole ? for_suites : Preload::kTorch, *python);
   if (report.machine.python) report.machine.python = python;
 }
 

@@ -20,7 +20,9 @@ Autocast::~Autocast() {
 }
 
 std::optional<at::ScalarType> Autocast::current(at::DeviceType device_type) {
-  if (!at::autocast::is_autocast_enabled(device_type)) return std::nullopt;
+  if (!at::autocast::is_autocast_available(device_type) ||
+      !at::autocast::is_autocast_enabled(device_type))
+    return std::nullopt;
   return at::autocast::get_autocast_dtype(device_type);
 }
 

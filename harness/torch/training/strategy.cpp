@@ -6,12 +6,12 @@
 #include <stdexcept>
 
 #include "harness/torch/distributed/spawn.h"
+#include "harness/torch/training/replica.h"
 
 namespace assay {
 namespace {
 
-/// One replica per chunk, each on its device and thread. The replicas' parameters are copies made
-/// under autograd, so their gradients add up in the original's.
+/// One replica per chunk, each on its device and thread.
 at::Tensor parallel_forward(const Strategy& strategy, const at::Tensor& input) {
   auto& backend = strategy.backend();
   const auto indices = strategy.own_devices();
@@ -20,12 +20,8 @@ at::Tensor parallel_forward(const Strategy& strategy, const at::Tensor& input) {
 
   // All are copied before any runs, since the root's buffers change during its forward.
   std::vector<ModulePtr> replicas = {strategy.module()};
-  for (size_t i = 1; i < chunks.size(); ++i) {
-    const auto copy = [&](const at::Tensor& tensor) {
-      return tensor.to(backend.device(indices[i]), tensor.scalar_type(), false, /*copy=*/true);
-    };
-    replicas.push_back(strategy.module()->replicate(copy, copy));
-  }
+  for (size_t i = 1; i < chunks.size(); ++i)
+    replicas.push_back(replica_on(*strategy.module(), backend, backend.device(indices[i])));
   std::vector<std::future<at::Tensor>> running;
   running.reserve(chunks.size());
   for (size_t i = 0; i < chunks.size(); ++i) {

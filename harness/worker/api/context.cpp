@@ -253,7 +253,9 @@ void Context::run(const std::function<void(Context&)>& body) {
     } else {
       body(*this);
     }
-    rank_->synchronize();
+    // A lazy backend raises the error of a missing operator again at its next wait.
+    const auto wait = [&] { rank_->synchronize(); };
+    outcome_.missing_operator.empty() ? wait() : skip_if_unimplemented(wait);
   } catch (const RankDied& death) {
     outcome_.needs_restart = true;
     fail(crash_signature(death.wait_status), death.what());

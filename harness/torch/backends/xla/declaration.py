@@ -53,8 +53,12 @@ def assay_plugin(registry: Any) -> None:
     registry.set_synchronize(_synchronize)
     registry.set_mark_step(torch_xla.sync)
     registry.set_seeding(lambda device, seed: torch_xla.manual_seed(seed, str(device)))
+    # torch_xla/csrc/dtype.cpp
+    registry.declare_unsupported("operators.cast_mx_scales", "XLA has no dtype for MX scales")
     registry.add_version("torch_xla", torch_xla.__version__)
     registry.add_setting("pjrt_device", xr.device_type())
+    if flags := os.environ.get("XLA_FLAGS"):
+        registry.add_setting("xla_flags", flags)
     # By default a TPU multiplies fp32 matrices in bf16.
     torch_xla._XLAC._xla_set_mat_mul_precision("highest")
     registry.add_setting("matmul_precision", "highest")
@@ -64,5 +68,8 @@ def assay_plugin(registry: Any) -> None:
         registry.declare_hardware(0x1D0F, "/dev/neuron[0-9]*", "NEURON_RT_VISIBLE_CORES")
     if xr.device_type() == "CPU":
         registry.declare_on_processor()
+        # A compiled program takes up to a hundred of the 65,530 memory mappings that Linux allows,
+        # and 2,048 are kept by default (torch_xla/csrc/xla_graph_executor.cpp).
+        os.environ.setdefault("XLA_COMPILATION_CACHE_SIZE", "256")
         # torch_xla/csrc/runtime/pjrt_registry.cpp gives this client no coordinator.
         registry.declare_no_process_group("XLA's CPU client joins threads, and not processes")
