@@ -4,7 +4,7 @@ PRESET ?= default
 JOBS ?= $(shell nproc)
 TOOLS ?= $(BUILD)/tools
 DIST ?= dist
-FOREIGN ?= xla ipex
+FOREIGN ?= xla ipex lazy
 python = $$(realpath -s "$$(command -v "$(or $(PYTHON),python3)")")
 export LIBTORCH PYTHON
 MAKEFLAGS += --no-print-directory

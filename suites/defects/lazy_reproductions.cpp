@@ -72,12 +72,10 @@ void lazy_untracked_batch_norm_has_no_second_derivative(Context& ctx, bool trigg
 ASSAY_REPRODUCTION(lazy_untracked_batch_norm_has_no_second_derivative);
 
 void lazy_distance_has_no_second_derivative(Context& ctx, bool trigger) {
-  const auto leaf = filled(ctx, {2}, 3).requires_grad_();
-  const auto other = filled(ctx, {2}, 1).requires_grad_(trigger);
-  const auto distance = at::l1_loss(leaf, other, at::Reduction::Sum);
-  const auto first = gradients_of({distance}, {leaf}, {at::ones_like(distance)}, true).front();
-  (first + leaf).sum().backward();
-  expect_near(ctx, leaf.grad(), 1);
+  const auto input = filled(ctx, {2}, 3).requires_grad_();
+  const auto target = filled(ctx, {2}, 1).requires_grad_();
+  const auto distance = at::l1_loss(input, target, at::Reduction::None);
+  expect_near(ctx, differentiated_twice(trigger ? target : input, distance).abs(), 1);
 }
 ASSAY_REPRODUCTION(lazy_distance_has_no_second_derivative);
 

@@ -9,16 +9,25 @@ def lazy(assay):
     return with_plugin(assay, "torch_lazy", "auto")
 
 
-def test_it_computes_and_trains(lazy):
-    trains = "strategies.follows_single_device/single/32_true/1/mlp/2"
-    reports = lazy(
-        "--level", "smoke", filters=["basics.*", "operators.mm", "operators.erf/*y", trains]
-    )
+@pytest.mark.parametrize("level", ["smoke", "standard"])
+def test_every_failure_is_a_confirmed_defect(lazy, level):
+    reports = lazy("--level", level)
     assert (reports.verdict, reports.json["run"]["devices"]) == ("pass", ["lazy:0"]), reports.text
     assert "only the processor was checked" in reports.text
-    assert reports.statuses()[trains] == "pass"
-    assert any(case["id"].startswith("operators.mm/") for case in computed_on_the_device(reports))
+    statuses = reports.statuses()
+    assert statuses["strategies.follows_single_device/single/32_true/1/mlp/2"] == "pass"
+    # A backend without autocast still has the precisions that need none.
+    assert statuses["precision.dtype_contract/single/32_true"] == "pass"
+    computed = [case["id"] for case in computed_on_the_device(reports)]
+    assert len(computed) >= 500
+    assert any(name.startswith("operators.mul/") and "foreach" in name for name in computed)
     assert "aten::erf" in reports.json["summary"]["host_fallbacks"]
+
+
+def test_a_missing_operator_is_a_skip_although_its_error_comes_twice(lazy):
+    missing = "operators.reduce_all/bf16/trace/self_strided/tail/whole"
+    reports = lazy(filters=[missing, "operators.reduce_all/fp32/trace/*"])
+    assert (reports.verdict, reports.statuses()[missing]) == ("pass", "skip"), reports.text
 
 
 def test_an_injected_fault_is_caught(lazy):

@@ -12,11 +12,12 @@ def xla(assay):
     return with_plugin(assay, "torch_xla", "xla", PJRT_DEVICE="CPU", CPU_NUM_DEVICES="2")
 
 
-@pytest.mark.parametrize("level", ["smoke", "standard"])
-def test_every_failure_is_a_confirmed_defect(assay, xla, level):
-    reports = xla("--level", level)
+# The second device would compile all the same programs again, which doubles the hour of `standard`.
+@pytest.mark.parametrize(("level", "devices"), [("smoke", 2), ("standard", 1)])
+def test_every_failure_is_a_confirmed_defect(assay, xla, level, devices):
+    reports = xla("--level", level, "--devices", devices)
     assert reports.verdict == "pass", reports.text
-    assert reports.json["run"]["devices"] == ["xla:0", "xla:1"]
+    assert reports.json["run"]["devices"] == ["xla:0", "xla:1"][:devices]
     assert reports.json["run"]["processor_only"]
     assert backend_of(reports.json)["versions"] == {"torch_xla": "2.9.0"}
     assert len(computed_on_the_device(reports)) >= 500
@@ -26,6 +27,12 @@ def test_every_failure_is_a_confirmed_defect(assay, xla, level):
     _, own = json.loads(assay("compare", "cpu", assay.out, "--json").stdout)["reports"]
     assert own["operators"]["aten::_embedding_bag"] == "on the host"
     assert "xla_batch_norm_tracks_biased_variance" in own["defects"]
+
+
+def test_the_cases_of_standard_that_need_both_devices(xla):
+    reports = xla(filters=["*/dp", "*/dp/*", "strategies.dp_*", "accelerator.*", "basics.*"])
+    assert reports.verdict == "pass", reports.text
+    assert reports.statuses()["strategies.follows_single_device/dp/bf16_true/2/conv/2"] == "pass"
 
 
 def test_an_injected_fault_is_caught(xla):
