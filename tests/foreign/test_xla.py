@@ -61,6 +61,12 @@ def test_the_processor_does_not_stand_in_for_a_tpu(assay, xla):
     assert "although the PCI bus has 1 card for it" in reports.text
 
 
+def test_the_compilers_flags_are_in_the_report(xla):
+    flags = "--xla_backend_optimization_level=0"
+    reports = xla(filters=["basics.allocation"], env={"XLA_FLAGS": flags})
+    assert backend_of(reports.json)["settings"]["xla_flags"] == flags
+
+
 def test_a_variable_that_narrows_every_tensor_is_refused(assay, xla):
     done = assay("run", "--plugin", "python:torch_xla", env={"XLA_USE_BF16": "1"})
     assert done.returncode == 2

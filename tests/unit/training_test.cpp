@@ -3,6 +3,7 @@
 
 #include "fixtures/models/models.h"
 #include "harness/torch/training/connector.h"
+#include "harness/torch/training/replica.h"
 #include "harness/torch/training/sampler.h"
 
 namespace assay {
@@ -143,6 +144,24 @@ TEST(Clipping, RefusesWhatLightningRefuses) {
       "does not allow gradient clipping");
   expect_refusal([] { clip({}, {}); }, "exactly one");
   expect_refusal([] { clip({}, {.max_norm = 1, .max_value = 1}); }, "exactly one");
+}
+
+TEST(Replica, SendsBackOnlyTheGradientsThatThereAre) {
+  const auto module = make_module([](Module& self, const at::Tensor& input) {
+    return input * self.tensor("used") * self.tensor("frozen");
+  });
+  for (const char* name : {"unused", "used", "frozen"})
+    module->add_parameter(name, at::full({1}, 2.0));
+  module->tensor("frozen").requires_grad_(false);
+
+  const auto replica = replica_on(*module, find_backend("cpu"), at::kCPU);
+  (*replica)(at::full({1}, 3.0)).sum().backward();
+
+  EXPECT_NE(replica->tensor("used").const_data_ptr(), module->tensor("used").const_data_ptr());
+  EXPECT_FALSE(replica->tensor("frozen").requires_grad());
+  EXPECT_EQ(module->tensor("used").grad().item<float>(), 6);
+  EXPECT_FALSE(module->tensor("unused").grad().defined());
+  EXPECT_FALSE(module->tensor("frozen").grad().defined());
 }
 
 TEST(Checkpoint, ThatDoesNotFitChangesNothing) {
