@@ -156,7 +156,8 @@ ASSAY_CASE(operators, random).over(distributions(), floating_dtypes());
 at::Tensor class_weights(const at::Tensor& like, int64_t rows) {
   Array weights({1, 4});
   weights.values = {1, 0, 2, 5};
-  return to_tensor(weights, like.scalar_type()).to(like.device()).repeat({rows, 1});
+  // On the host: XLA repeats by joining that many operands, and may take minutes to compile it.
+  return to_tensor(weights, like.scalar_type()).repeat({rows, 1}).to(like.device());
 }
 
 Axis<Distribution> samplers() {
