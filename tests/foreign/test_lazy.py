@@ -15,7 +15,7 @@ def test_every_failure_is_a_confirmed_defect(lazy, level):
     assert (reports.verdict, reports.json["run"]["devices"]) == ("pass", ["lazy:0"]), reports.text
     assert "only the processor was checked" in reports.text
     statuses = reports.statuses()
-    assert statuses["strategies.follows_single_device/single/32_true/1/mlp/2"] == "pass"
+    assert statuses["training.converges/32_true/relu"] == "pass"
     # A backend without autocast still has the precisions that need none.
     assert statuses["precision.dtype_contract/single/32_true"] == "pass"
     computed = [case["id"] for case in computed_on_the_device(reports)]

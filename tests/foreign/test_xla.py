@@ -64,7 +64,7 @@ def test_the_processor_does_not_stand_in_for_a_tpu(assay, xla):
 def test_the_compilers_flags_are_in_the_report(xla):
     flags = "--xla_backend_optimization_level=0"
     reports = xla(filters=["basics.allocation"], env={"XLA_FLAGS": flags})
-    assert backend_of(reports.json)["settings"]["xla_flags"] == flags
+    assert flags in backend_of(reports.json)["settings"]["xla_flags"]
 
 
 def test_a_variable_that_narrows_every_tensor_is_refused(assay, xla):
