@@ -19,7 +19,8 @@ def test_every_failure_is_a_confirmed_defect(lazy, level):
     # A backend without autocast still has the precisions that need none.
     assert statuses["precision.dtype_contract/single/32_true"] == "pass"
     computed = [case["id"] for case in computed_on_the_device(reports)]
-    assert len(computed) >= 500
+    # As many for each device as on XLA.
+    assert len(computed) >= 250
     assert any(name.startswith("operators.mul/") and "foreach" in name for name in computed)
     assert "aten::erf" in reports.json["summary"]["host_fallbacks"]
 
