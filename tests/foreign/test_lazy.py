@@ -9,6 +9,18 @@ def lazy(assay):
     return with_plugin(assay, "torch_lazy", "auto")
 
 
+def test_it_computes_and_trains(lazy):
+    trains = "strategies.follows_single_device/single/32_true/1/mlp/2"
+    reports = lazy(
+        "--level", "smoke", filters=["basics.*", "operators.mm", "operators.erf/*y", trains]
+    )
+    assert (reports.verdict, reports.json["run"]["devices"]) == ("pass", ["lazy:0"]), reports.text
+    assert "only the processor was checked" in reports.text
+    assert reports.statuses()[trains] == "pass"
+    assert any(case["id"].startswith("operators.mm/") for case in computed_on_the_device(reports))
+    assert "aten::erf" in reports.json["summary"]["host_fallbacks"]
+
+
 @pytest.mark.parametrize("level", ["smoke", "standard"])
 def test_every_failure_is_a_confirmed_defect(lazy, level):
     reports = lazy("--level", level)
