@@ -8,6 +8,9 @@ namespace c10 {
 class OperatorHandle;
 struct IValue;
 }  // namespace c10
+namespace torch {
+class Library;
+}  // namespace torch
 
 namespace assay::sim {
 
@@ -19,6 +22,9 @@ constexpr int64_t kDeviceBytes = int64_t{4} << 30U;
 void install_runtime(at::DeviceType type);
 void install_kernels(at::DeviceType type);
 void install_autocast(at::DeviceType type);
+
+/// To a library for PrivateUse1. An HPU counts a block from its first use, which these do not note.
+void add_memory_kernels(torch::Library& aten);
 
 /// Runs a boxed call on host tensors that alias the simulated ones.
 void run_on_host(const c10::OperatorHandle& op, std::vector<c10::IValue>* stack);

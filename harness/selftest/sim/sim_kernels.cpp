@@ -204,6 +204,7 @@ void install_kernels(at::DeviceType type) {
   // The fallback would serve it, but cases ask whether a backend has this one.
   aten.impl("_fused_adagrad_", on_host());
   if (type == at::kHPU) return;
+  add_memory_kernels(aten);
   // As CUDA does and Gaudi does not, so that both of SyncBatchNorm's paths run.
   aten.impl("batch_norm_stats", batch_norm_formulas::stats);
   aten.impl("batch_norm_gather_stats_with_counts", batch_norm_formulas::gather_stats_with_counts);
