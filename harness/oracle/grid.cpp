@@ -78,7 +78,8 @@ at::Tensor on_host(const at::Tensor& tensor) {
   const at::DisableRecordFunctionGuard unobserved;
   // Autograd makes zeros that have no memory.
   if (tensor._is_zerotensor()) return at::zeros(tensor.sizes(), tensor.scalar_type());
-  return tensor.detach().cpu().resolve_neg();
+  const auto host = tensor.requires_grad() ? tensor.detach().cpu() : tensor.cpu();
+  return host.is_neg() ? host.resolve_neg() : host;
 }
 
 Array to_array(const at::Tensor& tensor) {

@@ -72,9 +72,11 @@ struct Assignment {
   bool is_repeat = false;  ///< It then saves no tensors, and computes its own references.
   bool connects = false;   ///< Getting ready includes the process group.
   std::string upcoming;    ///< The id of a case that the group will get a little later.
+  /// In place of getting ready: other groups are about to use the devices.
+  bool releases_memory = false;
 
   static constexpr bool kOmitsBlanks = true;
-  ASSAY_FIELDS(id, devices, is_repeat, connects, upcoming)
+  ASSAY_FIELDS(id, devices, is_repeat, connects, upcoming, releases_memory)
 };
 
 /// What holds for all the cases of one group, as one of its ranks is told it.

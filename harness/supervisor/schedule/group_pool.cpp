@@ -35,6 +35,14 @@ Attempt PooledGroup::run(const WorkItem& item, bool is_repeat, const WorkItem* u
   return attempt;
 }
 
+bool PooledGroup::release_memory() {
+  const auto attempt = group_->run({.releases_memory = true});
+  if (attempt.failed() && !attempt.is_environmental())
+    pool_.note_problem(fmt::format("a group on the devices {} failed after its last case: {}",
+                                   fmt::join(shape_.devices, ","), first_line(attempt.message)));
+  return !attempt.failed();
+}
+
 void PooledGroup::restart() {
   group_.reset();
   group_ = std::make_unique<Group>(pool_.factory_, shape_);
@@ -69,6 +77,11 @@ void GroupPool::start_ahead(const std::vector<Lane>& lanes) {
   }
 }
 
+bool GroupPool::has_group_for(const WorkItem& shape) {
+  const std::scoped_lock lock(mutex_);
+  return serving(shape) != waiting_.end();
+}
+
 std::unique_ptr<PooledGroup> GroupPool::take(const WorkItem& shape) {
   {
     const std::scoped_lock lock(mutex_);
@@ -90,6 +103,7 @@ std::unique_ptr<PooledGroup> GroupPool::fresh(const WorkItem& shape) {
 
 void GroupPool::keep(std::unique_ptr<PooledGroup> group) {
   if (!group || !keeps_groups() || group->shape().spec.needs.own_process) return;
+  if (starts_ahead() && !group->release_memory()) return;
   const std::scoped_lock lock(mutex_);
   waiting_.push_front(std::move(group));
 }

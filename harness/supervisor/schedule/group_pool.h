@@ -23,6 +23,9 @@ class PooledGroup {
   /// While an attempt is no result, it tries again with fresh processes, a few times.
   Attempt run(const WorkItem& item, bool is_repeat = false, const WorkItem* upcoming = nullptr);
 
+  /// Before it waits for its next turn. A failure is a problem of the run, and ends its use.
+  [[nodiscard]] bool release_memory();
+
   [[nodiscard]] const WorkItem& shape() const { return shape_; }
   [[nodiscard]] const std::vector<const WorkItem*>& history() const { return history_; }
 
@@ -57,12 +60,16 @@ class GroupPool {
   /// Starts a group for each lane that has none, while its devices have room.
   void start_ahead(const std::vector<Lane>& lanes);
 
+  /// Whether take() would start none.
+  bool has_group_for(const WorkItem& shape);
+
   /// One that is waiting, or else a fresh one.
   std::unique_ptr<PooledGroup> take(const WorkItem& shape);
 
   /// Ends waiting groups, if its devices would not have room for it otherwise.
   std::unique_ptr<PooledGroup> fresh(const WorkItem& shape);
 
+  /// The group gives back the memory that it has cached, if others can share its devices.
   void keep(std::unique_ptr<PooledGroup> group);
 
   /// Failed starts that no result shows. Call it while no group is in use.

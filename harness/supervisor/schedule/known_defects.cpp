@@ -65,14 +65,19 @@ KnownDefects::KnownDefects(const std::vector<Defect>& listed, const BackendInfo&
   auto names = plugins;
   names.push_back(backend.name);
   if (backend.external) names.emplace_back("external");
+  std::vector<const std::string*> ids;
+  for (const auto& item : items) {
+    if (item.skip_reason.empty() && (ids.empty() || *ids.back() != item.spec.id))
+      ids.push_back(&item.spec.id);
+  }
   for (const auto& defect : listed) {
-    const auto concerns = [&](const WorkItem& item) {
-      return item.skip_reason.empty() && any_glob_matches(defect.cases, item.spec.id);
+    const auto concerns = [&](const std::string* id) {
+      return any_glob_matches(defect.cases, *id);
     };
     const bool is_own = std::ranges::any_of(
         names, [&](const auto& name) { return any_glob_matches(defect.backends, name); });
     if ((is_own || (backend.external && any_glob_matches(defect.backends, "cpu"))) &&
-        lists_release(defect, Version(torch_version)) && std::ranges::any_of(items, concerns)) {
+        lists_release(defect, Version(torch_version)) && std::ranges::any_of(ids, concerns)) {
       entries_.push_back({defect, !is_own});
     }
   }

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "harness/supervisor/schedule/repeats.h"
-#include "harness/supervisor/session/execution.h"
+#include "harness/supervisor/session/suite_runner.h"
 #include "reports/model/published.h"
 
 namespace assay {
@@ -126,7 +126,8 @@ void run_benchmarks(Execution execution, const std::vector<CaseSpec>& cases) {
     rate.devices = device_labels(backend, item.devices);
     measured[{item.spec.id, item.devices}] = *attempt.measured;
   };
-  const auto items = run_suites(execution, cases);
+  SuiteRunner runner(execution);
+  const auto& items = runner.run(execution, cases);
 
   std::map<std::string, std::vector<Measurement>> siblings;
   for (size_t i = 0; i < items.size(); ++i) {

@@ -36,10 +36,6 @@ struct Execution {
   }
 };
 
-/// Runs the basics, the reproductions of known defects, and then the rest. Returns the work items,
-/// which line up with the report's cases.
-std::vector<WorkItem> run_suites(const Execution& execution, const std::vector<CaseSpec>& cases);
-
 /// Measures one device at a time, and fails those that are clearly slower than their siblings.
 void run_benchmarks(Execution execution, const std::vector<CaseSpec>& cases);
 

@@ -6,7 +6,9 @@
 #include <map>
 #include <set>
 #include <span>
+#include <utility>
 
+#include "harness/supervisor/session/suite_runner.h"
 #include "reports/base/text.h"
 #include "reports/model/hosts.h"
 
@@ -16,12 +18,16 @@ namespace {
 /// First those that catch the most for their time. Then the lower levels, and within one, each
 /// family in turn: so any start of the list is a broad sample. Python says the least about hardware
 /// for its time, so its best cases follow `smoke`, and its others come last.
-void sort_by_worth(std::vector<CaseSpec>& cases) {
+/// After them come those that would spend seconds on starting ranks for themselves alone.
+void sort_by_worth(std::vector<CaseSpec>& cases, const Target& target) {
   std::map<std::pair<Level, std::string_view>, int> turns;
   std::vector<std::tuple<int, int, Level, int, size_t>> keys;
   for (const auto& spec : cases) {
     const bool is_early = spec.priority || spec.level == Level::kSmoke;
-    const int tier = (is_early ? 0 : 2) + (spec.needs.python ? 1 : 0);
+    const auto& needs = spec.needs;
+    const bool starts_ranks = !target.starts_cheaply() && needs.own_process &&
+                              !needs.takes_running_ranks && !needs.collective.empty();
+    const int tier = starts_ranks ? 4 : (is_early ? 0 : 2) + (needs.python ? 1 : 0);
     keys.emplace_back(tier, spec.turn(), spec.level, turns[{spec.level, family_of(spec.id)}]++,
                       keys.size());
   }
@@ -88,7 +94,8 @@ Cost cost_of(const Execution& execution, const Report& batch, Seconds time) {
           std::max(kLeastPerCase, in_cases / std::max<double>(1, static_cast<double>(ids.size())))};
 }
 
-Cost run_batch(const Execution& execution, std::span<const CaseSpec> cases,
+/// The runner is for the suites. Benchmarks and loads have groups of their own.
+Cost run_batch(const Execution& execution, SuiteRunner& runner, const std::vector<CaseSpec>& cases,
                Clock::time_point deadline) {
   const auto start = Clock::now();
   Report batch{.run = {.plugins = execution.report.run.plugins}};
@@ -109,7 +116,11 @@ Cost run_batch(const Execution& execution, std::span<const CaseSpec> cases,
             : status));
   };
   try {
-    if (!cases.empty()) execute(own, {cases.begin(), cases.end()});
+    if (!cases.empty() && execution.options.selection.command == Program::kRun) {
+      runner.run(own, cases);
+    } else if (!cases.empty()) {
+      execute(own, cases);
+    }
   } catch (...) {
     absorb_batch(batch, execution.report);
     throw;
@@ -121,9 +132,12 @@ Cost run_batch(const Execution& execution, std::span<const CaseSpec> cases,
 
 /// Every device takes a batch before the next begins, so that like devices run the same cases and
 /// can be compared. The time of each batch tells how large the next may be.
-void fill_the_time(const Execution& execution, std::span<const CaseSpec> cases, Cost cost,
-                   Clock::time_point end) {
+void fill_the_time(const Execution& execution, SuiteRunner& runner, std::span<const CaseSpec> cases,
+                   Cost cost, Clock::time_point end) {
   auto& report = execution.report;
+  // Groups that go on running need no second start, but a case may want another kind.
+  const auto to_start_groups =
+      runner.keeps_all_groups() ? std::exchange(cost.to_start, {}) : Seconds();
   while (!cases.empty()) {
     if (has_broken_device(report) ||
         (execution.schedule.fail_fast &&
@@ -139,7 +153,11 @@ void fill_the_time(const Execution& execution, std::span<const CaseSpec> cases, 
     const double fitting = (rest > 3 * cost.to_start ? rest / 2 : rest) / cost.per_case;
     if (fitting < 1) return;
     const auto size = static_cast<size_t>(std::min(fitting, static_cast<double>(cases.size())));
-    cost = run_batch(execution, cases.first(size), end);
+    std::vector<CaseSpec> batch;
+    std::ranges::copy_if(cases.first(size), std::back_inserter(batch), [&](const CaseSpec& spec) {
+      return rest >= 2 * to_start_groups || runner.has_groups_for(execution, spec);
+    });
+    if (!batch.empty()) cost = run_batch(execution, runner, batch, end);
     cases = cases.subspan(size);
   }
 }
@@ -197,14 +215,17 @@ void run_until(const Execution& execution, const std::vector<CaseSpec>& cases,
     }
   }
   if (!has_broken_device(execution.report)) {
-    sort_by_worth(others);
+    sort_by_worth(others, execution.target);
     // The best cases share the start of the first batch, since a short budget has no time for two.
     const auto rest = std::ranges::find_if(others, [&](const CaseSpec& spec) {
       return !execution.options.budget || !spec.priority || spec.needs.python;
     });
     auto first = essential;
     first.insert(first.end(), others.begin(), rest);
-    fill_the_time(execution, {rest, others.end()}, run_batch(execution, first, end), end);
+    SuiteRunner runner(execution,
+                       /*has_batches=*/execution.options.selection.command == Program::kRun);
+    const auto cost = run_batch(execution, runner, first, end);
+    fill_the_time(execution, runner, {rest, others.end()}, cost, end);
   } else if (!essential.empty()) {
     execution.report.run.problems.push_back(fmt::format(
         "`assay {}` was left out, because a case hung or a device failed its basic checks",

@@ -96,6 +96,9 @@ class Backend {
 
   [[nodiscard]] virtual MemoryStats memory_stats(at::Device device) = 0;
 
+  /// Gives back the device memory that this process has cached, for other processes to use.
+  virtual void release_cached_memory() {}
+
   /// The bytes that could still be allocated, if that is known.
   [[nodiscard]] virtual std::optional<int64_t> free_memory(at::Device /*device*/) {
     return std::nullopt;

@@ -98,6 +98,11 @@ void get_ready(Context& ctx, bool connects) {
   Context::skip("it only gets the devices ready");
 }
 
+void release_memory(const Context& ctx) {
+  ctx.backend().release_cached_memory();
+  Context::skip("it only gives back memory");
+}
+
 /// Gloo's threads spin while another holds a connection's lock. With more ranks than cores, they
 /// would take that thread's core as they wake, and spin for their whole turn.
 void wake_without_preempting() {
@@ -113,6 +118,7 @@ class CaseTest final : public testing::Test {
  private:
   void TestBody() override {
     listener_.context().run([&](Context& ctx) {
+      if (listener_.assignment().releases_memory) return release_memory(ctx);
       if (ctx.id().empty()) return get_ready(ctx, listener_.assignment().connects);
       const auto instance = find_case(families(), ctx.id());
       // A worker with no built-in readings has nothing to begin.

@@ -231,9 +231,11 @@ class CudaBackend final : public Backend {
     return all;
   }
 
+  void release_cached_memory() override { c10::cuda::CUDACachingAllocator::emptyCache(); }
+
   std::optional<int64_t> free_memory(at::Device device) override {
     const c10::cuda::CUDAGuard guard(device);
-    c10::cuda::CUDACachingAllocator::emptyCache();
+    release_cached_memory();
     size_t free = 0;
     size_t total = 0;
     C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
