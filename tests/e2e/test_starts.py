@@ -1,6 +1,7 @@
 """Groups of ranks are costly on an accelerator, so a run starts few. `sim` is scheduled alike."""
 
 import json
+import re
 
 import pytest
 
@@ -106,3 +107,30 @@ def test_like_devices_share_a_reference_and_a_repeat_has_its_own(misbehaving, ba
 def test_one_device_passes_the_collectives(assay):
     reports = run(assay, devices=1, filters=["collectives.*"])
     assert reports.verdict == "pass", reports.text
+
+
+def test_the_batches_of_a_budget_share_their_groups(assay):
+    """The basics are the first batch."""
+    filters = ["basics.*", "operators.gelu/fp32/*", "strategies.ddp_buffers/ddp"]
+    whole = run(assay, filters=filters)
+    batches = run(assay, "--budget", "1h", filters=filters)
+    assert batches.statuses() == whole.statuses()
+    assert starts(batches) == starts(whole)
+
+
+def test_a_failure_is_replayed_with_the_batches_before_its_own(misbehaving):
+    filters = ["basics.first_basic", "bad.pollutes", "bad.needs_clean_state"]
+    reports = run(misbehaving, "--budget", "1h", devices=1, filters=filters)
+    failure = reports.case("bad.needs_clean_state")
+    assert "Order-dependent" in failure["message"]
+    assert re.findall(r"--filter (\S+)", failure["reproduce"]) == filters
+
+
+@pytest.mark.parametrize(("backend", "place"), [("sim", -1), ("cpu", 0)])
+def test_a_budget_leaves_dear_starts_to_the_end(assay, backend, place):
+    """On the processor they are cheap, and `smoke` comes before the other levels."""
+    forking = "strategies.ddp_spawn_returns_weights"
+    filters = [forking, "operators.avg_pool3d/fp64/*"]
+    reports = assay.run("--budget", "1h", "--devices", 2, backend=backend, filters=filters)
+    assert len(reports.statuses()) > 1
+    assert reports.cases[place]["id"] == forking
