@@ -1,5 +1,6 @@
 """Injected faults turn a run red, and the self-test says so only when they do."""
 
+import pytest
 from conftest import ROOT
 
 FAULT = "optimizers.fused_adam_ignores_maximize"
@@ -46,6 +47,13 @@ def test_a_fault_that_cannot_strike_one_device_is_not_applicable_and_proves_noth
     done = assay(*lone, *faults, "--filter", FAULT)
     assert done.returncode == 0
     assert "PASS: 1 of 1 fault caught; 2 not applicable" in done.stdout
+
+
+@pytest.mark.parametrize("backend", ["sim", "sim_hpu"])
+def test_the_new_memory_of_a_simulated_device_is_dirty(assay, backend):
+    fault = "operators.kernel_reads_unwritten_memory"
+    done = assay("selftest", "--backend", backend, "--devices", 1, "--filter", fault)
+    assert "PASS: 1 of 1 fault caught" in done.stdout
 
 
 def test_an_injected_run_is_red_and_says_why(assay):

@@ -2,12 +2,19 @@
 
 #include <gmock/gmock.h>
 
+#include "harness/supervisor/schedule/repeats.h"
+
 namespace assay {
 namespace {
 
+using testing::AllOf;
+using testing::Contains;
+using testing::Each;
 using testing::ElementsAre;
+using testing::Gt;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::SizeIs;
 
 /// What the ranks were told, and how they end when they are to give back their memory.
 struct Script {
@@ -77,6 +84,20 @@ TEST_F(KeptGroup, IsOnlyDroppedIfItIsKilledFromOutside) {
   auto& pool = after_one_case(2);
   EXPECT_FALSE(pool.has_group_for(shape_));
   EXPECT_THAT(pool.problems(), IsEmpty());
+}
+
+TEST_F(KeptGroup, HasItsHistoryReplayedOnlyBeforeTheDeadline) {
+  auto& pool = after_one_case(1);
+  const WorkItem failing{{"failing"}, {3}};
+  const auto recurrence_by = [&](Clock::time_point deadline) {
+    script_.told.clear();
+    return repeat(pool, shape_, {&item_, &failing}, {{1, {"result"}}}, deadline).front().recurrence;
+  };
+  EXPECT_EQ(recurrence_by(Clock::time_point::max()), Recurrence::kNever);
+  EXPECT_THAT(script_.told, Contains("case"));
+  EXPECT_EQ(recurrence_by(Clock::now()), Recurrence::kUndecided);
+  // An intermittent fault still gets its tries.
+  EXPECT_THAT(script_.told, AllOf(Each("failing"), SizeIs(Gt(1))));
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 
 #include "harness/selftest/sim/device_faults.h"
 #include "harness/selftest/sim/sim.h"
+#include "harness/torch/dispatch/dirty_memory.h"
 
 namespace assay::sim {
 namespace {
@@ -20,13 +21,19 @@ void require_pageable(std::optional<bool> pinned) {
   TORCH_CHECK(!pinned.value_or(false), "only the host's memory can be pinned");
 }
 
+/// No cache hands out the blocks that a case has dirtied, as a GPU's does.
+at::Tensor dirtied(at::Tensor tensor) {
+  DirtyHostMemory::apply_to(tensor.storage());
+  return tensor;
+}
+
 at::Tensor empty(at::IntArrayRef sizes, std::optional<at::ScalarType> dtype,
                  std::optional<at::Layout> /*layout*/, std::optional<at::Device> device,
                  std::optional<bool> pinned, std::optional<at::MemoryFormat> format) {
   require_pageable(pinned);
   const c10::OptionalDeviceGuard guard(device);
-  return at::detail::empty_generic(sizes, &allocator(), kKeys, c10::dtype_or_default(dtype),
-                                   format);
+  return dirtied(
+      at::detail::empty_generic(sizes, &allocator(), kKeys, c10::dtype_or_default(dtype), format));
 }
 
 at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides,
@@ -34,8 +41,8 @@ at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides,
                          std::optional<at::Device> device, std::optional<bool> pinned) {
   require_pageable(pinned);
   const c10::OptionalDeviceGuard guard(device);
-  return at::detail::empty_strided_generic(sizes, strides, &allocator(), kKeys,
-                                           c10::dtype_or_default(dtype));
+  return dirtied(at::detail::empty_strided_generic(sizes, strides, &allocator(), kKeys,
+                                                   c10::dtype_or_default(dtype)));
 }
 
 /// Whether its values are one run of bytes, which no injected fault has to see go by.

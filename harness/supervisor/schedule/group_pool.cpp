@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <future>
 #include <thread>
 #include <utility>
 
@@ -133,6 +134,10 @@ std::unique_ptr<PooledGroup> GroupPool::start(const WorkItem& shape) {
 
 void GroupPool::clear() {
   const std::scoped_lock lock(mutex_);
+  std::vector<std::future<void>> endings;
+  // Without a thread to spare, a group ends with the list.
+  for (auto& group : waiting_) endings.push_back(std::async([&group] { group.reset(); }));
+  endings.clear();
   waiting_.clear();
 }
 

@@ -52,6 +52,9 @@ class GroupPool {
   /// A device is held by up to `processes_per_device` groups. With 0, none is ever kept.
   GroupPool(const GroupFactory& factory, int processes_per_device)
       : factory_(factory), processes_per_device_(processes_per_device) {}
+  GroupPool(const GroupPool&) = delete;
+  GroupPool& operator=(const GroupPool&) = delete;
+  ~GroupPool() { clear(); }
 
   [[nodiscard]] bool starts_ahead() const { return processes_per_device_ > 1; }
 
@@ -75,7 +78,7 @@ class GroupPool {
   /// Failed starts that no result shows. Call it while no group is in use.
   [[nodiscard]] const std::vector<std::string>& problems() const { return problems_; }
 
-  /// Ends the groups that are waiting.
+  /// Ends the groups that are waiting, side by side: a process takes long to give up a GPU.
   void clear();
 
  private:

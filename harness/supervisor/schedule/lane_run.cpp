@@ -60,8 +60,12 @@ void LaneRun::repeat_in_a_fresh_group() {
   const auto shape = group_->shape();
   group_.reset();
 
+  // The history may be as long as all the batches so far.
+  auto deadline = Clock::time_point::min();
+  for (const auto& unsettled : unsettled_)
+    deadline = std::max(deadline, settings_.options.deadline_of(unsettled.item->spec));
   const auto repetitions =
-      repeat(pool_, shape, history, transformed(unsettled_, &Unsettled::failed));
+      repeat(pool_, shape, history, transformed(unsettled_, &Unsettled::failed), deadline);
   for (size_t i = 0; i < unsettled_.size(); ++i) settle(unsettled_[i], repetitions[i], history);
   unsettled_.clear();
 }

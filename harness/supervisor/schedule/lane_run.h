@@ -20,6 +20,11 @@ struct ScheduleOptions {
   /// After it, only a case that has failed on other devices still starts.
   std::optional<Clock::time_point> deadline;
   std::function<bool(const CaseSpec&)> ignores_deadline;  ///< Null if none does.
+
+  [[nodiscard]] Clock::time_point deadline_of(const CaseSpec& spec) const {
+    return deadline && !(ignores_deadline && ignores_deadline(spec)) ? *deadline
+                                                                     : Clock::time_point::max();
+  }
 };
 
 /// The message of a result that is `not_run` because of the deadline.

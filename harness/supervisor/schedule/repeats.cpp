@@ -11,10 +11,12 @@ namespace {
 
 /// Whether each work item up to `last` fails, as far as the group gets undisturbed.
 std::vector<bool> replay(GroupPool& pool, const WorkItem& shape,
-                         const std::vector<const WorkItem*>& history, size_t last) {
-  const auto group = pool.fresh(shape);
+                         const std::vector<const WorkItem*>& history, size_t last,
+                         Clock::time_point deadline) {
+  std::unique_ptr<PooledGroup> group;
   std::vector<bool> fails;
-  while (fails.size() <= last) {
+  while (fails.size() <= last && Clock::now() < deadline) {
+    if (!group) group = pool.fresh(shape);
     const auto attempt = group->run(*history[fails.size()], /*is_repeat=*/true);
     if (attempt.is_environmental()) break;
     fails.push_back(attempt.failed());
@@ -55,7 +57,7 @@ Attempt Repeater::run(const WorkItem& item) {
 
 std::vector<Repetition> repeat(GroupPool& pool, const WorkItem& shape,
                                const std::vector<const WorkItem*>& history,
-                               const std::vector<Failed>& failures) {
+                               const std::vector<Failed>& failures, Clock::time_point deadline) {
   std::vector<Repetition> repetitions;
   size_t last_to_replay = 0;
   // Backwards, so that none runs after a failure that may have caused it.
@@ -66,20 +68,21 @@ std::vector<Repetition> repeat(GroupPool& pool, const WorkItem& shape,
   }
   std::ranges::reverse(repetitions);
 
-  const auto fails =
-      last_to_replay == 0 ? std::vector<bool>() : replay(pool, shape, history, last_to_replay);
+  const auto fails = last_to_replay == 0 ? std::vector<bool>()
+                                         : replay(pool, shape, history, last_to_replay, deadline);
   Repeater repeater(pool, shape);
   for (size_t i = 0; i < failures.size(); ++i) {
     const auto& [position, signature, is_environmental] = failures[i];
     auto& recurrence = repetitions[i].recurrence;
     if (recurrence != Recurrence::kNever) continue;
-    if (position > 0 && position >= fails.size()) {
-      recurrence = Recurrence::kUndecided;
-    } else if (position > 0 && fails[position]) {
+    const bool is_replayed = position > 0 && position < fails.size();
+    if (is_replayed && fails[position]) {
       recurrence = Recurrence::kAfterHistory;
     } else if (!is_environmental && signature != std::vector<std::string>{kTimeout} &&
                comes_back(repeater, *history[position], signature)) {
       recurrence = Recurrence::kSometimes;
+    } else if (position > 0 && !is_replayed) {
+      recurrence = Recurrence::kUndecided;
     }
   }
   return repetitions;
@@ -154,8 +157,7 @@ void record(const Repetition& repetition, CaseResult& result) {
       return;
     case kSometimes:
       result.status = Status::kFlaky;
-      result.message +=
-          "\nIt then passed with the same inputs and preceding cases, and later failed again.";
+      result.message += "\nIt then passed with the same inputs, and later failed again.";
       return;
     case kNever:
       result.status = Status::kFlaky;

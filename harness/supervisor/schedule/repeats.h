@@ -14,7 +14,7 @@ enum class Recurrence : uint8_t {
   kAlone,         ///< It does so in a fresh process.
   kDifferently,   ///< It fails in a fresh process too, but in another way.
   kAfterHistory,  ///< It fails only after the cases that preceded it.
-  kSometimes,     ///< It passes on the same inputs and history, and later fails again.
+  kSometimes,     ///< It passes on the same inputs, and later fails again.
   kNever,         ///< It passes on the same inputs and history, and keeps passing.
   kUndecided,     ///< It passes alone, and its history could not be replayed.
   kDisturbed,     ///< The environment spoilt every try to repeat it.
@@ -45,10 +45,10 @@ class Repeater {
 };
 
 /// Repeats the failures of one group together, in a fresh group of its shape. Those that pass there
-/// share one replay of its history.
+/// share one replay of its history, which is given up at the deadline.
 std::vector<Repetition> repeat(GroupPool& pool, const WorkItem& shape,
                                const std::vector<const WorkItem*>& history,
-                               const std::vector<Failed>& failures);
+                               const std::vector<Failed>& failures, Clock::time_point deadline);
 
 /// Fills in what an attempt showed.
 void record(const Attempt& attempt, CaseResult& result);

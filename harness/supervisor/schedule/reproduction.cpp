@@ -51,6 +51,8 @@ std::string Reproducer::command(const std::vector<const WorkItem*>& items,
     return command;
   }
   command += fmt::format(" --level {}", name_of(selection.level));
+  // Any budget gives the cases its order, and this one cuts none of them off.
+  if (budget) command += " --budget 24h";
   for (const auto& filter : selection.filters) command += " --filter " + shell_quoted(filter);
   for (const auto& glob : selection.excludes) command += " --exclude " + shell_quoted(glob);
   return command;

@@ -210,9 +210,7 @@ void Scheduler::publish(const WorkItem& item, CaseResult result, bool settled) {
 
 bool Scheduler::is_too_late(const WorkItem& item) {
   const std::scoped_lock lock(mutex_);
-  const auto& deadline = settings_.options.deadline;
-  if (!deadline || Clock::now() < *deadline || failed_ids_.contains(item.spec.id)) return false;
-  if (const auto& ignores = settings_.options.ignores_deadline; ignores && ignores(item.spec))
+  if (Clock::now() < settings_.options.deadline_of(item.spec) || failed_ids_.contains(item.spec.id))
     return false;
   result_of(item).message = kOutOfTime;
   return true;

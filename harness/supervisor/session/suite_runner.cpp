@@ -158,6 +158,7 @@ const std::vector<WorkItem>& SuiteRunner::run(const Execution& execution,
 }
 
 bool SuiteRunner::has_groups_for(const Execution& execution, const CaseSpec& spec) {
+  if (spec.needs.exclusive) return false;
   const auto items = plan({spec}, execution.target, execution.torch_version());
   std::vector<const WorkItem*> runnable;
   for (const auto& item : items) {

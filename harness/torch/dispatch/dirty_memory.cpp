@@ -46,6 +46,11 @@ DirtyHostMemory::~DirtyHostMemory() {
     c10::SetCPUAllocator(dirty_allocator().usual, kPriority);
 }
 
+void DirtyHostMemory::apply_to(const c10::Storage& block) {
+  if (c10::GetCPUAllocator() == &dirty_allocator() && block.nbytes() > 0)
+    std::memset(block.mutable_data(), kAllOnes, block.nbytes());
+}
+
 at::Tensor plain_host_tensor(int64_t count, at::ScalarType dtype) {
   return at::detail::empty_generic({count}, c10::GetDefaultCPUAllocator(),
                                    c10::DispatchKeySet(c10::DispatchKey::CPU), dtype, std::nullopt);

@@ -18,6 +18,9 @@ class DirtyHostMemory {
   DirtyHostMemory(const DirtyHostMemory&) = delete;
   DirtyHostMemory& operator=(const DirtyHostMemory&) = delete;
   ~DirtyHostMemory();
+
+  /// For other memory that lies in the host's: dirties a new block, if one of these lives.
+  static void apply_to(const c10::Storage& block);
 };
 
 /// For the harness's own values, which fill it at once. It is never dirty, and any thread may make
