@@ -9,6 +9,16 @@ namespace {
 /// last place.
 constexpr double kLibraryUlps = 4;
 
+/// `result` has the exact value of a library function, and what its argument's error makes of it.
+Approx with_library_error(Approx result, const Format* format) {
+  if (format == nullptr) return result;
+  // Vector libraries compute in the accumulator's format, and may flush its subnormals.
+  const auto& wide = format->accumulator();
+  result.error += (2 * kLibraryUlps * wide.roundoff * std::abs(result.value)) +
+                  (2 * wide.underflow / wide.roundoff);
+  return result.rounded(*format);
+}
+
 }  // namespace
 
 Approx constant(double value, const Format& format) {
@@ -56,15 +66,22 @@ Approx min(const Approx& a, const Approx& b) { return -max(-a, -b); }
     const double below = std::abs(exact(a.value - a.error) - result.value);
     result.error = std::isnan(above + below) ? HUGE_VAL : std::max(above, below);
   }
-  if (a.format == nullptr) return result;
-  // Vector libraries compute in the accumulator's format, and may flush its subnormals.
-  const auto& wide = a.format->accumulator();
-  result.error += (2 * kLibraryUlps * wide.roundoff * std::abs(result.value)) +
-                  (2 * wide.underflow / wide.roundoff);
-  return result.rounded(*a.format);
+  return with_library_error(result, a.format);
 }
 
-Approx exp(const Approx& a) { return function(std::exp, a); }
+[[gnu::flatten]] Approx exp(const Approx& a) {
+  // An error e moves the result by at most expm1(e) of it, whose series saves two calls. In fp64
+  // the ends of the interval are themselves rounded.
+  constexpr double kSmall = 0x1p-12;
+  constexpr double kFarFromOverflow = 700;
+  if (!(a.error < kSmall && a.value < kFarFromOverflow) || a.format == nullptr ||
+      a.format->precision == 53)
+    return function(std::exp, a);
+  const double value = std::exp(a.value);
+  const double share = a.error * (1 + (a.error * (0.5 + (0.2 * a.error))));
+  return with_library_error({value, value * share}, a.format);
+}
+
 Approx log(const Approx& a) { return function(std::log, a); }
 Approx tanh(const Approx& a) { return function(std::tanh, a); }
 

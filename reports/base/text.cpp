@@ -29,6 +29,7 @@ bool is_printable(char32_t code) {
 
 /// The length of the printable UTF-8 character that starts `bytes`, or 0.
 size_t printable_length(std::string_view bytes) {
+  if (bytes.front() >= ' ' && bytes.front() <= '~') return 1;
   const auto* begin = reinterpret_cast<const char8_t*>(bytes.data());
   const char8_t* end = begin;
   char32_t code = 0;

@@ -31,20 +31,20 @@ std::vector<Operand> with_labels(const Shape& shape) {
 Slope of_difference(const Approx& value, const Approx& slope) { return {value, {slope, -slope}}; }
 
 /// Quadratic within `width` of the target, and linear outside.
-Slope huber(const Point& p, double width, double scale) {
+[[gnu::flatten]] Slope huber(const Point& p, double width, double scale) {
   const auto gap = p[0] - p[1];
   const auto slope = min(max(gap, -width), width);
   return of_difference(slope * (gap - (slope * 0.5)) * scale, slope * scale);
 }
 
-Slope cross_entropy_of_probabilities(const Point& p) {
+[[gnu::flatten]] Slope cross_entropy_of_probabilities(const Point& p) {
   const auto& [x, label, weight] = p;
   return {-((label * log(x)) + ((1 - label) * log(1 - x))) * weight,
           {(x - label) / (x * (1 - x)) * weight},
           std::max(1.0, weight.value) / (x.value * (1 - x.value))};
 }
 
-Slope cross_entropy_of_logits(const Point& p) {
+[[gnu::flatten]] Slope cross_entropy_of_logits(const Point& p) {
   const auto& [x, label, positive] = p;
   if (std::isinf(x.value)) return {NAN};
   const auto boost = ((positive - 1) * label) + 1;

@@ -127,5 +127,18 @@ TEST(ModelReference, ShowsALostRankInEveryPrecisionAndModel) {
   }
 }
 
+TEST(Approx, TheExponentialHasTheBoundOfAnyLibraryFunction) {
+  Random random(0, "exp");
+  for (const auto dtype : {at::kHalf, at::kFloat, at::kDouble}) {
+    for (int i = 0; i < 2000; ++i) {
+      const Approx x(random.uniform(-20, 10), std::exp2(random.uniform(-30, 0)), &format_of(dtype));
+      const auto general = function(std::exp, x);
+      const auto own = exp(x);
+      ASSERT_EQ(own.value, general.value);
+      ASSERT_NEAR(own.error / general.error, 1, 1e-8) << x.value << " +- " << x.error;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace assay
