@@ -107,13 +107,24 @@ def test_the_odd_device_is_named_with_its_first_step_and_tensor(assay):
     assert "7 like devices at step 1, in the gradient of blocks.1.body.1.bias" in message
 
 
-def test_running_out_of_memory_is_not_corruption(misbehaving):
-    reports = misbehaving.run("--duration", 0.1, "--devices", 3, command="burn", backend="sim")
+@pytest.mark.parametrize(
+    ("env", "signature", "words"),
+    [
+        ({}, ["out of memory"], "sim:1 is out of memory"),
+        (
+            {"MISBEHAVE_ON_HOST": "1"},
+            ["out of memory", "the host's limits"],
+            "the host ran out of memory",
+        ),
+    ],
+)
+def test_running_out_of_memory_is_not_corruption(misbehaving, env, signature, words):
+    options = ["--duration", 0.1, "--devices", 3]
+    reports = misbehaving.run(*options, command="burn", backend="sim", env=env)
     (failure,) = (case for case in reports.cases if case["status"] == "fail")
-    # A simulated device's memory is the host's.
-    assert failure["signature"] == ["out of memory", "the host's limits"]
+    assert failure["signature"] == signature
     assert failure["cause"] == "environment"
-    assert "the host ran out of memory" in failure["message"]
+    assert words in failure["message"]
     assert reports.json["summary"]["drain_reason"] == ""
 
 

@@ -330,7 +330,8 @@ ASSAY_CASE(defects, reproduction)
 
 void exhausts_device_1(Context& ctx) {
   const int64_t size = ctx.indices().front() == 1 ? int64_t{1} << 40U : 1;
-  ctx.expect_equal("size", at::empty({size}, ctx.device()).numel(), size);
+  const auto device = std::getenv("MISBEHAVE_ON_HOST") == nullptr ? ctx.device() : at::kCPU;
+  ctx.expect_equal("size", at::empty({size}, device).numel(), size);
 }
 ASSAY_CASE(burn, exhausts_device_1);
 

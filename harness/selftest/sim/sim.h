@@ -23,7 +23,7 @@ void install_runtime(at::DeviceType type);
 void install_kernels(at::DeviceType type);
 void install_autocast(at::DeviceType type);
 
-/// To a library for PrivateUse1. An HPU counts a block from its first use, which these do not note.
+/// Not for an HPU, which counts a block from its first use: these do not note that.
 void add_memory_kernels(torch::Library& aten);
 
 /// Runs a boxed call on host tensors that alias the simulated ones.

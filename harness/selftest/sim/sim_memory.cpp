@@ -15,7 +15,9 @@
 namespace assay::sim {
 namespace {
 
-constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
+c10::DispatchKeySet keys_of(std::optional<at::Device> device) {
+  return c10::DispatchKeySet(c10::computeDispatchKey(at::kFloat, at::kStrided, device));
+}
 
 void require_pageable(std::optional<bool> pinned) {
   TORCH_CHECK(!pinned.value_or(false), "only the host's memory can be pinned");
@@ -32,8 +34,8 @@ at::Tensor empty(at::IntArrayRef sizes, std::optional<at::ScalarType> dtype,
                  std::optional<bool> pinned, std::optional<at::MemoryFormat> format) {
   require_pageable(pinned);
   const c10::OptionalDeviceGuard guard(device);
-  return dirtied(
-      at::detail::empty_generic(sizes, &allocator(), kKeys, c10::dtype_or_default(dtype), format));
+  return dirtied(at::detail::empty_generic(sizes, &allocator(), keys_of(device),
+                                           c10::dtype_or_default(dtype), format));
 }
 
 at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides,
@@ -41,7 +43,7 @@ at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides,
                          std::optional<at::Device> device, std::optional<bool> pinned) {
   require_pageable(pinned);
   const c10::OptionalDeviceGuard guard(device);
-  return dirtied(at::detail::empty_strided_generic(sizes, strides, &allocator(), kKeys,
+  return dirtied(at::detail::empty_strided_generic(sizes, strides, &allocator(), keys_of(device),
                                                    c10::dtype_or_default(dtype)));
 }
 
