@@ -74,9 +74,8 @@ Approx min(const Approx& a, const Approx& b) { return -max(-a, -b); }
   // the ends of the interval are themselves rounded.
   constexpr double kSmall = 0x1p-12;
   constexpr double kFarFromOverflow = 700;
-  if (!(a.error < kSmall && a.value < kFarFromOverflow) || a.format == nullptr ||
-      a.format->precision == 53)
-    return function(std::exp, a);
+  const bool has_series = a.error < kSmall && a.value < kFarFromOverflow;
+  if (!has_series || a.format == nullptr || a.format->precision == 53) return function(std::exp, a);
   const double value = std::exp(a.value);
   const double share = a.error * (1 + (a.error * (0.5 + (0.2 * a.error))));
   return with_library_error({value, value * share}, a.format);
