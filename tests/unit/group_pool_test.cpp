@@ -73,7 +73,7 @@ TEST_F(KeptGroup, KeepsItsMemoryOnADeviceOfItsOwn) {
 }
 
 TEST_F(KeptGroup, IsAProblemOfTheRunIfItThenFails) {
-  script_.on_release.answer->fail("exception", "an illegal memory access");
+  script_.on_release.answer.emplace().fail("exception", "an illegal memory access");
   auto& pool = after_one_case(2);
   EXPECT_FALSE(pool.has_group_for(shape_));
   EXPECT_THAT(pool.problems(), ElementsAre(HasSubstr("after its last case: an illegal memory")));
