@@ -91,7 +91,8 @@ TEST_F(KeptGroup, HasItsHistoryReplayedOnlyBeforeTheDeadline) {
   const WorkItem failing{{"failing"}, {3}};
   const auto recurrence_by = [&](Clock::time_point deadline) {
     script_.told.clear();
-    return repeat(pool, shape_, {&item_, &failing}, {{1, {"result"}}}, deadline).front().recurrence;
+    const auto is_late = [&] { return Clock::now() >= deadline; };
+    return repeat(pool, shape_, {&item_, &failing}, {{1, {"result"}}}, is_late).front().recurrence;
   };
   EXPECT_EQ(recurrence_by(Clock::time_point::max()), Recurrence::kNever);
   EXPECT_THAT(script_.told, Contains("case"));

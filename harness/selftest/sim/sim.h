@@ -23,6 +23,8 @@ void install_runtime(at::DeviceType type);
 void install_kernels(at::DeviceType type);
 void install_autocast(at::DeviceType type);
 
+c10::DispatchKey backend_key(at::DeviceType type);
+
 /// Not for an HPU, which counts a block from its first use: these do not note that.
 void add_memory_kernels(torch::Library& aten);
 

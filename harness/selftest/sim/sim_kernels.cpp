@@ -18,10 +18,6 @@
 namespace assay::sim {
 namespace {
 
-c10::DispatchKey backend_key(at::DeviceType type) {
-  return c10::computeDispatchKey(at::kFloat, at::kStrided, at::Device(type));
-}
-
 /// A tensor with the geometry of `like`, over `storage`.
 at::Tensor over(const c10::Storage& storage, const at::Tensor& like) {
   auto tensor = at::detail::make_tensor<c10::TensorImpl>(
@@ -166,6 +162,10 @@ constexpr std::array kNotGeneric = {
     "resize_"};
 
 }  // namespace
+
+c10::DispatchKey backend_key(at::DeviceType type) {
+  return c10::computeDispatchKey(at::kFloat, at::kStrided, at::Device(type));
+}
 
 void run_on_host(const c10::OperatorHandle& op, std::vector<c10::IValue>* stack) {
   HostAliases aliases(op);

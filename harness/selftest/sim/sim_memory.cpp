@@ -16,7 +16,7 @@ namespace assay::sim {
 namespace {
 
 c10::DispatchKeySet keys_of(std::optional<at::Device> device) {
-  return c10::DispatchKeySet(c10::computeDispatchKey(at::kFloat, at::kStrided, device));
+  return c10::DispatchKeySet(backend_key(c10::device_or_default(device).type()));
 }
 
 void require_pageable(std::optional<bool> pinned) {

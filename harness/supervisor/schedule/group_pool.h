@@ -75,7 +75,7 @@ class GroupPool {
   /// The group gives back the memory that it has cached, if others can share its devices.
   void keep(std::unique_ptr<PooledGroup> group);
 
-  /// Failed starts that no result shows. Call it while no group is in use.
+  /// Failures of groups that no result shows. Call it while no group is in use.
   [[nodiscard]] const std::vector<std::string>& problems() const { return problems_; }
 
   /// Ends the groups that are waiting, side by side: a process takes long to give up a GPU.

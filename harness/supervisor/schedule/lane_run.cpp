@@ -61,11 +61,13 @@ void LaneRun::repeat_in_a_fresh_group() {
   group_.reset();
 
   // The history may be as long as all the batches so far.
-  auto deadline = Clock::time_point::min();
-  for (const auto& unsettled : unsettled_)
-    deadline = std::max(deadline, settings_.options.deadline_of(unsettled.item->spec));
+  const auto is_late = [&] {
+    return std::ranges::all_of(unsettled_, [&](const Unsettled& unsettled) {
+      return settings_.options.is_late(unsettled.item->spec);
+    });
+  };
   const auto repetitions =
-      repeat(pool_, shape, history, transformed(unsettled_, &Unsettled::failed), deadline);
+      repeat(pool_, shape, history, transformed(unsettled_, &Unsettled::failed), is_late);
   for (size_t i = 0; i < unsettled_.size(); ++i) settle(unsettled_[i], repetitions[i], history);
   unsettled_.clear();
 }

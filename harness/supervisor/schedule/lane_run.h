@@ -21,9 +21,8 @@ struct ScheduleOptions {
   std::optional<Clock::time_point> deadline;
   std::function<bool(const CaseSpec&)> ignores_deadline;  ///< Null if none does.
 
-  [[nodiscard]] Clock::time_point deadline_of(const CaseSpec& spec) const {
-    return deadline && !(ignores_deadline && ignores_deadline(spec)) ? *deadline
-                                                                     : Clock::time_point::max();
+  [[nodiscard]] bool is_late(const CaseSpec& spec) const {
+    return deadline && Clock::now() >= *deadline && !(ignores_deadline && ignores_deadline(spec));
   }
 };
 

@@ -12,10 +12,10 @@ namespace {
 /// Whether each work item up to `last` fails, as far as the group gets undisturbed.
 std::vector<bool> replay(GroupPool& pool, const WorkItem& shape,
                          const std::vector<const WorkItem*>& history, size_t last,
-                         Clock::time_point deadline) {
+                         const std::function<bool()>& is_late) {
   std::unique_ptr<PooledGroup> group;
   std::vector<bool> fails;
-  while (fails.size() <= last && Clock::now() < deadline) {
+  while (fails.size() <= last && !is_late()) {
     if (!group) group = pool.fresh(shape);
     const auto attempt = group->run(*history[fails.size()], /*is_repeat=*/true);
     if (attempt.is_environmental()) break;
@@ -57,7 +57,8 @@ Attempt Repeater::run(const WorkItem& item) {
 
 std::vector<Repetition> repeat(GroupPool& pool, const WorkItem& shape,
                                const std::vector<const WorkItem*>& history,
-                               const std::vector<Failed>& failures, Clock::time_point deadline) {
+                               const std::vector<Failed>& failures,
+                               const std::function<bool()>& is_late) {
   std::vector<Repetition> repetitions;
   size_t last_to_replay = 0;
   // Backwards, so that none runs after a failure that may have caused it.
@@ -69,7 +70,7 @@ std::vector<Repetition> repeat(GroupPool& pool, const WorkItem& shape,
   std::ranges::reverse(repetitions);
 
   const auto fails = last_to_replay == 0 ? std::vector<bool>()
-                                         : replay(pool, shape, history, last_to_replay, deadline);
+                                         : replay(pool, shape, history, last_to_replay, is_late);
   Repeater repeater(pool, shape);
   for (size_t i = 0; i < failures.size(); ++i) {
     const auto& [position, signature, is_environmental] = failures[i];

@@ -45,10 +45,11 @@ class Repeater {
 };
 
 /// Repeats the failures of one group together, in a fresh group of its shape. Those that pass there
-/// share one replay of its history, which is given up at the deadline.
+/// share one replay of its history, which is given up once `is_late`.
 std::vector<Repetition> repeat(GroupPool& pool, const WorkItem& shape,
                                const std::vector<const WorkItem*>& history,
-                               const std::vector<Failed>& failures, Clock::time_point deadline);
+                               const std::vector<Failed>& failures,
+                               const std::function<bool()>& is_late);
 
 /// Fills in what an attempt showed.
 void record(const Attempt& attempt, CaseResult& result);

@@ -210,8 +210,7 @@ void Scheduler::publish(const WorkItem& item, CaseResult result, bool settled) {
 
 bool Scheduler::is_too_late(const WorkItem& item) {
   const std::scoped_lock lock(mutex_);
-  if (Clock::now() < settings_.options.deadline_of(item.spec) || failed_ids_.contains(item.spec.id))
-    return false;
+  if (!settings_.options.is_late(item.spec) || failed_ids_.contains(item.spec.id)) return false;
   result_of(item).message = kOutOfTime;
   return true;
 }
